@@ -1,0 +1,1 @@
+"""What smoothed means and surfaces are used for. Each takes a fit and returns a frozen result."""

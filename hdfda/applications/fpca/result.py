@@ -1,0 +1,223 @@
+"""The result of componentwise FPCA."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda import parallel, plotting
+from hdfda.applications.fpca.components import Components
+from hdfda.applications.queries import Query, samples_for
+from hdfda.arrays import check_size
+from hdfda.data.curves import Curves
+from hdfda.data.labels import locate, position
+from hdfda.smoothing.result import Smoothed, value_range
+from hdfda.smoothing.status import set_aside_lines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FPCA:
+    """Principal components of each variable. ``pca[j]`` gives those of the variable labelled j.
+
+    In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
+    says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
+
+    Attributes
+    ----------
+    fit : Smoothed
+    components : tuple of Components
+        In the order of `variables`.
+    refined : bool
+    """
+
+    fit: Smoothed
+    components: tuple[Components, ...]
+    refined: bool
+
+    @property
+    def subjects(self) -> pd.Index:
+        """Labels of the subjects."""
+        return self.fit.subjects
+
+    @property
+    def variables(self) -> pd.Index:
+        """Labels of the variables."""
+        return self.fit.variables
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The times that functions are given at, of shape (R,)."""
+        return self.fit.grid
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The means that the components vary around, of shape (p, R)."""
+        return np.array([own.mean for own in self])
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Scores of the fitted subjects: a row a subject, and columns such as "bili_pc1"."""
+        return self.transform()
+
+    def __getitem__(self, variable: Hashable) -> Components:
+        return self.components[position(self.variables, variable)]
+
+    def __iter__(self) -> Iterator[Components]:
+        return iter(self.components)
+
+    def __len__(self) -> int:
+        return len(self.components)
+
+    def transform(self, curves: Curves | None = None, outside: str = "error") -> pd.DataFrame:
+        """Scores, with a row a subject and a column a component. An absent curve scores zero."""
+        scores = np.hstack(self._scores(curves, outside))
+        names = [name for own in self for name in own.names]
+        return pd.DataFrame(scores, index=(curves or self).subjects, columns=names)
+
+    def reconstruct(self, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
+        """Fitted curves on the grid, of shape (n, p, R): equation (18) of the paper."""
+        scores = self._scores(curves, outside)
+        shape = len(scores[0]), len(self), len(self.grid)
+        check_size("The fitted curves", shape, "Use predict(), or pass fewer subjects at a time.")
+        fitted = np.empty(shape)
+        for j, own in enumerate(self):
+            fitted[:, j] = own.mean + scores[j] @ own.eigenfunctions
+        return fitted
+
+    def predict(
+        self,
+        at: pd.DataFrame,
+        curves: Curves | None = None,
+        interval: str = "curve",
+        level: float = 0.95,
+        outside: str = "error",
+    ) -> pd.DataFrame:
+        """Fitted values at any times, with pointwise intervals.
+
+        Parameters
+        ----------
+        at : DataFrame
+            With the columns subject, variable and time.
+        interval : {"curve", "observation"}
+            Whether the intervals are for the curve itself, or for a new noisy observation.
+        level : float
+            Their coverage.
+
+        Returns
+        -------
+        DataFrame
+            `at`, with the columns fitted, lower, upper and after_last_visit added.
+        """
+        samples = samples_for(self.fit, curves, outside)
+        query = Query.of(at, self.fit, curves, interval, level, outside)
+        subjects, rows_of = (curves or self).subjects, query.by_variable()
+
+        def predict_one(j: int) -> tuple[np.ndarray, np.ndarray]:
+            own, rows = self.components[j], rows_of[j]
+            fitted, error = own.predict(
+                samples[j], subjects, query.subject[rows], query.times[rows]
+            )
+            return fitted, error + query.with_noise * own.noise_variance
+
+        answers = np.empty((2, len(query.times)))
+        each = parallel.run(predict_one, list(rows_of), "Predicting")
+        for rows, answer in zip(rows_of.values(), each, strict=True):
+            answers[:, rows] = answer
+        return query.answer(*answers)
+
+    def score_covariance(self) -> pd.DataFrame:
+        """Average products of all pairs of scores, as in section 4.1 of the paper.
+
+        Each is over the subjects that have both curves, so that absent curves do not weaken it.
+        It is zero if there is none.
+        """
+        scores = self.scores
+        check_size("The score covariance", (scores.shape[1],) * 2, "Keep fewer components.")
+        seen = np.hstack([np.tile(own.observed[:, None], own.n_components) for own in self]) * 1.0
+        return scores.T @ scores / np.maximum(seen.T @ seen, 1)
+
+    def summary(self) -> pd.DataFrame:
+        """One row a variable: its components, the variance that they explain, and its noise."""
+        rows = [
+            (
+                own.status,
+                own.n_components,
+                own.explained.sum(),
+                own.noise_variance,
+                own.noise_method,
+            )
+            for own in self
+        ]
+        columns = ["status", "components", "explained", "noise_variance", "noise_method"]
+        return pd.DataFrame(rows, index=self.variables, columns=columns)
+
+    def eigenvalue_table(self) -> pd.DataFrame:
+        """One row a component: its eigenvalue, and its share of its variable's variance."""
+        rows = [
+            (own.variable, k + 1, *values)
+            for own in self
+            for k, values in enumerate(zip(own.eigenvalues, own.explained, strict=True))
+        ]
+        return pd.DataFrame(rows, columns=["variable", "component", "eigenvalue", "explained"])
+
+    def eigenfunction_table(self) -> pd.DataFrame:
+        """The eigenfunctions, with a row a time and the same columns as the scores."""
+        functions = np.vstack([own.eigenfunctions for own in self])
+        names = [name for own in self for name in own.names]
+        return pd.DataFrame(functions.T, index=pd.Index(self.grid, name="time"), columns=names)
+
+    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the leading eigenfunctions of some variables, by default the first few."""
+        return plotting.each(lambda name, ax: self[name].plot(ax), self.variables, variables, ax)
+
+    def plot_fitted(
+        self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw fitted curves through the observations.
+
+        By default the subjects are five whose first scores run from low to high.
+        """
+        chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
+
+        def draw(name: Hashable, ax: "Axes") -> object:
+            own, ax = self[name], plotting.panel(ax, str(name))
+            if not own.n_components:
+                return plotting.note(ax, own.status)
+            sample = self.fit.curves.sample(position(self.variables, name))
+            lines = []
+            for i in _typical_subjects(own, sample.counts) if chosen is None else chosen:
+                points = sample.where(sample.subject == i)
+                fitted = own.mean + own.scores[i] @ own.eigenfunctions
+                lines.append((fitted, points.times, points.values))
+            return plotting.subject_lines(ax, self.grid, own.mean, lines)
+
+        return plotting.each(draw, self.variables, variables, ax)
+
+    def _scores(self, curves: Curves | None, outside: str) -> list[np.ndarray]:
+        if curves is None:
+            return [own.scores for own in self]
+        tasks = list(zip(self, samples_for(self.fit, curves, outside), strict=True))
+        return parallel.run(lambda task: task[0].score(task[1], curves.subjects), tasks, "Scoring")
+
+    def __repr__(self) -> str:
+        counts = np.array([own.n_components for own in self])
+        lines = [
+            f"FPCA: {len(self):,} variables of {len(self.subjects):,} subjects; "
+            f"{'refined' if self.refined else 'textbook'} model, "
+            f"{self.components[0].score_method} scores",
+            f"  {value_range(counts)} components a variable, {counts.sum():,} in all",
+        ]
+        return "\n".join(lines + set_aside_lines(self.variables, [own.status for own in self]))
+
+
+def _typical_subjects(own: Components, counts: np.ndarray) -> np.ndarray:
+    """Five of the better observed subjects, spread over the first score."""
+    candidates = np.flatnonzero(counts >= np.median(counts[counts > 0]))
+    ranked = candidates[np.argsort(own.scores[candidates, 0], kind="stable")]
+    return np.unique(ranked[(np.linspace(0.05, 0.95, 5) * len(ranked)).astype(int)])

@@ -1,0 +1,24 @@
+"""The ``hdfda`` command."""
+
+import argparse
+from collections.abc import Sequence
+
+from hdfda import __version__
+from hdfda.cli import analyze
+from hdfda.cli.running import run_command
+
+# Each has add_parser(subparsers), which sets the default `run` to a function of the options.
+COMMANDS = (analyze,)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    parser = argparse.ArgumentParser(
+        prog="hdfda", description="Smoothing and FPCA for high-dimensional functional data."
+    )
+    parser.add_argument("--version", action="version", version=f"hdfda {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in COMMANDS:
+        command.add_parser(subparsers)
+    options = parser.parse_args(arguments)
+    return run_command("hdfda", lambda: options.run(options))

@@ -1,0 +1,31 @@
+"""Run a command so that a person sees messages, not tracebacks."""
+
+import sys
+import warnings
+from collections.abc import Callable
+
+from hdfda.errors import HdfdaError
+
+ERROR_STATUS = 2
+INTERRUPTED_STATUS = 130
+
+
+def run_command(program: str, command: Callable[[], int | None]) -> int:
+    """Call `command`, print its warnings and any error on one line each, and return a status."""
+    import matplotlib
+
+    matplotlib.use("Agg")  # commands only write plots to files, and may have no screen
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        print(f"{program}: warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        try:
+            return command() or 0
+        except (HdfdaError, OSError) as error:
+            print(f"{program}: error: {error}", file=sys.stderr)
+            return ERROR_STATUS
+        except KeyboardInterrupt:
+            print(f"{program}: interrupted", file=sys.stderr)
+            return INTERRUPTED_STATUS

@@ -1,0 +1,1 @@
+"""Observations: the `Curves` container, file readers and the bundled data sets."""

@@ -1,0 +1,203 @@
+"""Turn each layout that users hold data in into plain, checked rows."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hdfda.data.labels import as_labels, listing, locate, natural_order
+from hdfda.errors import DataError, check_type
+
+
+class Rows(NamedTuple):
+    """Observations in any order. A missing time or value is NaN.
+
+    Attributes
+    ----------
+    subjects, variables : Index
+        Labels, in their final order.
+    subject, variable : ndarray of shape (n_rows,)
+        Positions among the labels.
+    times, values : ndarray of shape (n_rows,)
+    """
+
+    subjects: pd.Index
+    variables: pd.Index
+    subject: np.ndarray
+    variable: np.ndarray
+    times: np.ndarray
+    values: np.ndarray
+
+
+def long_rows(
+    table: pd.DataFrame, subject: Hashable, variable: Hashable, time: Hashable, value: Hashable
+) -> Rows:
+    """Rows of a table with one observation a row."""
+    _check_table(table, [subject, variable, time, value])
+    values = numbers(table[value])
+    table, values = _without_blank_rows(table, values[:, None], [subject, variable])
+    subject_codes, subjects = _encode(table[subject])
+    variable_codes, variables = _encode(table[variable])
+    times = numbers(table[time])
+    return Rows(subjects, variables, subject_codes, variable_codes, times, values[:, 0])
+
+
+def wide_rows(table: pd.DataFrame, subject: Hashable, time: Hashable, variables: Any) -> Rows:
+    """Rows of a table with one visit a row and one variable a column."""
+    _check_table(table, [subject, time])
+    if variables is None:
+        variables = table.columns.drop([subject, time])
+    variables = as_labels(table.columns[np.sort(locate(table.columns, variables, "column"))])
+    if variables.empty:
+        raise DataError(
+            f"The table has no column of measurements beside {subject!r} and {time!r}. "
+            "Add one column for each variable."
+        )
+    _check_table(table, [subject, time, *variables])
+    values = np.column_stack([numbers(table[name]) for name in variables])
+    table, values = _without_blank_rows(table, values, [subject])
+    subject_codes, subjects = _encode(table[subject])
+    row, column = np.nonzero(~np.isnan(values))
+    times = numbers(table[time])[row]
+    return Rows(subjects, variables, subject_codes[row], column, times, values[row, column])
+
+
+def array_rows(values: Any, times: Any, subjects: Any, variables: Any) -> Rows:
+    """Rows of an (n, p, T) or (n, T) array, in which NaN is "not observed"."""
+    values, times = _floats(values, "values"), _floats(times, "times")
+    if values.ndim not in (2, 3):
+        raise DataError(
+            f"values has shape {values.shape}. Give (subjects, variables, times), or "
+            "(subjects, times) for one variable."
+        )
+    values = values[:, None] if values.ndim == 2 else values
+    n, p, n_times = values.shape
+    if times.shape not in [(n_times,), (n, n_times), values.shape]:
+        raise DataError(
+            f"times has shape {times.shape}, but values has {n_times} time(s) a curve. Give "
+            f"times of shape ({n_times},), ({n}, {n_times}) or {values.shape}."
+        )
+    times = np.broadcast_to(times[:, None] if times.ndim == 2 else times, values.shape)
+    subject_rank, subjects = _ranked(subjects, n, "subjects")
+    variable_rank, variables = _ranked(variables, p, "variables")
+    seen = ~np.isnan(values)
+    subject, variable, _ = np.nonzero(seen)
+    return Rows(
+        subjects, variables, subject_rank[subject], variable_rank[variable], times[seen],
+        values[seen],
+    )  # fmt: skip
+
+
+def list_rows(Ly: Any, Lt: Any, subjects: Any) -> Rows:
+    """Rows of fdapace's lists, with one array a subject, or of dicts of them by variable."""
+    if not isinstance(Ly, Mapping):
+        Ly = {0: Ly}
+    if not isinstance(Lt, Mapping):
+        Lt = dict.fromkeys(Ly, Lt)
+    if not Ly or Ly.keys() != Lt.keys():
+        raise DataError(
+            f"Ly has the variables [{listing(Ly)}] and Lt has [{listing(Lt)}]. Give both the "
+            "same variables, at least one."
+        )
+    n = len(next(iter(Ly.values())))
+    subject_rank, subjects = _ranked(subjects, n, "subjects")
+    variable_rank, variables = _ranked(Ly, len(Ly), "variables")
+    all_times, all_values = [np.empty(0)], [np.empty(0)]
+    for name in Ly:
+        if not len(Ly[name]) == len(Lt[name]) == n:
+            raise DataError(
+                f"Variable {name!r} has {len(Ly[name])} curves in Ly and {len(Lt[name])} in Lt, "
+                f"for {n} subjects. Give an empty list for an absent curve."
+            )
+        for i, (values, times) in enumerate(zip(Ly[name], Lt[name], strict=True)):
+            place = f"Curve {i} of variable {name!r}"
+            all_values.append(_floats([] if values is None else values, place).ravel())
+            all_times.append(_floats([] if times is None else times, place).ravel())
+            if len(all_values[-1]) != len(all_times[-1]):
+                raise DataError(
+                    f"{place} has {len(all_values[-1])} values in Ly but {len(all_times[-1])} "
+                    "times in Lt. Give one time for each value."
+                )
+    curve = np.repeat(np.arange(n * len(Ly)), [len(times) for times in all_times[1:]])
+    return Rows(
+        subjects, variables, subject_rank[curve % n], variable_rank[curve // n],
+        np.concatenate(all_times), np.concatenate(all_values),
+    )  # fmt: skip
+
+
+def numbers(column: pd.Series) -> np.ndarray:
+    """A column as floats, with NaN where it is empty. Text and infinities are refused."""
+    if column.dtype.kind in "mMc":
+        raise DataError(
+            f"Column {column.name!r} holds {column.dtype} values, not real numbers. Convert it, "
+            "for dates to days since the start."
+        )
+    parsed = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    unusable = ~np.isfinite(parsed)
+    unusable[unusable] = column[unusable].notna().to_numpy()
+    if unusable.any():
+        first = int(np.argmax(unusable))
+        cause = "is infinite" if np.isinf(parsed[first]) else "is text, not a number"
+        raise DataError(
+            f"Column {column.name!r}, {_row_name(column, first)}: "
+            f"{str(column.iloc[first])!r} {cause} ({unusable.sum()} unusable cell(s) in this "
+            "column). Correct the cell, or empty it to mark it as missing."
+        )
+    return parsed
+
+
+def _row_name(column: pd.Series, row: int) -> str:
+    """Name a row as the user knows it. File readers label their tables' rows as lines."""
+    return f"{'line' if column.index.name == 'line' else 'row'} {column.index[row]}"
+
+
+def _check_table(table: pd.DataFrame, columns: Sequence[Hashable]) -> None:
+    check_type("The table", table, pd.DataFrame, "pandas, or pass a file to hdfda.read")
+    if table.empty:
+        raise DataError("The table is empty: it has no rows. Give at least one observation.")
+    for names, remedy in [(table.columns, "Rename one"), (as_labels(columns), "Give it one role")]:
+        if names.has_duplicates:
+            raise DataError(f"Column {listing(names[names.duplicated()])} occurs twice. {remedy}.")
+    locate(table.columns, columns, "column")
+
+
+def _without_blank_rows(
+    table: pd.DataFrame, values: np.ndarray, label_columns: list[Hashable]
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Leave out rows that lack a label and hold no value either; values is (n_rows, n_columns)."""
+    blank = np.isnan(values).all(axis=1)
+    blank[blank] = table.loc[blank, label_columns].isna().any(axis=1).to_numpy()
+    return (table[~blank], values[~blank]) if blank.any() else (table, values)
+
+
+def _encode(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each row's position among the column's labels, and those labels in natural order."""
+    codes, labels = pd.factorize(column)
+    if (codes < 0).any():
+        raise DataError(
+            f"Column {column.name!r}, {_row_name(column, int(np.argmin(codes)))}: the label is "
+            "missing, so the value belongs to no curve. Fill it in, or remove the row."
+        )
+    rank, labels = _ranked(labels, len(labels), str(column.name))
+    return rank[codes], labels
+
+
+def _ranked(labels: Any, count: int, kind: str) -> tuple[np.ndarray, pd.Index]:
+    """Where each label goes in natural order, and the sorted labels; 0, 1, ... by default."""
+    labels = as_labels(range(count) if labels is None else labels)
+    if len(labels) != count or labels.has_duplicates or labels.hasnans:
+        raise DataError(f"{kind} must be {count} distinct labels, not [{listing(labels)}].")
+    order = natural_order(labels)
+    return np.argsort(order), labels[order]
+
+
+def _floats(array: Any, place: str) -> np.ndarray:
+    try:
+        if np.asarray(array).dtype.kind in "mMc":
+            raise TypeError("dates, durations and complex numbers must be converted first")
+        if isinstance(array, np.ma.MaskedArray):
+            return np.ma.filled(array.astype(float), np.nan)
+        return np.asarray(array, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{place} must hold numbers only, with NaN for missing: {error}.") from None

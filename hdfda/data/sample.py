@@ -1,0 +1,54 @@
+"""The observations of one variable, which is what the numerical code works on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Observations of one variable, sorted by subject and then by time.
+
+    Attributes
+    ----------
+    n_subjects : int
+        Including those with no observation.
+    subject : ndarray of shape (n_observations,)
+        Position of each observation's subject.
+    times, values : ndarray of shape (n_observations,)
+    """
+
+    n_subjects: int
+    subject: np.ndarray
+    times: np.ndarray
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Observations of each subject, of shape (n_subjects,)."""
+        return np.bincount(self.subject, minlength=self.n_subjects)
+
+    @cached_property
+    def follows(self) -> np.ndarray:
+        """Whether each observation but the first continues the curve of the one before it."""
+        return self.subject[1:] == self.subject[:-1]
+
+    @cached_property
+    def visit_counts(self) -> np.ndarray:
+        """Distinct times of each subject, of shape (n_subjects,)."""
+        repeats = self.subject[1:][self.follows & (np.diff(self.times) == 0)]
+        return self.counts - np.bincount(repeats, minlength=self.n_subjects)
+
+    def where(self, keep: np.ndarray) -> "Sample":
+        """The observations marked by the booleans `keep`."""
+        if keep.all():
+            return self
+        return Sample(self.n_subjects, self.subject[keep], self.times[keep], self.values[keep])
+
+    def with_values(self, values: np.ndarray) -> "Sample":
+        """The same design with other values, such as residuals."""
+        return replace(self, values=values)

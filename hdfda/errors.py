@@ -1,0 +1,44 @@
+"""The errors and warnings that hdfda raises on purpose."""
+
+from collections.abc import Collection
+
+
+class HdfdaError(ValueError):
+    """A request that hdfda cannot meet. The message gives the cause and a remedy."""
+
+
+class DataError(HdfdaError):
+    """The observations cannot be read or used as they are."""
+
+
+class LabelError(HdfdaError, KeyError):
+    """A subject, variable or column label matches nothing."""
+
+    __str__ = ValueError.__str__  # KeyError would put the whole message in quotes
+
+
+class BandwidthError(HdfdaError):
+    """A bandwidth is invalid, or leaves a window with too little data."""
+
+
+class TooLargeError(HdfdaError):
+    """A request is past a stated limit of size."""
+
+
+class HdfdaWarning(UserWarning):
+    """The result is valid, but is not quite what was asked for."""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse an option `name` whose `value` is not among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise HdfdaError(f"Unknown {name} {value!r}. Use one of: {', '.join(map(repr, choices))}.")
+
+
+def check_type(name: str, value: object, expected: type, source: str) -> None:
+    """Refuse an argument of the wrong type, naming the `source` of a right one."""
+    if not isinstance(value, expected):
+        raise HdfdaError(
+            f"{name} must be a {expected.__name__}, not a {type(value).__name__}. "
+            f"Get one from {source}."
+        )

@@ -1,0 +1,1 @@
+"""What ``hdfda analyze`` writes: tables, plots and a summary."""

@@ -1,0 +1,77 @@
+"""The main section: means, surfaces, components, scores and fitted curves."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hdfda import plotting
+from hdfda.applications.fpca.result import FPCA
+from hdfda.report.section import MOST_PAGES, Section, pages
+from hdfda.smoothing.status import OK
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_PRINTED_ROWS = 12
+_PRINTED_COLUMNS = {
+    "observations": "observations",
+    "mean_bandwidth": "mean bw",
+    "covariance_bandwidth": "covariance bw",
+    "components": "components",
+    "explained": "explained",
+    "noise_variance": "noise variance",
+}
+
+
+def components_section(pca: FPCA) -> Section:
+    """Tables and plots of every variable's smoothing and components."""
+    fit = pca.fit
+    variables = fit.summary().drop(columns="status").join(pca.summary())
+    estimable = pca.variables[fit.status == OK]
+
+    def draw_surface(name: Hashable, ax: "Axes") -> None:
+        fit.covariance.plot(name, ax=ax)
+
+    def draw_surfaces(names: pd.Index) -> "Figure":
+        return plotting.each(draw_surface, pca.variables, names, None)
+
+    tables = {
+        "scores": pca.scores,
+        "means": fit.mean_table(),
+        "eigenfunctions": pca.eigenfunction_table(),
+        "eigenvalues": pca.eigenvalue_table(),
+        "covariances": _by_time(
+            fit.covariance.source.marginals[fit.status == OK],
+            [estimable, pd.Index(pca.grid, name="time")],
+            pca.grid,
+        ),
+        "fitted": _by_time(pca.reconstruct(), [pca.subjects, pca.variables], pca.grid),
+        "variables": variables,
+    }
+    figures = {
+        **pages("means", fit.plot, pca.variables),
+        **pages("covariances", draw_surfaces, pca.variables),
+        **pages("eigenfunctions", pca.plot, pca.variables),
+        **pages("fitted", pca.plot_fitted, pca.variables),
+    }
+    return Section(f"{pca!r}\n\n{_printed(variables)}", tables, figures)
+
+
+def _by_time(values: np.ndarray, labels: list[pd.Index], grid: np.ndarray) -> pd.DataFrame:
+    """An (a, b, R) array as a table with a column a grid time."""
+    return pd.DataFrame(values.reshape(-1, len(grid)), pd.MultiIndex.from_product(labels), grid)
+
+
+def _printed(variables: pd.DataFrame) -> str:
+    table = variables[list(_PRINTED_COLUMNS)].head(_PRINTED_ROWS).rename(columns=_PRINTED_COLUMNS)
+    text = table.rename_axis(None).to_string(
+        float_format="{:.4g}".format, formatters={"explained": "{:.1%}".format}
+    )
+    if len(variables) > _PRINTED_ROWS:
+        text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"
+    if len(variables) > (plotted := MOST_PAGES * plotting.MOST_PANELS):
+        text += f"\nThe plots show the first {plotted} variables; pick others with --variables."
+    return text

@@ -1,0 +1,144 @@
+"""The simulation design of section 5 of Guo, Li, Qiao and Wang."""
+
+import numbers
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import toeplitz
+
+from hdfda.arrays import Frozen, check_size
+from hdfda.data.curves import Curves
+from hdfda.data.labels import position
+from hdfda.errors import HdfdaError
+
+EIGENVALUES = 1.0 / np.arange(2, 6) ** 2
+NOISE_SD = 0.5
+
+
+def true_mean(times: np.ndarray) -> np.ndarray:
+    """The mean that every variable has, in the shape of `times`."""
+    return 1.5 * np.sin(3 * np.pi * (times + 0.5)) + 2 * times**3
+
+
+def true_basis(times: np.ndarray) -> np.ndarray:
+    """The four orthonormal eigenfunctions, of shape (4, *times.shape)."""
+    angle = 2 * np.pi * times
+    waves = [np.cos(angle), np.sin(angle), np.cos(2 * angle), np.sin(2 * angle)]
+    return np.sqrt(2) * np.stack(waves)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Frozen):
+    """Simulated curves on [0, 1], with the truth behind them.
+
+    Attributes
+    ----------
+    curves : Curves
+    scores : ndarray of shape (n, p, 4)
+        The true coefficients of the eigenfunctions.
+    dependence : ndarray of shape (p, p)
+        Scores of variables j and k have covariance ``dependence[j, k] * diag(eigenvalues)``.
+    noise_variance : float
+    """
+
+    curves: Curves
+    scores: np.ndarray
+    dependence: np.ndarray
+    noise_variance: float
+
+    @property
+    def subjects(self) -> pd.Index:
+        """Labels of the subjects."""
+        return self.curves.subjects
+
+    @property
+    def variables(self) -> pd.Index:
+        """Labels of the variables."""
+        return self.curves.variables
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        """Variances of the four scores of a variable whose own `dependence` is 1."""
+        return EIGENVALUES.copy()
+
+    def eigenfunctions(self, grid: Any) -> np.ndarray:
+        """The true eigenfunctions, of shape (4, n_grid)."""
+        return true_basis(np.asarray(grid, dtype=float))
+
+    def mean(self, grid: Any) -> np.ndarray:
+        """The true means, of shape (p, n_grid)."""
+        return np.tile(true_mean(np.asarray(grid, dtype=float)), (len(self.variables), 1))
+
+    def covariance(self, j: Hashable, k: Hashable, grid: Any) -> np.ndarray:
+        """The true covariance surface of variables `j` and `k`, of shape (n_grid, n_grid)."""
+        basis = self.eigenfunctions(grid)
+        strength = self.dependence[position(self.variables, j), position(self.variables, k)]
+        return strength * (basis.T * EIGENVALUES) @ basis
+
+    def trajectories(self, grid: Any) -> np.ndarray:
+        """The true curves without noise, of shape (n, p, n_grid)."""
+        return self.mean(grid) + self.scores @ self.eigenfunctions(grid)
+
+    def __repr__(self) -> str:
+        return f"Simulation with noise variance {self.noise_variance:g}, of\n{self.curves!r}"
+
+
+def simulate(
+    n: int,
+    p: int,
+    T: int,
+    rho: float = 0.5,
+    seed: Any = None,
+    *,
+    shared_times: bool = False,
+    noise_sd: float = NOISE_SD,
+) -> Simulation:
+    """Draw from the design in section 5 of the paper.
+
+    Parameters
+    ----------
+    n, p, T : int
+        Subjects, variables, and observations a curve, at uniformly random times in [0, 1].
+    rho : float
+        Variables j and k have correlation ``rho ** abs(j - k)``.
+    seed : int or Generator, optional
+    shared_times : bool
+        Whether all the variables of a subject are seen at the same times.
+    noise_sd : float
+        Standard deviation of the measurement error.
+    """
+    check_design(n, p, T, noise_sd)
+    if not isinstance(rho, numbers.Real) or not -1 <= rho <= 1:
+        raise HdfdaError(f"rho is a correlation, so it must be from -1 to 1, not {rho!r}.")
+    rng = np.random.default_rng(seed)
+    standard = rng.standard_normal((n, p, len(EIGENVALUES)))
+    for j in range(1, p):  # an autoregression has this correlation, and needs no p x p factor
+        standard[:, j] = rho * standard[:, j - 1] + np.sqrt(1 - rho**2) * standard[:, j]
+    scores = standard * np.sqrt(EIGENVALUES)
+    curves = observe(scores, T, rng, shared_times, noise_sd)
+    return Simulation(curves, scores, toeplitz(float(rho) ** np.arange(p)), noise_sd**2)
+
+
+def observe(
+    scores: np.ndarray, T: int, rng: np.random.Generator, shared_times: bool, noise_sd: float
+) -> Curves:
+    """See the curves with these (n, p, 4) `scores` at `T` random times each, with noise."""
+    n, p, _ = scores.shape
+    times = np.sort(rng.uniform(size=(n, 1 if shared_times else p, T)))
+    signal = true_mean(times) + np.einsum("ijl,lijt->ijt", scores, true_basis(times))
+    values = signal + rng.normal(scale=noise_sd, size=signal.shape)
+    return Curves.from_array(values, np.broadcast_to(times, values.shape))
+
+
+def check_design(n: int, p: int, T: int, noise_sd: float) -> None:
+    """Refuse sizes or a noise level that cannot be simulated."""
+    for name, size in {"n": n, "p": p, "T": T}.items():
+        if not isinstance(size, numbers.Integral) or size < 1:
+            raise HdfdaError(f"{name} must be a whole number of at least 1, not {size!r}.")
+    if not 0 <= noise_sd < np.inf:
+        raise HdfdaError(f"noise_sd must be zero or positive, not {noise_sd!r}.")
+    for shape in [(n, p, T), (p, p)]:
+        check_size("The simulation", shape, "Lower n, p or T.")

@@ -1,0 +1,82 @@
+"""Linear binning: share each observation between the two nodes around it.
+
+Binning is the transpose of linear interpolation. So the same sums serve the automatic smoother
+and every model whose functions are stored on a grid.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def choose_nodes(times: np.ndarray, size: int) -> np.ndarray:
+    """The distinct `times` if there are about `size` or fewer, else `size` even steps."""
+    most = int(1.3 * size)
+    if len(np.unique(times[: 20 * most])) <= most and len(distinct := np.unique(times)) <= most:
+        return distinct
+    return np.linspace(times.min(), times.max(), size)
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """Where some times fall among increasing nodes.
+
+    Attributes
+    ----------
+    n_nodes : int
+    left : ndarray of shape (n_times,)
+        The node at or before each time.
+    share : ndarray of shape (n_times,)
+        The part that goes to the next node.
+    """
+
+    n_nodes: int
+    left: np.ndarray
+    share: np.ndarray
+
+    @classmethod
+    def of(cls, times: np.ndarray, nodes: np.ndarray) -> "Binning":
+        """Bin `times` on at least two `nodes`. A time beyond them goes to the nearest."""
+        place = np.interp(times, nodes, np.arange(len(nodes), dtype=float))
+        left = np.minimum(place.astype(np.intp), len(nodes) - 2)
+        return cls(len(nodes), left, place - left)
+
+    def interpolate(self, values: np.ndarray) -> np.ndarray:
+        """Take `values` of shape (..., n_nodes) to the times, of shape (..., n_times)."""
+        return values[..., self.left] * (1 - self.share) + values[..., self.left + 1] * self.share
+
+    def sums(self, loads: np.ndarray, group: np.ndarray, n_groups: int) -> np.ndarray:
+        """Total load at each node in each group, of shape (n_groups, n_nodes)."""
+        right = loads * self.share
+        return self._add(loads - right, 0, group, n_groups) + self._add(right, 1, group, n_groups)
+
+    def totals(self, loads: np.ndarray) -> np.ndarray:
+        """Total load at each node, of shape (n_nodes,)."""
+        return self.sums(loads, np.zeros_like(self.left), 1)[0]
+
+    def squares(
+        self, loads: np.ndarray, group: np.ndarray, n_groups: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """In each group, the sum of load times the outer product of a time's shares.
+
+        That matrix is tridiagonal. Its diagonal has shape (n_groups, n_nodes), and the band
+        beside it (n_groups, n_nodes - 1).
+        """
+        band = self._add(loads * self.share * (1 - self.share), 0, group, n_groups)[:, :-1]
+        diagonal = self.sums(loads, group, n_groups)  # a row's sum, less its neighbours below
+        diagonal[:, :-1] -= band
+        diagonal[:, 1:] -= band
+        return diagonal, band
+
+    def _add(self, loads: np.ndarray, step: int, group: np.ndarray, n_groups: int) -> np.ndarray:
+        cell = group * self.n_nodes + self.left + step
+        totals = np.bincount(cell, loads, n_groups * self.n_nodes).astype(float, copy=False)
+        return totals.reshape(n_groups, self.n_nodes)
+
+
+def subtract_tridiagonal(matrices: np.ndarray, diagonal: np.ndarray, band: np.ndarray) -> None:
+    """Take what `Binning.squares` gives from matrices of shape (..., n_nodes, n_nodes)."""
+    node = np.arange(diagonal.shape[-1])
+    matrices[..., node, node] -= diagonal
+    matrices[..., node[:-1], node[1:]] -= band
+    matrices[..., node[1:], node[:-1]] -= band

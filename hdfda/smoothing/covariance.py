@@ -1,0 +1,143 @@
+"""All p x p covariance surfaces, computed on demand."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda import plotting
+from hdfda.arrays import check_size, read_only
+from hdfda.data.labels import position
+from hdfda.errors import HdfdaError
+from hdfda.smoothing.grid import trapezoid_weights
+from hdfda.smoothing.source import SurfaceSource
+from hdfda.smoothing.status import CONSTANT, OK
+from hdfda.smoothing.tiles import pair_surface, reduce_pairs
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Covariance:
+    """The smoothed covariance surfaces of every pair of variables.
+
+    ``covariance[j, k]`` is the surface of the variables labelled j and k, of shape (R, R), with
+    j's time along the rows. It is zero if either is constant or the pair is not estimable;
+    `status` and `table` say which.
+    """
+
+    source: SurfaceSource
+
+    @property
+    def subjects(self) -> pd.Index:
+        """Labels of the subjects."""
+        return self.source.residuals.subjects
+
+    @property
+    def variables(self) -> pd.Index:
+        """Labels of the variables."""
+        return self.source.residuals.variables
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The times along both axes of a surface, of shape (R,)."""
+        return self.source.grid
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Subjects that inform each surface, of shape (p, p). Zero is "not estimable"."""
+        return self._pairs[0]
+
+    @property
+    def drops_same_visit(self) -> np.ndarray:
+        """Which cross surfaces leave out products from one visit, of shape (p, p)."""
+        return self._pairs[1]
+
+    def __getitem__(self, pair: tuple[Hashable, Hashable]) -> np.ndarray:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise HdfdaError(f"A surface takes two variables: covariance[j, k], not [{pair!r}].")
+        return pair_surface(self.source, *(position(self.variables, label) for label in pair))
+
+    def status(self, j: Hashable, k: Hashable) -> str:
+        """Say "ok", or why the surface of `j` and `k` is zero."""
+        row, column = (np.array([position(self.variables, label)]) for label in (j, k))
+        return str(self._status(row, column, self.source.pairs(row, column)[0][0])[0])
+
+    def norms(self) -> np.ndarray:
+        """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
+        weights = trapezoid_weights(self.grid)
+        return np.sqrt(
+            reduce_pairs(self.source, lambda tile: np.square(tile.surfaces) @ weights @ weights)
+        )
+
+    def project(self, basis: Any) -> np.ndarray:
+        """Covariances of basis coefficients: the integrals of ``b_jl(u) C_jk(u, v) b_km(v)``.
+
+        `basis` has shape (d, R), or (p, d, R) for one a variable. The result is (p, p, d, d).
+        """
+        basis = np.asarray(basis, dtype=float)
+        p, size = len(self.variables), len(self.grid)
+        if basis.ndim < 2 or basis.shape[-1] != size or basis.shape[:-2] not in [(), (p,)]:
+            raise HdfdaError(
+                f"basis has shape {basis.shape}. Give (d, {size}) or ({p}, d, {size})."
+            )
+        d = basis.shape[-2]
+        check_size("The projections", (p, p, d, d), "Use fewer variables or basis functions.")
+        weighted = np.broadcast_to(basis * trapezoid_weights(self.grid), (p, d, size))
+        return reduce_pairs(
+            self.source,
+            lambda tile: weighted[tile.rows, None] @ tile.surfaces @ weighted[tile.columns].mT,
+            shape=(d, d),
+        )
+
+    def to_array(self) -> np.ndarray:
+        """Every surface, of shape (p, p, R, R)."""
+        p, size = len(self.variables), len(self.grid)
+        check_size(
+            "The array of all surfaces",
+            (p, p, size, size),
+            "Take single surfaces with covariance[j, k], or use norms() or project().",
+        )
+        return reduce_pairs(self.source, lambda tile: tile.surfaces, shape=(size, size))
+
+    def table(self) -> pd.DataFrame:
+        """One row a pair of variables: its norm, the subjects behind it, and its status."""
+        rows, columns = np.triu_indices(len(self.variables))
+        counts = self.counts[rows, columns]
+        return pd.DataFrame(
+            {
+                "variable_1": self.variables[rows],
+                "variable_2": self.variables[columns],
+                "norm": self.norms()[rows, columns],
+                "subjects": counts,
+                "status": self._status(rows, columns, counts),
+            }
+        )
+
+    def plot(self, j: Hashable, k: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the surface of `j` and `k`, by default that of `j` with itself."""
+        k = j if k is None else k
+        ax = plotting.panel(ax, str(j) if j == k else f"{j} (up) and {k} (across)")
+        if (status := self.status(j, k)) != OK:
+            return plotting.note(ax, status)
+        return plotting.surface(ax, self.grid, self[j, k])
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        everything = np.arange(len(self.variables))
+        counts, drop = self.source.pairs(everything, everything)
+        np.fill_diagonal(drop, False)
+        return read_only(counts), read_only(drop)
+
+    def _status(self, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        constant = np.array(self.source.status) == CONSTANT
+        causes = [constant[rows] | constant[columns], counts == 0]
+        return np.select(causes, [CONSTANT, "not estimable"], OK)
+
+    def __repr__(self) -> str:
+        p, size = len(self.variables), len(self.grid)
+        return f"Covariance: {p} x {p} surfaces of {size} x {size} points; take one with [j, k]"

@@ -1,0 +1,138 @@
+"""Kernels, and the windows that they place on the time axis."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hdfda.errors import check_choice
+
+# A point on the edge of a window is inside it, whatever rounding the time's unit brought.
+EDGE = 1 + 1e-9
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A polynomial in x**2, times either a Gaussian or the indicator of [-1, 1].
+
+    Local regression ignores a kernel's scale, so each is 1 at zero.
+
+    Attributes
+    ----------
+    name : str
+    polynomial : tuple of float
+        Coefficients of 1, x**2, x**4, ...
+    compact : bool
+    spread : float
+        Standard deviation at bandwidth 1, which makes bandwidths comparable between kernels.
+    nonnegative : bool
+        Whether negative weights are cut off.
+    """
+
+    name: str
+    polynomial: tuple[float, ...]
+    compact: bool
+    spread: float
+    nonnegative: bool = False
+
+    @property
+    def grasp(self) -> float:
+        """The distance, in bandwidths, up to which a point has enough weight to fix a slope."""
+        return 0.8 if self.compact else 3 * self.spread
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """Weights at the distances `x`, in bandwidths."""
+        square = x * x
+        if self.compact:
+            weight = (square <= EDGE**2).astype(float)
+            np.minimum(square, 1.0, out=square)
+        else:
+            # The cap spares exp, and the products after it, the slow subnormal numbers.
+            weight = np.exp(np.maximum(-0.5 * square, -300.0))
+        if len(self.polynomial) > 1:
+            factor = self.polynomial[-1] * square
+            for coefficient in self.polynomial[-2:0:-1]:
+                factor = (factor + coefficient) * square
+            factor += self.polynomial[0]
+            weight *= np.maximum(factor, 0.0) if self.nonnegative else factor
+        return weight
+
+    def stabilised(self) -> "Kernel":
+        """The kernel without negative weights, which could empty any window by cancelling."""
+        return self if self.compact else replace(self, nonnegative=True)
+
+
+KERNELS = {
+    kernel.name: kernel
+    for kernel in [
+        Kernel("gaussian", (1.0,), compact=False, spread=1.0),
+        Kernel("epanechnikov", (1.0, -1.0), compact=True, spread=5**-0.5),
+        Kernel("quartic", (1.0, -2.0, 1.0), compact=True, spread=7**-0.5),
+        Kernel("rectangular", (1.0,), compact=True, spread=3**-0.5),
+        Kernel("gausvar", (1.0, -0.2), compact=False, spread=2**-0.5),
+    ]
+}
+_FDAPACE_NAMES = {
+    "gauss": "gaussian",
+    "epan": "epanechnikov",
+    "quar": "quartic",
+    "rect": "rectangular",
+}
+
+
+def get_kernel(name: str) -> Kernel:
+    """The kernel called `name`, by us or by fdapace."""
+    check_choice("kernel", name, [*KERNELS, *_FDAPACE_NAMES])
+    return KERNELS[_FDAPACE_NAMES.get(name, name)]
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """A kernel placed at each of some times.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    centres, widths : ndarray of shape (n_windows,)
+        Where each window is, and its bandwidth.
+    """
+
+    kernel: Kernel
+    centres: np.ndarray
+    widths: np.ndarray
+
+    @classmethod
+    def fixed(cls, kernel: Kernel, centres: np.ndarray, bandwidth: float) -> "Windows":
+        """Windows that all have one bandwidth."""
+        return cls(kernel, centres, np.full(len(centres), bandwidth))
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    def __getitem__(self, part: slice) -> "Windows":
+        return Windows(self.kernel, self.centres[part], self.widths[part])
+
+    def offsets(self, times: np.ndarray) -> np.ndarray:
+        """The distances x from the centres, in bandwidths, of shape (n_times, n_windows)."""
+        x = times[:, None] - self.centres
+        x *= 1 / self.widths
+        return x
+
+    def weights(self, times: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The weights K(x) of `times`, whose offsets are `x`."""
+        return self.kernel(x)
+
+    def powers(self, times: np.ndarray) -> np.ndarray:
+        """``K(x) x**m`` for m = 0, 1, 2, of shape (3, n_times, n_windows)."""
+        x = self.offsets(times)
+        table = np.empty((3, *x.shape))
+        table[0] = self.weights(times, x)
+        np.multiply(table[0], x, out=table[1])
+        np.multiply(table[1], x, out=table[2])
+        return table
+
+    def reaching(self, first: float, last: float) -> slice:
+        """The windows that may give weight to a time from `first` to `last`."""
+        if not self.kernel.compact:
+            return slice(None)
+        reach = self.widths.max() * EDGE**2
+        return slice(*np.searchsorted(self.centres, [first - reach, last + reach]))

@@ -1,0 +1,90 @@
+"""Local planes: from the nine moments of the raw products to a surface."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# Powers of the two time offsets: S_mq sums the weights, and V_mq the weighted products.
+DESIGN_ORDERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2))
+RESPONSE_ORDERS = DESIGN_ORDERS[:3]
+MASS, SIGNAL = 0, 1  # the two kinds of load: weights, and weighted residuals
+ORDERS = {MASS: DESIGN_ORDERS, SIGNAL: RESPONSE_ORDERS}
+
+PLANE_NEEDS = "a local plane needs products at 3 pairs of times that are not in line"
+
+# Ridges of the automatic path, in units of one product at the centre of a window.
+_INTERCEPT_RIDGE = 1e-3
+_SLOPE_RIDGE = 0.5
+
+
+class Plane(NamedTuple):
+    """All that a surface needs from the design: the fit is ``cofactors . V / determinant``.
+
+    Attributes
+    ----------
+    cofactors : three ndarrays of shape (..., R, R)
+        Multipliers of V_00, V_10 and V_01.
+    determinant : ndarray of shape (..., R, R)
+        Infinite where the plane is not determined, so that the fit there is zero.
+    """
+
+    cofactors: tuple[np.ndarray, np.ndarray, np.ndarray]
+    determinant: np.ndarray
+
+    def fit(self, response: Sequence[np.ndarray]) -> np.ndarray:
+        """The surface, from the three moments V, which this overwrites."""
+        for moment, cofactor in zip(response, self.cofactors, strict=True):
+            moment *= cofactor
+        surface = response[0]
+        surface += response[1]
+        surface += response[2]
+        surface /= self.determinant
+        return surface
+
+    @property
+    def undetermined(self) -> np.ndarray:
+        """Where the window holds too little data, of shape (..., R, R)."""
+        return np.isinf(self.determinant)
+
+
+def exact_plane(design: Sequence[np.ndarray], gross: np.ndarray) -> Plane:
+    """The least-squares plane, from the six moments S.
+
+    `gross` is S_00 before any products were subtracted from it. Rounding errors are in
+    proportion to it, and a window that held nothing else is left with only those.
+    """
+    plane = _solve(*design)
+    s20, s02 = abs(design[3]), abs(design[5])
+    scale = abs(gross)
+    scale *= 1e-14
+    determined = np.minimum(s20, s02) > scale
+    scale *= s20
+    scale *= s02
+    scale *= 1e4
+    determined &= abs(plane.determinant) > scale
+    if not determined.all():
+        plane.determinant[~determined] = np.inf
+    return plane
+
+
+def stable_plane(design: Sequence[np.ndarray], spread: float) -> Plane:
+    """A plane that flattens where products are few, and fades to zero where there are none."""
+    s00, s10, s01, s20, s11, s02 = design
+    ridge = _SLOPE_RIDGE * spread**2
+    return _solve(s00 + _INTERCEPT_RIDGE, s10, s01, s20 + ridge, s11, s02 + ridge)
+
+
+def _solve(*design: np.ndarray) -> Plane:
+    s00, s10, s01, s20, s11, s02 = design
+    c0 = s20 * s02
+    scratch = s11 * s11  # reused, since fresh arrays would push the tile out of the cache
+    c0 -= scratch
+    c1 = s01 * s11
+    c1 -= np.multiply(s10, s02, out=scratch)
+    c2 = s10 * s11
+    c2 -= np.multiply(s01, s20, out=scratch)
+    determinant = c0 * s00
+    determinant += np.multiply(c1, s10, out=scratch)
+    determinant += np.multiply(c2, s01, out=scratch)
+    return Plane((c0, c1, c2), determinant)

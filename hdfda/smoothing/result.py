@@ -1,0 +1,144 @@
+"""The result of smoothing."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda import plotting
+from hdfda.arrays import Frozen
+from hdfda.data.curves import Curves
+from hdfda.data.labels import position
+from hdfda.smoothing.covariance import Covariance
+from hdfda.smoothing.status import NOT_OBSERVED, OK, set_aside_lines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Smoothed(Frozen):
+    """Smoothed means and covariance surfaces, with every choice that was made for them.
+
+    Attributes
+    ----------
+    curves : Curves
+    mean : ndarray of shape (p, R)
+    covariance : Covariance
+    mean_bandwidth : ndarray of shape (p,)
+    mean_widths : ndarray of shape (p, R)
+        The bandwidth at each grid point, which is larger where data were thin.
+    mean_rule, covariance_rule : str
+        How the bandwidths were set: "cv" or "fixed".
+    weights : str
+        The weighting scheme, or "user".
+    observed_range : ndarray of shape (p, 2)
+        Each variable's first and last time.
+    """
+
+    curves: Curves
+    mean: np.ndarray
+    covariance: Covariance
+    mean_bandwidth: np.ndarray
+    mean_widths: np.ndarray
+    mean_rule: str
+    covariance_rule: str
+    weights: str
+    observed_range: np.ndarray
+
+    @property
+    def subjects(self) -> pd.Index:
+        """Labels of the subjects."""
+        return self.curves.subjects
+
+    @property
+    def variables(self) -> pd.Index:
+        """Labels of the variables."""
+        return self.curves.variables
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The times that estimates are given at, of shape (R,)."""
+        return self.covariance.grid
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The first and the last grid point."""
+        return float(self.grid[0]), float(self.grid[-1])
+
+    @property
+    def kernel(self) -> str:
+        """The kernel's name."""
+        return self.covariance.source.kernel
+
+    @property
+    def covariance_bandwidth(self) -> np.ndarray:
+        """Of shape (p,), or (p, p) if it was given so."""
+        return self.covariance.source.bandwidth
+
+    @property
+    def covariance_widths(self) -> np.ndarray:
+        """The bandwidth of each variable's own surface at each grid point, of shape (p, R)."""
+        return self.covariance.source.widths
+
+    @property
+    def status(self) -> pd.Series:
+        """For each variable, "ok" or the reason why its own surface is zero."""
+        return pd.Series(self.covariance.source.status, index=self.variables, name="status")
+
+    def summary(self) -> pd.DataFrame:
+        """One row a variable: its data, its bandwidths, and the share of windows widened."""
+        counts = self.curves.counts
+        bandwidth = self.covariance_bandwidth
+        own = bandwidth.diagonal() if bandwidth.ndim == 2 else bandwidth
+        columns = {
+            "status": self.status,
+            "subjects": np.count_nonzero(counts, axis=0),
+            "observations": counts.sum(axis=0),
+            "first_time": self.observed_range[:, 0],
+            "last_time": self.observed_range[:, 1],
+            "mean_bandwidth": self.mean_bandwidth,
+            "mean_widened": (self.mean_widths > self.mean_bandwidth[:, None]).mean(axis=1),
+            "covariance_bandwidth": own,
+            "covariance_widened": (self.covariance_widths > own[:, None]).mean(axis=1),
+        }
+        return pd.DataFrame(columns, index=self.variables)
+
+    def mean_table(self) -> pd.DataFrame:
+        """The means, with a row a time and a column a variable; empty if never observed."""
+        table = pd.DataFrame(self.mean.T, pd.Index(self.grid, name="time"), self.variables)
+        return table.reindex(columns=self.variables[self.status != NOT_OBSERVED]).reindex_like(
+            table
+        )
+
+    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw each mean over its observations, for some variables or the first few."""
+        return plotting.each(self._plot_mean, self.variables, variables, ax)
+
+    def _plot_mean(self, name: Hashable, ax: "Axes") -> None:
+        j = position(self.variables, name)
+        status, sample = self.covariance.source.status[j], self.curves.sample(j)
+        ax = plotting.panel(ax, str(name) if status == OK else f"{name} ({status})")
+        if len(sample):
+            plotting.mean_over_points(ax, self.grid, self.mean[j], sample.times, sample.values)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Smoothed: {len(self.variables):,} variables of {len(self.subjects):,} subjects, at "
+            f"{len(self.grid)} times from {self.domain[0]:g} to {self.domain[1]:g}",
+            f"  {self.kernel} kernel, {self.weights} weights",
+            f"  mean bandwidth ({self.mean_rule}): {value_range(self.mean_bandwidth)}",
+            f"  covariance bandwidth ({self.covariance_rule}): "
+            f"{value_range(self.covariance_bandwidth)}",
+        ]
+        return "\n".join(lines + set_aside_lines(self.variables, self.covariance.source.status))
+
+
+def value_range(values: np.ndarray) -> str:
+    """The least and the greatest of `values` in words, for a summary."""
+    return " to ".join(
+        dict.fromkeys(f"{float(f'{end:.3g}'):g}" for end in (values.min(), values.max()))
+    )

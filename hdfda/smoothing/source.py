@@ -1,0 +1,93 @@
+"""What smoothing keeps so that it can compute any cross surface later."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hdfda.arrays import Frozen
+from hdfda.data.curves import Curves
+from hdfda.smoothing.binned import BinnedBlock
+from hdfda.smoothing.blocks import Axis, Block
+from hdfda.smoothing.exact import ExactBlock
+from hdfda.smoothing.kernels import Windows, get_kernel
+from hdfda.smoothing.status import CONSTANT
+from hdfda.smoothing.support import Support
+from hdfda.smoothing.widening import surface_widening
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurfaceSource(Frozen):
+    """Residuals, weights and windows of every variable. Methods take positions, not labels.
+
+    Attributes
+    ----------
+    residuals : Curves
+    grid : ndarray of shape (R,)
+    kernel : str
+    bandwidth : ndarray of shape (p,) or (p, p)
+    widths : ndarray of shape (p, R)
+        Each variable's own bandwidth at each grid point.
+    nodes : ndarray of shape (n_nodes,), or None
+        What observations are binned on. None is the exact route.
+    weights, marginal_weights : ndarray of shape (p, n)
+        Weights on an axis of a cross surface, and of the variable's own.
+    marginals : ndarray of shape (p, R, R)
+        Each variable's own surface.
+    same_visit : str
+    status : tuple of str
+    """
+
+    residuals: Curves
+    grid: np.ndarray
+    kernel: str
+    bandwidth: np.ndarray
+    widths: np.ndarray
+    nodes: np.ndarray | None
+    weights: np.ndarray
+    marginal_weights: np.ndarray
+    marginals: np.ndarray
+    same_visit: str
+    status: tuple[str, ...]
+
+    @cached_property
+    def varying(self) -> np.ndarray:
+        """Whether each variable can have a surface other than zero, of shape (p,)."""
+        return (np.array(self.status) != CONSTANT) & self.weights.any(axis=1)
+
+    def axis(self, j: int, bandwidth: float | None = None) -> Axis:
+        """Variable `j` as an axis of a cross surface, with its own bandwidth or the one given."""
+        kernel, residuals = get_kernel(self.kernel), self.residuals.sample(j)
+        residuals = residuals.where(self.weights[j][residuals.subject] > 0)
+        bandwidth = bandwidth or self.bandwidth[(j,) * self.bandwidth.ndim]
+        if self.nodes is None:
+            windows = Windows.fixed(kernel, self.grid, bandwidth)
+        else:
+            windows = surface_widening(kernel, residuals, self.nodes).windows(bandwidth, self.grid)
+        return Axis(residuals, self.weights[j], windows)
+
+    def block(self, positions: Sequence[int] | np.ndarray, bandwidth: float | None = None) -> Block:
+        """Prepare these variables as a side of a tile."""
+        axes = [self.axis(j, bandwidth) for j in positions]
+        return ExactBlock(axes) if self.nodes is None else BinnedBlock(axes, self.nodes)
+
+    def pairs(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Subjects that inform each pair, and whether it drops same-visit products."""
+        counts, drop = self._support.pairs(rows, columns, self.same_visit)
+        row, column = np.nonzero(rows[:, None] == columns)
+        counts[row, column] = np.count_nonzero(self.marginal_weights[rows[row]], axis=1)
+        return counts, drop
+
+    def design_key(self, j: int) -> bytes:
+        """A digest that two variables share if their times, weights and windows are the same."""
+        sample = self.residuals.sample(j)
+        digest = hashlib.sha256()
+        for array in (sample.counts, sample.times, self.weights[j], self.bandwidth[j]):
+            digest.update(array.tobytes())
+        return digest.digest()
+
+    @cached_property
+    def _support(self) -> Support:
+        return Support.of(map(self.residuals.sample, range(len(self.weights))), self.weights)

@@ -1,0 +1,33 @@
+"""What can be estimated for a variable. Tables and plots show it, so a zero is not misread."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from hdfda.data.labels import listing
+from hdfda.data.sample import Sample
+
+OK = "ok"
+CONSTANT = "constant"
+NEVER_TWICE = "not estimable: never measured twice"
+NOT_OBSERVED = "not estimable: never observed"
+
+
+def status_of(sample: Sample) -> str:
+    """Whether a variable has a covariance surface of its own, and if not, why."""
+    if not len(sample):
+        return NOT_OBSERVED
+    if np.ptp(sample.values) <= 4 * np.spacing(abs(sample.values).max()):
+        return CONSTANT
+    return OK if sample.visit_counts.max() > 1 else NEVER_TWICE
+
+
+def set_aside_lines(variables: pd.Index, status: Sequence[str]) -> list[str]:
+    """Lines for a summary that list the variables whose status is not `OK`."""
+    lines = []
+    for reason in dict.fromkeys(status):
+        names = [name for name, own in zip(variables, status, strict=True) if own == reason]
+        if reason != OK:
+            lines.append(f"  {reason}: {listing(names)}")
+    return lines

@@ -1,0 +1,191 @@
+"""Walk all pairs of variables in cache-sized tiles, and reduce each tile at once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hdfda import parallel
+from hdfda.arrays import chunks
+from hdfda.data.labels import listing
+from hdfda.errors import BandwidthError
+from hdfda.smoothing.bandwidths import too_small
+from hdfda.smoothing.blocks import Block
+from hdfda.smoothing.planes import PLANE_NEEDS, Plane
+from hdfda.smoothing.source import SurfaceSource
+
+_TILE_POINTS = 210  # grid points along a tile's side: 4 variables at R = 51
+_PANEL_BYTES = 3e8  # the most that the prepared blocks of one side may take at a time
+
+
+class Tile(NamedTuple):
+    """The surfaces of a few variables against a few others.
+
+    Attributes
+    ----------
+    rows, columns : ndarray of shape (b,) and (b',)
+        Positions of the variables.
+    surfaces : ndarray of shape (b, b', R, R)
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    surfaces: np.ndarray
+
+
+class _Side(NamedTuple):
+    positions: np.ndarray
+    block: Block
+    shared: Block | None  # one variable that stands for the design of all, if they have only one
+
+
+def pair_surface(source: SurfaceSource, j: int, k: int) -> np.ndarray:
+    """The surface of the variables at positions `j` and `k`, of shape (R, R)."""
+    if j == k:
+        return source.marginals[j].copy()
+    if j > k:
+        return pair_surface(source, k, j).T
+    if not (source.varying[j] and source.varying[k]):
+        return np.zeros_like(source.marginals[j])
+    bandwidth = source.bandwidth[j, k] if source.bandwidth.ndim == 2 else None
+    left, right = (_Side(np.array([i]), source.block([i], bandwidth), None) for i in (j, k))
+    return _tile(source, left, right, {}).surfaces[0, 0]
+
+
+def reduce_pairs(
+    source: SurfaceSource,
+    reduce: Callable[[Tile], np.ndarray],
+    shape: tuple[int, ...] = (),
+    among: np.ndarray | None = None,
+) -> np.ndarray:
+    """Apply `reduce` to the tiles that cover all pairs, or those `among` some positions.
+
+    `reduce` gives an array of shape (b, b', *shape), and the result is (p, p, *shape). A pair is
+    visited in one order only: the other gets the transpose. Pairs with a constant or unobserved
+    variable are not visited, and get zero.
+    """
+    among = np.arange(len(source.status)) if among is None else among
+    place = np.empty(len(source.status), dtype=np.intp)
+    place[among] = np.arange(len(among))
+    result = np.zeros((len(among), len(among), *shape))
+    mirror = (1, 0, *range(len(shape) + 1, 1, -1))
+    walk = _pair_by_pair if source.bandwidth.ndim == 2 else _block_by_block
+    for rows, columns, reduced in walk(source, among[source.varying[among]], reduce):
+        result[np.ix_(place[columns], place[rows])] = reduced.transpose(mirror)
+        result[np.ix_(place[rows], place[columns])] = reduced
+    return result
+
+
+_Strip = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, and what they reduce to
+
+
+def _pair_by_pair(
+    source: SurfaceSource, positions: np.ndarray, reduce: Callable[[Tile], np.ndarray]
+) -> Iterator[_Strip]:
+    """With a bandwidth for each pair, no two pairs share their factors."""
+
+    def strip(i: int) -> _Strip:
+        row, columns = positions[i : i + 1], positions[i:]
+        tiles = (
+            Tile(row, np.array([k]), pair_surface(source, row[0], k)[None, None]) for k in columns
+        )
+        return row, columns, np.concatenate([reduce(tile) for tile in tiles], axis=1)
+
+    return parallel.stream(strip, range(len(positions)), "Surfaces")
+
+
+def _block_by_block(
+    source: SurfaceSource, positions: np.ndarray, reduce: Callable[[Tile], np.ndarray]
+) -> Iterator[_Strip]:
+    size = max(_TILE_POINTS // len(source.grid), 1)
+    groups = _groups(source, positions, size)
+    per_subject = 5 * len(source.grid) if source.nodes is None else 2 * len(source.nodes)
+    block_bytes = 8 * size * per_subject * source.weights.shape[1]
+    panels = [groups[part] for part in chunks(len(groups), int(_PANEL_BYTES // block_bytes))]
+    stand_ins: dict[int, Block] = {}
+
+    def prepare(panel: list[tuple[np.ndarray, int | None]]) -> list[_Side]:
+        blocks = parallel.run(source.block, [members for members, _ in panel], "Factors")
+        for first in {first for _, first in panel if first is not None} - stand_ins.keys():
+            stand_ins[first] = source.block([first])
+        return [
+            _Side(members, block, None if first is None else stand_ins[first])
+            for (members, first), block in zip(panel, blocks, strict=True)
+        ]
+
+    def strip(left: list[_Side], right: list[_Side], i: int) -> _Strip:
+        others = right[i:] if right is left else right
+        planes: dict[Block, Plane] = {}
+        reduced = [reduce(_tile(source, left[i], other, planes)) for other in others]
+        columns = np.concatenate([other.positions for other in others])
+        return left[i].positions, columns, np.concatenate(reduced, axis=1)
+
+    for a, panel in enumerate(panels):
+        left = prepare(panel)
+        for other in panels[a:]:
+            right = left if other is panel else prepare(other)
+            yield from parallel.stream(partial(strip, left, right), range(len(left)), "Surfaces")
+
+
+def _groups(
+    source: SurfaceSource, positions: np.ndarray, size: int
+) -> list[tuple[np.ndarray, int | None]]:
+    """Cut the variables into blocks, each with the first variable of its design if it has one."""
+    by_design = defaultdict(list)
+    for j in positions:
+        by_design[source.design_key(j)].append(j)
+    groups: list[tuple[np.ndarray, int | None]] = []
+    mixed: list[int] = []
+    for members in by_design.values():
+        if len(members) < max(size, 2):
+            mixed += members
+        else:
+            groups += [(np.array(members[part]), members[0]) for part in chunks(len(members), size)]
+    return groups + [(np.array(mixed[part]), None) for part in chunks(len(mixed), size)]
+
+
+def _tile(source: SurfaceSource, left: _Side, right: _Side, planes: dict[Block, Plane]) -> Tile:
+    """One tile. `planes` remembers the planes of `left`'s design with other shared designs."""
+    rows, columns = left.positions, right.positions
+    counts, drop = source.pairs(rows, columns)
+    if left.shared and right.shared:
+        if right.shared not in planes:
+            planes[right.shared] = left.shared.plane(right.shared, drop[:1, :1])
+        plane = planes[right.shared]
+    else:
+        plane = left.block.plane(right.block, drop)
+    surfaces = plane.fit(left.block.response(right.block, drop))
+
+    own = rows[:, None] == columns
+    if source.nodes is None and (undetermined := plane.undetermined).any():
+        failed = np.argwhere(undetermined & ((counts > 0) & ~own)[:, :, None, None])
+        if len(failed):
+            j, k, u, v = failed[0]
+            raise _too_small(source, rows[j], columns[k], source.grid[[u, v]], drop[j, k])
+    surfaces[counts == 0] = 0.0
+    if own.any():
+        surfaces[own] = source.marginals[rows]
+    return Tile(rows, columns, surfaces)
+
+
+def _too_small(
+    source: SurfaceSource, j: int, k: int, place: np.ndarray, drop: bool
+) -> BandwidthError:
+    by_pair = source.bandwidth.ndim == 2
+    given = source.bandwidth[[j, k], [k, j]] if by_pair else source.bandwidth[[j, k]]
+
+    def works(wider: float) -> bool:
+        left, right = (source.block([i], max(h, wider)) for i, h in zip((j, k), given, strict=True))
+        return not left.plane(right, np.array([[drop]])).undetermined.any()
+
+    names = listing(source.residuals.variables[[j, k]])
+    return too_small(
+        f"the covariance of variables {names} at times ({place[0]:.10g}, {place[1]:.10g})",
+        "covariance_bandwidth",
+        given.min(),
+        PLANE_NEEDS,
+        works,
+        np.ptp([*source.residuals.domain, *source.grid]),
+    )

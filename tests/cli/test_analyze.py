@@ -1,0 +1,102 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import ragged_table
+from numpy.testing import assert_allclose
+
+import hdfda
+from hdfda.cli import main
+
+
+@pytest.fixture
+def data(tmp_path):
+    ragged_table(variables=["a"]).to_csv(tmp_path / "data.csv", index=False)
+    return tmp_path / "data.csv"
+
+
+def analyze(file, out, *options):
+    return main(["analyze", str(file), "--out", str(out), *options])
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_main_job_writes_what_the_library_gives(tmp_path, pbcseq_pca):
+    command = [sys.executable, "-m", "hdfda", "analyze", "pbcseq", "--out", "out"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "312 subjects, 7 variables" in done.stdout
+    out = tmp_path / "out"
+    scores = pd.read_csv(out / "scores.csv", index_col="subject")
+    assert list(scores.index) == list(pbcseq_pca.subjects)
+    assert_allclose(scores, pbcseq_pca.scores)
+    assert_allclose(pd.read_csv(out / "means.csv", index_col="time").T, pbcseq_pca.fit.mean)
+    assert list(pd.read_csv(out / "eigenfunctions.csv", index_col="time")) == list(scores)
+    assert len(pd.read_csv(out / "eigenvalues.csv")) == scores.shape[1]
+    fitted = pd.read_csv(out / "fitted.csv", index_col=["subject", "variable"])
+    assert_allclose(fitted.loc[(2, "bili")], pbcseq_pca.reconstruct()[1, 3])
+    for name in ("means", "covariances", "eigenfunctions", "fitted"):
+        assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_options_name_the_columns_and_take_logarithms(tmp_path):
+    table = ragged_table()
+    skewed = table.assign(value=np.exp(table["value"]))
+    skewed.set_axis(["who", "what", "when", "how"], axis=1).to_csv(tmp_path / "in.csv", index=False)
+    options = "--subject who --variable what --time when --value how --log a,c --variables a c"
+    assert (
+        analyze(tmp_path / "in.csv", tmp_path / "out", *options.split(), "--components", "1") == 0
+    )
+    curves = hdfda.Curves.from_long(table).select(variables=["a", "c"])
+    written = pd.read_csv(tmp_path / "out" / "scores.csv", index_col="subject")
+    assert_allclose(written, hdfda.fpca(hdfda.smooth(curves), 1).scores, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("subject,variable,value\n1,a,2\n", "", "no time column"),
+        ("subject,variable,time,value\n1,a,0,high\n", "", "'high' is text"),
+        ("subject,variable,time,value\n1,a,0,inf\n", "", "infinite"),
+        ("subject,variable,time,value\n", "", "empty"),
+        (None, "--kernel epanechnikov --mean-bandwidth 0.001", "smallest bandwidth that works"),
+        (None, "--log", "logarithm"),
+        (None, "--time visit", "no column 'visit'"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_output(data, capsys, text, options, cause):
+    if text is not None:
+        data.write_text(text)
+    assert analyze(data, data.parent / "out", *options.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert list(data.parent.iterdir()) == [data]
+
+
+def test_an_interrupted_run_leaves_the_earlier_output_whole(data, monkeypatch):
+    out = data.parent / "out"
+    analyze(data, out)
+    before = contents(out)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(hdfda.FPCA, "plot_fitted", interrupt)
+    assert analyze(data, out, "--components", "1") == 130
+    assert contents(out) == before
+
+
+def test_a_run_replaces_its_own_files_and_no_others(data, capsys):
+    out = data.parent / "out"
+    out.mkdir()
+    (out / "scores.csv").write_text("mine")
+    assert analyze(data, out) == 2
+    assert "did not write" in capsys.readouterr().err
+    assert contents(out) == {"scores.csv": b"mine"}
+    (out / "scores.csv").rename(out / "notes.txt")
+    assert analyze(data, out, "--components", "2") == analyze(data, out, "--components", "1") == 0
+    assert (out / "scores.csv").read_text().startswith("subject,a_pc1\n")
+    assert (out / "notes.txt").read_text() == "mine"
