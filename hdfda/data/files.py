@@ -45,7 +45,7 @@ def read(
     # Labels stay as typed: "007" is not 7, and "NA" may be sodium.
     missing = {name: [""] if name in labels else _MISSING for name in columns}
     table = _read_csv(
-        path, dtype=dict.fromkeys(labels, "category"), keep_default_na=False, na_values=missing
+        path, dtype=dict.fromkeys(labels, str), keep_default_na=False, na_values=missing
     )
     table.index = pd.RangeIndex(2, len(table) + 2, name="line")
     for name in labels:
@@ -82,6 +82,7 @@ def _find(columns: pd.Index, role: str, given: str | None) -> str:
 
 
 def _integers_if_exact(column: pd.Series) -> pd.Series:
+    column = column.astype("category")
     texts = column.cat.categories
     if texts.astype(str).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
         return column.cat.rename_categories(texts.astype("int64"))
