@@ -55,6 +55,16 @@ def read(
     return Curves.from_wide(table, subject, time, value)
 
 
+def read_subject_table(path: str | os.PathLike[str], subject: str | None = None) -> pd.DataFrame:
+    """Read a table with one row a subject, indexed by labels that match those of `read`."""
+    subject = _find(_read_csv(path, nrows=0).columns, "subject", subject)
+    table = _read_csv(path, dtype={subject: str}).dropna(how="all")
+    labels = pd.Index(_integers_if_exact(table.pop(subject)).tolist(), name="subject")
+    if labels.has_duplicates:
+        raise DataError(f"{path} has several rows for {listing(labels[labels.duplicated()])}.")
+    return table.set_axis(labels)
+
+
 def _read_csv(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     try:
         return pd.read_csv(path, skip_blank_lines=False, low_memory=False, **options)
