@@ -107,7 +107,7 @@ class Components(Frozen):
         reported = best[:, :d] if self.score_method == "pace" else self.score(sample, subjects)
         deviation = np.einsum("ik,ik->i", reported[subject], basis[:, :d])
         bias = np.einsum("ik,ik->i", best[subject], basis) - deviation
-        error = quadratic_forms(covariance, subject, basis) + bias**2
+        error = quadratic_forms(self.model.with_uncertainty(covariance), subject, basis) + bias**2
         if self.status != OK:  # what is taken for noise may all belong to the curve
             error += self.noise_variance
         return binning.interpolate(self.mean) + deviation, error

@@ -17,6 +17,7 @@ from hdfda.applications.queries import samples_for
 from hdfda.data.labels import for_each_variable, listing
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_type
+from hdfda.smoothing.kernels import get_kernel
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.status import OK
 
@@ -106,7 +107,8 @@ def _fit_variable(
     model, noise_method = smoothed_model(fit, j, fitted), "all residual variance"
     status = source.status[j]
     if len(model.eigenvalues) and refine:
-        model, noise_method = refined_model(fitted, weights, model), "likelihood"
+        resolution = source.widths[j].min() * get_kernel(source.kernel).spread
+        model, noise_method = refined_model(fitted, weights, model, resolution), "likelihood"
     elif len(model.eigenvalues):
         model, noise_method = textbook_model(fit, j, fitted, model)
     elif status == OK:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdfda.applications.fpca.spikes import SpikeLimits
 from hdfda.arrays import Frozen, chunks
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
@@ -46,6 +47,10 @@ class CurveModel(Frozen):
         Positive, largest first.
     eigenfunctions : ndarray of shape (K, R)
     noise_variance : float
+    uncertainty : ndarray of shape (K, K), or None
+        Covariance of the error in the estimated mean and components, in terms of scores.
+    spike_limits : SpikeLimits or None
+        How spikes are capped before conditioning on them.
     """
 
     grid: np.ndarray
@@ -53,11 +58,17 @@ class CurveModel(Frozen):
     eigenvalues: np.ndarray
     eigenfunctions: np.ndarray
     noise_variance: float
+    uncertainty: np.ndarray | None = None
+    spike_limits: SpikeLimits | None = None
+
+    def capped(self, sample: Sample) -> Sample:
+        """The observations as the model uses them."""
+        return sample if self.spike_limits is None else self.spike_limits.cap(sample)
 
     def evidence(self, sample: Sample) -> Evidence:
         """Sum each curve's observations, at a cost linear in their number."""
         binning = Binning.of(sample.times, self.grid)
-        residuals = sample.values - binning.interpolate(self.mean)
+        residuals = self.capped(sample).values - binning.interpolate(self.mean)
         # With no component there is nothing to score, and a constant has no noise to divide by.
         weights = np.full(len(sample), 1 / self.noise_variance if len(self.eigenvalues) else 0.0)
         return Evidence(
@@ -73,6 +84,16 @@ class CurveModel(Frozen):
         scale = np.outer(roots, roots)  # standardised scores keep tiny eigenvalues harmless
         covariance = np.linalg.inv(precision * scale + np.eye(len(roots))) * scale
         return Posterior((covariance @ information[:, :, None])[:, :, 0], covariance)
+
+    def with_uncertainty(self, covariance: np.ndarray) -> np.ndarray:
+        """Add the model's own error to conditional covariances of shape (n, K, K).
+
+        That error reaches a subject only as far as its observations leave the prior standing.
+        """
+        if self.uncertainty is None:
+            return covariance
+        standing = covariance / self.eigenvalues
+        return covariance + standing @ self.uncertainty @ standing.mT
 
     def trapezoid_scores(self, sample: Sample) -> np.ndarray:
         """Equation (16) of the paper, of shape (n, K). Repeats at one time are averaged."""

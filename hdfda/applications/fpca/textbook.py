@@ -17,8 +17,9 @@ def smoothed_model(fit: Smoothed, j: int, sample: Sample) -> CurveModel:
     """The mean and eigenpairs of the variable at position `j`, with all its residual as noise."""
     residuals = sample.values - np.interp(sample.times, fit.grid, fit.mean[j])
     total = float(np.mean(residuals**2)) if len(sample) else 0.0
+    is_followed = total > 0 and sample.visit_counts.max() > 1  # within the domain, that is
     # Subjects that all follow one line leave a surface of rounding errors, not of components.
-    negligible = 1e-20 * sample.values.var() * np.ptp(fit.grid) if total else np.inf
+    negligible = 1e-20 * sample.values.var() * np.ptp(fit.grid) if is_followed else np.inf
     pairs = eigenpairs(fit.covariance.source.marginals[j], fit.grid, negligible)
     return CurveModel(fit.grid, fit.mean[j], *pairs, total)
 
