@@ -57,11 +57,11 @@ def _moments(
 class BinnedBlock(Block):
     """Holds each subject's loads at the nodes, and each axis's kernel table."""
 
-    def __init__(self, axes: Sequence[Axis], nodes: np.ndarray) -> None:
-        super().__init__(axes)
+    def __init__(self, axes: Sequence[Axis], nodes: np.ndarray, own: bool = False) -> None:
+        super().__init__(axes, own)
         self.nodes = nodes
         self.tables = np.stack([axis.windows.powers(nodes) for axis in axes], axis=1)
-        self.sums = np.concatenate([self._by_subject(axis) for axis in axes], axis=-1)
+        self.sums = np.concatenate([self._binned(axis) for axis in axes], axis=-1)
 
     def plane(self, other: Self, drop: np.ndarray) -> Plane:
         """See `Block.plane`."""
@@ -71,7 +71,21 @@ class BinnedBlock(Block):
         """See `Block.response`."""
         return self._smoothed(other, SIGNAL, drop)
 
-    def _by_subject(self, axis: Axis) -> np.ndarray:
+    def by_subject(self, kind: int) -> np.ndarray:
+        """See `Block.by_subject`."""
+        sums = self.sums[kind].reshape(-1, len(self.axes), len(self.nodes))
+        return (sums.swapaxes(0, 1) @ self.tables[:2]).swapaxes(1, 2)
+
+    def kernel_at(self, times: np.ndarray) -> np.ndarray:
+        """See `Block.kernel_at`. Binning makes the kernel linear between the nodes."""
+        binning = Binning.of(times, self.nodes)
+        tables = self.tables[:2].swapaxes(1, 2)
+        values = np.diff(tables, axis=1).take(binning.left, axis=1)
+        values *= binning.share[:, None, None]
+        values += tables.take(binning.left, axis=1)
+        return values
+
+    def _binned(self, axis: Axis) -> np.ndarray:
         sample = axis.residuals
         binning = Binning.of(sample.times, self.nodes)
         return np.array([binning.sums(x, sample.subject, sample.n_subjects) for x in axis.loads])

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -41,15 +41,35 @@ def observation_loads(sample: Sample, weights: np.ndarray) -> np.ndarray:
     return np.stack([mass, mass * sample.values])
 
 
+class SharedVisits(NamedTuple):
+    """The visits that two blocks both have, sorted by subject.
+
+    Attributes
+    ----------
+    subject, times : ndarray of shape (n_visits,)
+    left, right : ndarray of shape (n_visits, b) and (n_visits, b')
+        Each axis's total load at the visit.
+    """
+
+    subject: np.ndarray
+    times: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+
+
 class Block(ABC):
     """Some axes, prepared so that matrix products give their moments with another block.
 
     In the methods, ``drop`` has shape (b, b') and marks the pairs that leave out products of
     observations from one visit. Moments have shape (b, b', R, R).
+
+    An `own` block has one axis and meets only itself. Each observation then counts as a visit,
+    so dropping leaves out just its product with itself, as a variable's own surface does.
     """
 
-    def __init__(self, axes: Sequence[Axis]) -> None:
+    def __init__(self, axes: Sequence[Axis], own: bool = False) -> None:
         self.axes = axes
+        self.own = own
 
     @abstractmethod
     def plane(self, other: Self, drop: np.ndarray) -> Plane:
@@ -59,6 +79,14 @@ class Block(ABC):
     def response(self, other: Self, drop: np.ndarray) -> list[np.ndarray]:
         """The three moments V."""
 
+    @abstractmethod
+    def by_subject(self, kind: int) -> np.ndarray:
+        """Each subject's sums of ``load K(x) x**m`` for m = 0, 1, of shape (2, n, b, R)."""
+
+    @abstractmethod
+    def kernel_at(self, times: np.ndarray) -> np.ndarray:
+        """``K(x) x**m`` for m = 0, 1, of shape (2, n_times, b, R)."""
+
     def same_visit_products(
         self, other: Self, kind: int, drop: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -66,6 +94,12 @@ class Block(ABC):
 
         The shapes are (n_visits,) and (n_visits, b, b').
         """
+        visits = self.shared_visits(other, kind)
+        products = visits.left[:, :, None] * visits.right[:, None, :]
+        return visits.times, products if drop.all() else products * drop
+
+    def shared_visits(self, other: Self, kind: int) -> SharedVisits:
+        """The visits that both blocks have, with the loads of one `kind`."""
         (keys, loads), (other_keys, other_loads) = self._visits, other._visits
         mine: np.ndarray | slice = slice(None)
         theirs = mine
@@ -73,14 +107,16 @@ class Block(ABC):
             match = np.minimum(np.searchsorted(other_keys, keys), len(other_keys) - 1)
             mine = np.flatnonzero(other_keys[match] == keys)
             theirs = match[mine]
-        products = loads[kind, mine, :, None] * other_loads[kind, theirs, None, :]
-        return keys[mine].imag, products if drop.all() else products * drop
+        keys = keys[mine]
+        return SharedVisits(keys.real, keys.imag, loads[kind, mine], other_loads[kind, theirs])
 
     @cached_property
     def _visits(self) -> tuple[np.ndarray, np.ndarray]:
         """Sorted visits, and each axis's total loads at them, of shape (2, n_visits, b)."""
         # Complex numbers sort by real and then imaginary part: an exact key of subject and time.
         each = [axis.residuals.subject + 1j * axis.residuals.times for axis in self.axes]
+        if self.own:
+            return each[0], self.axes[0].loads[:, :, None]
         merged = np.sort(np.concatenate(each), kind="stable")
         keys = merged[np.append(True, merged[1:] != merged[:-1])]
         loads = np.empty((2, len(keys), len(self.axes)))

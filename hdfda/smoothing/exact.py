@@ -78,8 +78,8 @@ def marginal_surface(axis: Axis) -> tuple[np.ndarray, np.ndarray]:
 class ExactBlock(Block):
     """Holds its axes' factors side by side, so that one product serves a whole tile."""
 
-    def __init__(self, axes: Sequence[Axis]) -> None:
-        super().__init__(axes)
+    def __init__(self, axes: Sequence[Axis], own: bool = False) -> None:
+        super().__init__(axes, own)
         self.factors = [
             np.concatenate(kind, axis=-1) for kind in zip(*map(factors, axes), strict=True)
         ]
@@ -93,6 +93,14 @@ class ExactBlock(Block):
     def response(self, other: Self, drop: np.ndarray) -> list[np.ndarray]:
         """See `Block.response`."""
         return self._without_same_visit(self._all_products(other, SIGNAL), other, SIGNAL, drop)
+
+    def by_subject(self, kind: int) -> np.ndarray:
+        """See `Block.by_subject`."""
+        return self.factors[kind][:2].reshape(2, -1, len(self.axes), len(self.axes[0].windows))
+
+    def kernel_at(self, times: np.ndarray) -> np.ndarray:
+        """See `Block.kernel_at`."""
+        return np.stack([axis.windows.powers(times)[:2] for axis in self.axes], axis=2)
 
     def _all_products(self, other: Self, kind: int) -> list[np.ndarray]:
         left, right = self.factors[kind], other.factors[kind]

@@ -2,18 +2,19 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from hdfda import parallel
 from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
 from hdfda.smoothing.binned import BinnedBlock
 from hdfda.smoothing.blocks import Axis, Block
 from hdfda.smoothing.exact import ExactBlock
 from hdfda.smoothing.kernels import Windows, get_kernel
-from hdfda.smoothing.status import CONSTANT
+from hdfda.smoothing.status import CONSTANT, OK
 from hdfda.smoothing.support import Support
 from hdfda.smoothing.widening import surface_widening
 
@@ -72,6 +73,34 @@ class SurfaceSource(Frozen):
         """Prepare these variables as a side of a tile."""
         axes = [self.axis(j, bandwidth) for j in positions]
         return ExactBlock(axes) if self.nodes is None else BinnedBlock(axes, self.nodes)
+
+    def own_block(self, j: int) -> Block:
+        """Prepare variable `j` as both sides of its own surface."""
+        axes = [replace(self.axis(j), weights=self.marginal_weights[j])]
+        return ExactBlock(axes, True) if self.nodes is None else BinnedBlock(axes, self.nodes, True)
+
+    def at(self, points: np.ndarray) -> "SurfaceSource":
+        """The same surfaces at only some `points` of the grid, given as positions."""
+        return replace(
+            self,
+            grid=self.grid[points],
+            widths=self.widths[:, points],
+            marginals=self.marginals[:, points[:, None], points],
+        )
+
+    def with_residuals(self, values: np.ndarray) -> "SurfaceSource":
+        """The surfaces that the same smoother makes of other residuals at the same times."""
+        source = replace(self, residuals=replace(self.residuals, values=values))
+
+        def own_surface(j: int) -> np.ndarray:
+            if self.status[j] != OK:
+                return self.marginals[j]
+            block, drop = source.own_block(j), np.array([[True]])
+            surface = block.plane(block, drop).fit(block.response(block, drop))[0, 0]
+            return (surface + surface.T) / 2
+
+        marginals = parallel.run(own_surface, range(len(self.status)), "Smoothing")
+        return replace(source, marginals=np.array(marginals))
 
     def pairs(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Subjects that inform each pair, and whether it drops same-visit products."""

@@ -15,6 +15,7 @@ from hdfda.smoothing.bandwidths import too_small
 from hdfda.smoothing.blocks import Block
 from hdfda.smoothing.planes import PLANE_NEEDS, Plane
 from hdfda.smoothing.source import SurfaceSource
+from hdfda.smoothing.status import OK
 
 _TILE_POINTS = 210  # grid points along a tile's side: 4 variables at R = 51
 _PANEL_BYTES = 3e8  # the most that the prepared blocks of one side may take at a time
@@ -28,11 +29,19 @@ class Tile(NamedTuple):
     rows, columns : ndarray of shape (b,) and (b',)
         Positions of the variables.
     surfaces : ndarray of shape (b, b', R, R)
+    left, right : Block
+    plane : Plane
+    drop : ndarray of shape (b, b')
+        What the cross surfaces were made from.
     """
 
     rows: np.ndarray
     columns: np.ndarray
     surfaces: np.ndarray
+    left: Block
+    right: Block
+    plane: Plane
+    drop: np.ndarray
 
 
 class _Side(NamedTuple):
@@ -49,9 +58,18 @@ def pair_surface(source: SurfaceSource, j: int, k: int) -> np.ndarray:
         return pair_surface(source, k, j).T
     if not (source.varying[j] and source.varying[k]):
         return np.zeros_like(source.marginals[j])
+    return pair_tile(source, j, k).surfaces[0, 0]
+
+
+def pair_tile(source: SurfaceSource, j: int, k: int) -> Tile:
+    """The tile of one pair of varying variables, or of one that has a surface of its own."""
+    if j == k and source.status[j] == OK:
+        block, drop, place = source.own_block(j), np.array([[True]]), np.array([j])
+        plane = block.plane(block, drop)
+        return Tile(place, place, plane.fit(block.response(block, drop)), block, block, plane, drop)
     bandwidth = source.bandwidth[j, k] if source.bandwidth.ndim == 2 else None
     left, right = (_Side(np.array([i]), source.block([i], bandwidth), None) for i in (j, k))
-    return _tile(source, left, right, {}).surfaces[0, 0]
+    return _tile(source, left, right, {})
 
 
 def reduce_pairs(
@@ -71,14 +89,24 @@ def reduce_pairs(
     place[among] = np.arange(len(among))
     result = np.zeros((len(among), len(among), *shape))
     mirror = (1, 0, *range(len(shape) + 1, 1, -1))
-    walk = _pair_by_pair if source.bandwidth.ndim == 2 else _block_by_block
-    for rows, columns, reduced in walk(source, among[source.varying[among]], reduce):
+    for rows, columns, reduced in walk_pairs(source, reduce, among):
         result[np.ix_(place[columns], place[rows])] = reduced.transpose(mirror)
         result[np.ix_(place[rows], place[columns])] = reduced
     return result
 
 
 _Strip = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, and what they reduce to
+
+
+def walk_pairs(
+    source: SurfaceSource, reduce: Callable[[Tile], np.ndarray], among: np.ndarray
+) -> Iterator[_Strip]:
+    """Yield what `reduce_pairs` gathers, a few rows at a time, for a caller that only sums it.
+
+    A pair of two of a strip's rows may come in both orders. Any other comes once.
+    """
+    walk = _pair_by_pair if source.bandwidth.ndim == 2 else _block_by_block
+    return walk(source, among[source.varying[among]], reduce)
 
 
 def _pair_by_pair(
@@ -88,9 +116,7 @@ def _pair_by_pair(
 
     def strip(i: int) -> _Strip:
         row, columns = positions[i : i + 1], positions[i:]
-        tiles = (
-            Tile(row, np.array([k]), pair_surface(source, row[0], k)[None, None]) for k in columns
-        )
+        tiles = (pair_tile(source, row[0], k) for k in columns)
         return row, columns, np.concatenate([reduce(tile) for tile in tiles], axis=1)
 
     return parallel.stream(strip, range(len(positions)), "Surfaces")
@@ -167,7 +193,7 @@ def _tile(source: SurfaceSource, left: _Side, right: _Side, planes: dict[Block, 
     surfaces[counts == 0] = 0.0
     if own.any():
         surfaces[own] = source.marginals[rows]
-    return Tile(rows, columns, surfaces)
+    return Tile(rows, columns, surfaces, left.block, right.block, plane, drop)
 
 
 def _too_small(

@@ -1,0 +1,1 @@
+"""Functional thresholding of the cross surfaces, with or without common factors."""

@@ -1,0 +1,99 @@
+"""The thresholded surfaces, computed on demand."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hdfda import plotting
+from hdfda.applications.thresholding.definite import DefiniteCovariance, nearest_definite
+from hdfda.arrays import Frozen
+from hdfda.data.labels import position
+from hdfda.smoothing.covariance import Covariance
+from hdfda.smoothing.grid import trapezoid_weights
+from hdfda.smoothing.status import OK
+from hdfda.smoothing.tiles import Tile, reduce_pairs
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ThresholdedCovariance(Frozen):
+    """``covariance[j, k]`` is the estimate for the variables labelled j and k, of shape (R, R).
+
+    Attributes
+    ----------
+    smoothed : Covariance
+        The surfaces before thresholding: with factors, those of the remainder.
+    shrinkage : ndarray of shape (p, p)
+        What each is multiplied by.
+    roots : ndarray of shape (p, m, R)
+        The common component adds ``roots[j].T @ roots[k]``. Without factors, m is 0.
+    """
+
+    smoothed: Covariance
+    shrinkage: np.ndarray
+    roots: np.ndarray
+
+    @property
+    def subjects(self) -> pd.Index:
+        """Labels of the subjects."""
+        return self.smoothed.subjects
+
+    @property
+    def variables(self) -> pd.Index:
+        """Labels of the variables."""
+        return self.smoothed.variables
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The times along both axes of a surface, of shape (R,)."""
+        return self.smoothed.grid
+
+    def __getitem__(self, pair: tuple[Hashable, Hashable]) -> np.ndarray:
+        surface = self.smoothed[pair]
+        j, k = (position(self.variables, label) for label in pair)
+        return self.shrinkage[j, k] * surface + self.roots[j].T @ self.roots[k]
+
+    def norms(self) -> np.ndarray:
+        """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
+        weights = trapezoid_weights(self.grid)
+
+        def squared_norms(tile: Tile) -> np.ndarray:
+            shrinkage = self.shrinkage[np.ix_(tile.rows, tile.columns)][:, :, None, None]
+            common = self.roots[tile.rows, None].mT @ self.roots[tile.columns]
+            return np.square(shrinkage * tile.surfaces + common) @ weights @ weights
+
+        return np.sqrt(reduce_pairs(self.smoothed.source, squared_norms))
+
+    def to_array(self) -> np.ndarray:
+        """Every surface, of shape (p, p, R, R)."""
+        surfaces = self.smoothed.to_array()
+        for row, shrinkage, root in zip(surfaces, self.shrinkage, self.roots, strict=True):
+            row *= shrinkage[:, None, None]
+            row += root.T @ self.roots
+        return surfaces
+
+    def positive_semidefinite(self) -> DefiniteCovariance:
+        """The nearest valid covariance, for simulating or for variances of combinations.
+
+        Neither smoothing nor thresholding keeps eigenvalues from going negative. The correction
+        gives small surfaces to dropped pairs that a chain of kept ones joins.
+        """
+        return nearest_definite(self.smoothed.source, self.shrinkage, self.roots)
+
+    def plot(self, j: Hashable, k: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the surface of `j` and `k`, by default that of `j` with itself."""
+        k = j if k is None else k
+        ax = plotting.panel(ax, str(j) if j == k else f"{j} (up) and {k} (across)")
+        if (status := self.smoothed.status(j, k)) != OK:
+            return plotting.note(ax, status)
+        if not (surface := self[j, k]).any():
+            return plotting.note(ax, "thresholded to zero")
+        return plotting.surface(ax, self.grid, surface)
+
+    def __repr__(self) -> str:
+        return f"Thresholded{self.smoothed!r}"

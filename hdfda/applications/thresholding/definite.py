@@ -1,0 +1,136 @@
+"""The positive semidefinite covariance that is nearest to a thresholded one."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from hdfda.arrays import Frozen, check_size
+from hdfda.data.labels import position
+from hdfda.errors import TooLargeError
+from hdfda.smoothing.grid import trapezoid_weights
+from hdfda.smoothing.source import SurfaceSource
+from hdfda.smoothing.tiles import walk_pairs
+
+_SHARE = 0.999  # of a variable's variance, which its basis must hold
+_MOST_COEFFICIENTS = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DefiniteCovariance(Frozen):
+    """Surfaces that together are a valid covariance; ``[j, k]`` takes one by its labels.
+
+    Attributes
+    ----------
+    subjects, variables : Index
+    grid : ndarray of shape (R,)
+    basis : ndarray of shape (D, R)
+        The functions of all the variables, each in its variable's unit.
+    owner : ndarray of shape (D,)
+        The position of each function's variable.
+    matrix : ndarray of shape (D, D)
+        The positive semidefinite covariance of their coefficients.
+    roots : ndarray of shape (p, m, R)
+        The common component, if any, adds ``roots[j].T @ roots[k]``.
+    change : float
+        The norm of the correction to `matrix`, as a share of its own.
+    """
+
+    subjects: pd.Index
+    variables: pd.Index
+    grid: np.ndarray
+    basis: np.ndarray
+    owner: np.ndarray
+    matrix: np.ndarray
+    roots: np.ndarray
+    change: float
+
+    def __getitem__(self, pair: tuple[Hashable, Hashable]) -> np.ndarray:
+        return self._surface(*(position(self.variables, label) for label in pair))
+
+    def to_array(self) -> np.ndarray:
+        """Every surface, of shape (p, p, R, R)."""
+        p, size = len(self.variables), len(self.grid)
+        shape = p, p, size, size
+        check_size("The array of all surfaces", shape, "Take single surfaces with [j, k].")
+        surfaces = np.empty(shape)
+        for j, k in np.ndindex(p, p):
+            surfaces[j, k] = self._surface(j, k)
+        return surfaces
+
+    def _surface(self, j: int, k: int) -> np.ndarray:
+        rows, columns = self.owner == j, self.owner == k
+        rest = self.basis[rows].T @ self.matrix[np.ix_(rows, columns)] @ self.basis[columns]
+        return rest + self.roots[j].T @ self.roots[k]
+
+    def __repr__(self) -> str:
+        p = len(self.variables)
+        return (
+            f"DefiniteCovariance: {p} x {p} surfaces, corrected by {self.change:.1%}; "
+            "take one with [j, k]"
+        )
+
+
+def eigenpairs(surface: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positive eigenvalues, largest first, and their eigenfunctions, of shape (d, R)."""
+    root = np.sqrt(trapezoid_weights(grid))
+    values, vectors = np.linalg.eigh(root[:, None] * surface * root)
+    positive = np.flatnonzero(values > 1e-12 * abs(values).max())[::-1]
+    return values[positive], vectors[:, positive].T / root
+
+
+def nearest_definite(
+    source: SurfaceSource, shrinkage: np.ndarray, roots: np.ndarray
+) -> DefiniteCovariance:
+    """Clip the negative eigenvalues of the shrunken surfaces, in each variable's own eigenbasis.
+
+    Variables are scaled to one total variance first, so their units do not matter. Groups that
+    no kept pair joins are corrected apart, and stay uncorrelated.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    weights = trapezoid_weights(source.grid)
+    bases, projections = [], []
+    for marginal in source.marginals:
+        values, functions = eigenpairs(marginal, source.grid)
+        functions = functions[np.cumsum(values) - values < _SHARE * values.sum()]
+        bases.append(functions * np.sqrt(values.sum()))
+        projections.append(functions * weights / np.sqrt(values.sum()))
+    sizes = np.array([len(basis) for basis in bases])
+    if sizes.sum() > _MOST_COEFFICIENTS:
+        raise TooLargeError(
+            f"A positive semidefinite version would need {sizes.sum():,} basis functions, over "
+            f"the limit of {_MOST_COEFFICIENTS:,}. Smooth and threshold fewer variables."
+        )
+    used = np.arange(max(sizes.max(), 1)) < sizes[:, None]
+    padded = np.zeros((*used.shape, len(weights)))
+    padded[used] = np.concatenate(projections)
+    owner = np.nonzero(used)[0]
+
+    matrix, removed, total = np.zeros((len(owner), len(owner))), 0.0, 0.0
+    n_groups, group = connected_components(shrinkage > 0, directed=False)
+    for members in (np.flatnonzero((group == g) & (sizes > 0)) for g in range(n_groups)):
+        for rows, columns, blocks in walk_pairs(
+            source,
+            lambda tile: padded[tile.rows, None] @ tile.surfaces @ padded[tile.columns].mT,
+            members,
+        ):
+            blocks = blocks * shrinkage[np.ix_(rows, columns)][:, :, None, None]
+            strip = blocks.swapaxes(1, 2)[used[rows]][:, used[columns]]
+            down, across = (
+                np.concatenate([np.flatnonzero(owner == j) for j in side])
+                for side in (rows, columns)
+            )
+            matrix[np.ix_(down, across)], matrix[np.ix_(across, down)] = strip, strip.T
+        inside = np.ix_(*2 * [np.isin(owner, members)])
+        values, vectors = linalg.eigh(matrix[inside], overwrite_a=True, driver="evd")
+        removed, total = removed + np.sum(np.minimum(values, 0) ** 2), total + np.sum(values**2)
+        vectors *= np.sqrt(np.maximum(values, 0))
+        matrix[inside] = vectors @ vectors.T
+    labels = source.residuals.subjects, source.residuals.variables
+    change = float(np.sqrt(removed / total)) if total else 0.0
+    return DefiniteCovariance(
+        *labels, source.grid, np.concatenate(bases), owner, matrix, roots, change
+    )

@@ -1,0 +1,194 @@
+"""Find the common factors, and take them out of every observation.
+
+Subtracting the common covariance from the smoothed surfaces would leave in them all the sampling
+noise that the factors cause. Subtracting each subject's common curves first removes that too.
+"""
+
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from hdfda.applications.fpca.model import CurveModel
+from hdfda.applications.thresholding.bilinear import Bilinear, CurveTable, fit_bilinear
+from hdfda.applications.thresholding.common import FUNCTIONAL, KINDS, SCALAR, CommonComponent
+from hdfda.applications.thresholding.definite import eigenpairs
+from hdfda.arrays import check_size
+from hdfda.errors import HdfdaError, check_choice
+from hdfda.smoothing.binning import Binning
+from hdfda.smoothing.source import SurfaceSource
+
+_MOST_AUTOMATIC = 10
+_MOST_FUNCTIONS = 20
+_LEAST_EIGENVALUE = 1e-4  # of a basis function, as a share of the first
+
+
+class _Start(NamedTuple):
+    """The eigenanalysis of roughly estimated curves, for one kind of factor."""
+
+    kind: str
+    spectrum: np.ndarray
+    vectors: np.ndarray  # a column an eigenvalue
+
+    def ratios(self, most: int) -> np.ndarray:
+        """Each eigenvalue over the next, after a stand-in for "no factor" (Ahn and Horenstein)."""
+        stand_in = 1 / np.log(max(len(self.spectrum), 2))
+        values = np.append(stand_in, self.spectrum[: most + 1])
+        return values[:-1] / np.maximum(values[1:], 1e-12)
+
+    def gain(self, count: int) -> float:
+        """The share that `count` factors explain, beyond what any `count` directions would."""
+        return float(self.spectrum[:count].sum() - count * self.spectrum[count:].mean())
+
+
+def check_factors(n_factors: Any, kind: str, source: SurfaceSource) -> None:
+    """Refuse a kind of factor that is unknown, or a number that the data cannot carry."""
+    check_choice("factors", kind, ("auto", *KINDS))
+    if isinstance(n_factors, str) and n_factors == "auto":
+        return
+    if isinstance(n_factors, bool) or not isinstance(n_factors, numbers.Integral) or n_factors < 0:
+        raise HdfdaError(f"n_factors must be 0, a whole number or 'auto', not {n_factors!r}.")
+    if int(n_factors) > (most := max(_capacity(source) - 1, 0)):
+        raise HdfdaError(
+            f"n_factors={n_factors} is too many: {source.varying.sum()} varying variables of "
+            f"{source.weights.any(axis=0).sum()} subjects leave room for at most {most}. Use "
+            "fewer, or 'auto'."
+        )
+
+
+def remove_factors(
+    source: SurfaceSource, n_factors: int | str, kind: str
+) -> tuple[CommonComponent | None, SurfaceSource]:
+    """The common component, and the surfaces of the rest; None and `source` if there is none."""
+    if n_factors == 0 or _capacity(source) < 2:
+        return None, source
+    # Variables are standardised, so that their units cannot decide what is common.
+    active = np.flatnonzero(source.varying)
+    scales = _scales(source, active)
+    pooled = np.mean(source.marginals[active] / scales[:, None, None] ** 2, axis=0)
+    variances, basis = eigenpairs(pooled, source.grid)
+    size = min(int(np.sum(variances > _LEAST_EIGENVALUE * variances[:1])), _MOST_FUNCTIONS)
+    if not size:
+        return None, source
+    variances, basis = variances[:size], basis[:size]
+    table = _summarise(source, active, scales, variances, basis)
+
+    start, count = _choose(table, variances, n_factors, kind, _capacity(source) // 2)
+    if not count:
+        return None, source
+    if start.kind == FUNCTIONAL:
+        table = table._replace(grams=table.grams.swapaxes(0, 1), loads=table.loads.swapaxes(0, 1))
+    check_size("The factor model", (4, len(table.loads), (count * size) ** 2), "Use fewer factors.")
+    fit = fit_bilinear(table, start.vectors[:, :count] * np.sqrt(len(start.vectors)), variances)
+    factors, loadings, roots = _identified(fit, start.kind, basis, np.ptp(source.grid))
+    loadings, roots = (_in_units(x, active, scales, len(source.status)) for x in (loadings, roots))
+
+    rest, explained = [], np.zeros(len(loadings))
+    for j, loading in enumerate(loadings):
+        sample = source.residuals.sample(j)
+        curves = factors @ loading if start.kind == SCALAR else loading @ factors
+        binning = Binning.of(sample.times, source.grid)
+        before, after = (curves[sample.subject, binning.left + step] for step in (0, 1))
+        rest.append(sample.values - before - binning.share * (after - before))
+    remainder = source.with_residuals(np.concatenate(rest))
+    explained[active] = 1 - (_scales(remainder, active) / scales) ** 2
+    labels = source.residuals.subjects, source.residuals.variables
+    spectrum = start.spectrum[: max(count, _MOST_AUTOMATIC) + 1]
+    common = CommonComponent(
+        *labels, source.grid, start.kind, factors, loadings, roots, explained, spectrum
+    )
+    return common, remainder
+
+
+def _capacity(source: SurfaceSource) -> int:
+    """The rank of centred data with these subjects and variables."""
+    return int(min(source.varying.sum(), source.weights.any(axis=0).sum() - 1))
+
+
+def _scales(source: SurfaceSource, positions: np.ndarray) -> np.ndarray:
+    """The root mean square of each variable's residuals."""
+    samples = zip(map(source.residuals.sample, positions), source.weights[positions], strict=True)
+    squares = [np.average(own.values**2, weights=weights[own.subject]) for own, weights in samples]
+    return np.sqrt([square or 1.0 for square in squares])
+
+
+def _summarise(
+    source: SurfaceSource,
+    active: np.ndarray,
+    scales: np.ndarray,
+    variances: np.ndarray,
+    basis: np.ndarray,
+) -> CurveTable:
+    """The standardised curves, with a row a variable."""
+    shape = len(active), source.weights.shape[1], len(basis), len(basis)
+    check_size("The factor model", shape, "Use fewer subjects or variables.")
+    model = CurveModel(source.grid, np.zeros_like(source.grid), variances, basis, 1.0)
+    grams, loads, count = np.empty(shape), np.empty(shape[:3]), 0.0
+    for row, (j, scale) in enumerate(zip(active, scales, strict=True)):
+        sample, weights = source.residuals.sample(j), source.weights[j]
+        evidence = model.evidence(sample.with_values(sample.values / scale))
+        grams[row] = weights[:, None, None] * evidence.precision
+        loads[row] = weights[:, None] * evidence.information
+        count += weights @ sample.counts
+    return CurveTable(grams, loads, count)
+
+
+def _choose(
+    table: CurveTable, variances: np.ndarray, n_factors: int | str, kind: str, most: int
+) -> tuple[_Start, int]:
+    """The kind and the number of factors, where they are not given."""
+    prior = np.diag(1 / variances)
+    rough = np.array(
+        [
+            np.linalg.solve(gram + prior, load[..., None])[..., 0]
+            for gram, load in zip(*table[:2], strict=True)
+        ]
+    )
+    starts = []
+    for own in KINDS if kind == "auto" else (kind,):
+        rows = rough.swapaxes(0, 1) if own == SCALAR else rough
+        vectors, singular, _ = np.linalg.svd(rows.reshape(len(rows), -1), full_matrices=False)
+        starts.append(_Start(own, singular**2 / np.sum(singular**2), vectors))
+    if not isinstance(n_factors, str):
+        return max(starts, key=lambda start: start.gain(n_factors)), n_factors
+    most = min(most, _MOST_AUTOMATIC)
+    counts = [int(start.ratios(most).argmax()) for start in starts]
+    return max(
+        zip(starts, counts, strict=True),
+        key=lambda choice: (choice[1] > 0, choice[0].ratios(most).max()),
+    )
+
+
+def _identified(
+    fit: Bilinear, kind: str, basis: np.ndarray, span: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Factors, loadings and roots, turned so that both of the first two are orthogonal."""
+    functions = fit.functions @ basis
+    if kind == SCALAR:
+        factors, loadings, moments = fit.numbers, functions, fit.number_moments
+    else:
+        factors, loadings = functions, fit.numbers
+        moments = np.einsum("adbd->ab", fit.function_moments) / span
+    # A factor that the data do not support fades, so its variance must not be divided by.
+    values, vectors = linalg.eigh(moments)
+    values = np.sqrt(np.maximum(values, 1e-14 * values[-1]))
+    flat = (vectors * values).T @ loadings.swapaxes(0, 1).reshape(len(values), -1)
+    turn = np.linalg.svd(flat, full_matrices=False)[0]
+    turn *= np.where((turn.T @ flat).sum(axis=1) < 0, -1, 1)
+
+    if kind == FUNCTIONAL:
+        r, d = fit.functions.shape[1:]
+        variances, directions = linalg.eigh(fit.function_moments.reshape(r * d, r * d))
+        modes = (directions * np.sqrt(np.maximum(variances, 0))).T.reshape(-1, r, d) @ basis
+        roots = np.tensordot(loadings, modes, (1, 1))
+    factors = np.einsum("il...,lm->im...", factors, vectors / values @ turn)
+    loadings = np.einsum("jl...,lm->jm...", loadings, vectors * values @ turn)
+    return factors, loadings, loadings if kind == SCALAR else roots
+
+
+def _in_units(values: np.ndarray, active: np.ndarray, scales: np.ndarray, p: int) -> np.ndarray:
+    """Undo the standardising along the first axis, and give the other variables zeros."""
+    every = np.zeros((p, *values.shape[1:]))
+    every[active] = (values.T * scales).T
+    return every

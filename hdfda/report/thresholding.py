@@ -1,0 +1,25 @@
+"""The section on thresholding: the ranked pairs, the path, the heat map and any factors."""
+
+from typing import Any
+
+from hdfda.applications.thresholding.result import Thresholded
+from hdfda.report.section import Section
+
+_PRINTED_PAIRS = 8
+
+
+def thresholding_section(sparse: Thresholded) -> Section:
+    """Tables and the heat map of a thresholded covariance."""
+    tables = {"threshold_pairs": sparse.table(), "threshold_path": sparse.path()}
+    if sparse.common:
+        tables["threshold_factors"] = sparse.common.factor_table()
+        tables["threshold_loadings"] = sparse.common.loading_table()
+    summary = repr(sparse)
+    if len(edges := sparse.edges()):
+        strongest = edges.head(_PRINTED_PAIRS).to_string(index=False, float_format="{:.3g}".format)
+        summary += f"\n\n{strongest}\nAll pairs are in threshold_pairs.csv."
+
+    def draw() -> Any:
+        return sparse.plot().figure
+
+    return Section(summary, tables, {"threshold": draw})
