@@ -11,17 +11,18 @@ from hdfda.data.labels import align, for_each_variable, listing
 from hdfda.errors import BandwidthError
 
 FIXED = "fixed"
-RULES = ("cv",)
+THEORY = "theory"
+RULES = ("cv", THEORY)
 
 
 class Request(NamedTuple):
-    """A bandwidth option: one of `RULES`, or `FIXED` with values of shape (p,) or (p, p)."""
+    """A bandwidth option: one of `RULES` or `FIXED`, and any values, of shape (p,) or (p, p)."""
 
     rule: str
     values: np.ndarray | None
 
     def own(self, j: int) -> float | None:
-        """The bandwidth given for variable `j` by itself, if any."""
+        """The bandwidth of variable `j` by itself, unless cross-validation must find it."""
         return None if self.values is None else float(self.values[(j,) * self.values.ndim])
 
 

@@ -9,7 +9,7 @@ from hdfda import parallel
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.errors import DataError, check_choice, check_type
-from hdfda.smoothing.bandwidths import FIXED, parse_bandwidth
+from hdfda.smoothing.bandwidths import FIXED, THEORY, parse_bandwidth
 from hdfda.smoothing.binning import choose_nodes
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.grid import USUAL_POINTS, automatic_grid, parse_grid
@@ -17,6 +17,7 @@ from hdfda.smoothing.kernels import get_kernel
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.support import SAME_VISIT
+from hdfda.smoothing.theory import COVARIANCE, MEAN
 from hdfda.smoothing.variable import VariableFit, VariableSmoother
 from hdfda.smoothing.weights import Weighting, parse_weights
 
@@ -40,9 +41,11 @@ def smooth(
     Parameters
     ----------
     curves : Curves
-    mean_bandwidth : "cv", float, or one float a variable
-        In the data's time unit. "cv" cross-validates over subjects, for each variable. One a
-        variable is a sequence in the order of ``curves.variables``, or a dict by label.
+    mean_bandwidth : "cv", "theory", float, or one float a variable
+        In the data's time unit. "cv" cross-validates over subjects, for each variable. "theory"
+        has the paper's order, with a constant calibrated on its simulations; it looks at the
+        design alone. One a variable is a sequence in the order of ``curves.variables``, or a dict
+        by label.
     covariance_bandwidth : the same, or a symmetric array of shape (p, p)
         With one a variable, each axis of a cross surface has its own.
     kernel : {"gaussian", "epanechnikov", "quartic", "rectangular", "gausvar"}
@@ -78,11 +81,16 @@ def smooth(
     nodes = None if for_surface.rule == FIXED else _surface_nodes(curves)
     if nodes is None and same_visit == "auto":
         same_visit = "keep"
+    design = curves.counts * (given.T > 0), shape, np.ptp(curves.domain)
+    if for_mean.rule == THEORY:
+        for_mean = for_mean._replace(values=MEAN.bandwidth(*design))
+    if for_surface.rule == THEORY:
+        for_surface = for_surface._replace(values=COVARIANCE.bandwidth(*design))
 
     def smoother(j: int) -> VariableSmoother:
         sample = curves.sample(j)
         weighting = Weighting(scheme, sample.counts, given[j], domain[1] - domain[0])
-        own = for_mean.own(j), for_surface.own(j)
+        own = for_mean.own(j), for_surface.own(j), for_mean.rule == FIXED
         return VariableSmoother(variables[j], sample, weighting, shape, check_points, *own, nodes)
 
     positions = range(len(variables))

@@ -52,7 +52,9 @@ class VariableSmoother:
     check_points : ndarray
         Where a fixed mean bandwidth must work: the grid, or the usual one while it is open.
     mean_bandwidth, surface_bandwidth : float or None
-        The user's, or None for an automatic one.
+        None is for cross-validation to choose.
+    is_mean_exact : bool
+        Whether the mean is the paper's estimator exactly, or the binned one that never fails.
     nodes : ndarray or None
         Where to bin for an automatic surface.
     """
@@ -64,6 +66,7 @@ class VariableSmoother:
     check_points: np.ndarray
     mean_bandwidth: float | None
     surface_bandwidth: float | None
+    is_mean_exact: bool
     nodes: np.ndarray | None
 
     @cached_property
@@ -89,7 +92,7 @@ class VariableSmoother:
             weights = self.weighting.linear(0.1 * span)
             mean = choose_mean_bandwidth(self.sample, weights, self.kernel, span)
         mean = mean or widest_bandwidth(self.kernel, span)
-        if self.nodes is not None and self.status == OK:
+        if surface is None and self.nodes is not None and self.status == OK:
             residuals = self._mean(mean, self.check_points).residuals
             weights = self.weighting.marginal(mean)
             surface = choose_surface_bandwidth(residuals, weights, self.kernel, span, self.nodes)
@@ -128,9 +131,9 @@ class VariableSmoother:
         windows = Windows.fixed(self.kernel, points, bandwidth)
         if self._is_level:
             return level_mean(self.sample, weights, windows)
-        if self.mean_bandwidth is None:
-            return automatic_mean(self.sample, weights, windows)
-        return exact_mean(self.sample, weights, windows, self.name)
+        if self.is_mean_exact:
+            return exact_mean(self.sample, weights, windows, self.name)
+        return automatic_mean(self.sample, weights, windows)
 
     def _surface(self, axis: Axis) -> np.ndarray:
         if self.nodes is None:

@@ -1,0 +1,167 @@
+"""More subjects or more visits? Simulate from a fitted model over a grid of n and T."""
+
+import numbers
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda import parallel
+from hdfda.applications.fpca.components import Components
+from hdfda.applications.fpca.fit import fpca
+from hdfda.applications.fpca.model import CurveModel
+from hdfda.applications.fpca.result import FPCA
+from hdfda.applications.queries import samples_for
+from hdfda.arrays import check_size
+from hdfda.data.curves import Curves
+from hdfda.data.labels import listing, locate
+from hdfda.data.sample import Sample
+from hdfda.errors import HdfdaError, check_type
+from hdfda.simulation.plan_result import ERRORS, Plan
+from hdfda.simulation.resampling import draw_cohort
+from hdfda.simulation.study.settings import whole
+from hdfda.smoothing.binning import Binning
+from hdfda.smoothing.smooth import smooth
+
+_USUAL_VARIABLES = 8
+_FEWEST_SUBJECTS, _FEWEST_VISITS = 5, 2
+
+
+def plan(
+    pca: FPCA,
+    n: Any = None,
+    T: Any = None,
+    variables: Any = None,
+    replications: int = 8,
+    seed: int = 0,
+) -> Plan:
+    """Find whether more subjects or more visits would improve the estimates more.
+
+    Studies of each size are simulated from the fitted model, analysed, and compared with that
+    model. The analysis has the kernel, weights and refinement of `pca`, and automatic bandwidths
+    and components. Simulated subjects borrow the visit times of real ones, so dropout and absent
+    curves are kept.
+
+    Parameters
+    ----------
+    pca : FPCA
+    n : sequence of int, optional
+        Numbers of subjects; by default half, once and twice the present number.
+    T : sequence of float, optional
+        Average observations in a curve that is not absent; by default half, once and twice the
+        present average. The visits of all variables and subjects are scaled alike.
+    variables : labels, optional
+        By default up to 8, spread evenly over those that have components.
+    replications : int
+        Simulated studies of each size.
+    seed : int
+
+    Returns
+    -------
+    Plan
+    """
+    check_type("pca", pca, FPCA, "hdfda.fpca(hdfda.smooth(curves))")
+    replications, seed = whole("replications", replications, 2), whole("seed", seed, 0)
+    positions = _choose_variables(pca, variables)
+    samples = samples_for(pca.fit, None)
+    real = [samples[j] for j in positions]
+    models = [_centred(pca.components[j].model, samples[j]) for j in positions]
+    counts = np.array([sample.counts for sample in real])
+    present = len(pca.subjects), float(counts[counts > 0].mean())
+    sizes = _levels("n", n, present[0], _FEWEST_SUBJECTS, is_whole=True).astype(int)
+    visits = _levels("T", T, present[1], _FEWEST_VISITS, is_whole=False)
+    multiples = visits / present[1]
+    most = int(sizes[-1]), len(real), int(max(visits[-1], len(pca.grid)))
+    check_size("The work space of one simulated study", (8, *most), "Lower n or T.")
+
+    def replicate(replication: int) -> list[list[tuple[float, float, float]]]:
+        # All sizes are cut from one cohort, which steadies their comparison.
+        rng = np.random.default_rng([seed, replication])
+        donors = np.resize(rng.permutation(present[0]), sizes[-1])
+        cohorts = [
+            draw_cohort(model, sample, donors, multiples[-1], rng)
+            for model, sample in zip(models, real, strict=True)
+        ]
+        squares = []
+        for size, multiple in product(sizes, multiples):
+            found = _analyse([cohort.cut(size, multiple) for cohort in cohorts], pca)
+            scores = [cohort.scores[:size] for cohort in cohorts]
+            squares.append(list(map(_squared_errors, models, real, scores, found)))
+        return squares
+
+    squares = np.array(parallel.run(replicate, range(replications), "Simulated studies"))
+    shape = replications, len(sizes), len(visits), len(real), len(ERRORS)
+    set_aside = {str(own.variable): own.status for own in pca if not own.n_components}
+    labels = pca.subjects, pca.variables[positions]
+    return Plan(*labels, present[1], sizes, visits, squares.reshape(shape), set_aside, seed)
+
+
+def _choose_variables(pca: FPCA, wanted: Any) -> np.ndarray:
+    usable = np.flatnonzero([own.n_components for own in pca])
+    if wanted is None:
+        picks = np.linspace(0, len(usable) - 1, min(len(usable), _USUAL_VARIABLES))
+        chosen = usable[picks.round().astype(int)]
+    else:
+        chosen = np.unique(locate(pca.variables, wanted, "variable"))
+    if len(lacking := np.setdiff1d(chosen, usable)):
+        raise HdfdaError(
+            f"Cannot simulate {listing(pca.variables[lacking])}: the fit found no component "
+            f"({pca.components[lacking[0]].status}). Plan with other variables."
+        )
+    if not len(chosen):
+        raise HdfdaError("There is nothing to simulate. A plan needs a variable with components.")
+    return chosen
+
+
+def _levels(name: str, given: Any, present: float, least: int, is_whole: bool) -> np.ndarray:
+    """The sorted values of n or T to try."""
+    if given is None:
+        levels = np.array([0.5, 1, 2]) * present
+        levels = np.ceil(levels) if is_whole else levels.round(2)
+        return levels[levels >= least] if present >= least else least * np.array([1.0, 2.0])
+    values, kind = np.ravel(given).tolist(), numbers.Integral if is_whole else numbers.Real
+    if not values or not all(isinstance(x, kind) and least <= float(x) < 1e9 for x in values):
+        raise HdfdaError(
+            f"{name} takes {'whole ' if is_whole else ''}numbers from {least} to a billion, not "
+            f"{given!r}."
+        )
+    return np.unique(values).astype(float)
+
+
+def _time_weights(model: CurveModel, real: Sample) -> np.ndarray:
+    """Errors count where the variable is observed, which is where its model can be trusted."""
+    return Binning.of(real.times, model.grid).totals(np.full(len(real), 1 / len(real)))
+
+
+def _centred(model: CurveModel, real: Sample) -> CurveModel:
+    """A variable that a small study misses gets a mean of zero, so the origin must not matter."""
+    return replace(model, mean=model.mean - model.mean @ _time_weights(model, real))
+
+
+def _analyse(samples: list[Sample], like: FPCA) -> FPCA:
+    offsets = np.cumsum(np.concatenate([[0], *(sample.counts for sample in samples)]))
+    times = np.concatenate([sample.times for sample in samples])
+    values = np.concatenate([sample.values for sample in samples])
+    labels = pd.RangeIndex(samples[0].n_subjects), pd.RangeIndex(len(samples))
+    # A user's table of weights has no rows for simulated subjects.
+    weights = "observation" if like.fit.weights == "user" else like.fit.weights
+    curves = Curves(*labels, times, values, offsets)
+    fit = smooth(curves, kernel=like.fit.kernel, weights=weights, grid=like.grid)
+    return fpca(fit, refine=like.refined)
+
+
+def _squared_errors(
+    truth: CurveModel, real: Sample, scores: np.ndarray, found: Components
+) -> tuple[float, float, float]:
+    """Relative squared errors, in the order of `ERRORS`."""
+    weights, surface = _time_weights(truth, real), truth.covariance()
+    variance, off_mean = surface.diagonal() @ weights, found.mean - truth.mean
+    off_curves = off_mean + found.scores @ found.eigenfunctions - scores @ truth.eigenfunctions
+    off_surface = found.model.covariance() - surface
+    return (
+        off_mean**2 @ weights / variance,
+        (off_surface**2 @ weights @ weights) / (surface**2 @ weights @ weights),
+        np.mean(off_curves**2 @ weights) / variance,
+    )
