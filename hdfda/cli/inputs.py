@@ -2,27 +2,56 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from hdfda.data import datasets
+from hdfda.data.cells import CENSORED
 from hdfda.data.curves import Curves
 from hdfda.data.files import read
-from hdfda.data.labels import listing, locate
+from hdfda.data.labels import locate
+from hdfda.data.times import SECONDS
 from hdfda.report.section import Section
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+# Each is the keyword of `read` with the same name.
+_READ_OPTIONS: dict[str, dict[str, Any]] = {
+    "subject": {"metavar": "COLUMN", "help": "the column of subject ids"},
+    "time": {"metavar": "COLUMN", "help": "the column of times"},
+    "variable": {"metavar": "COLUMN", "help": "the variable names, in a long file"},
+    "value": {"metavar": "COLUMN", "help": "the measurements, in a long file"},
+    "variables": {"nargs": "+", "metavar": "NAME", "help": "use only these variables"},
+    "missing": {"nargs": "+", "metavar": "TEXT", "help": "further codes for missing, such as -999"},
+    "censored": {
+        "choices": CENSORED,
+        "help": "for a value such as <0.5: refuse the file (default), take the limit, take half "
+        "of a lower limit, or drop it",
+    },
+    "date_format": {"metavar": "FORMAT", "help": "dmy, mdy, ymd, or a pattern such as %%d/%%m/%%Y"},
+    "time_unit": {
+        "metavar": "UNIT",
+        "help": f"one of {', '.join(SECONDS)} (default: the file's own, and days for dates)",
+    },
+    "origin": {
+        "metavar": "WHEN",
+        "help": "time zero: first_visit, calendar (the default for dates), or a date",
+    },
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, or the object of an R file"},
+    "separator": {
+        "type": lambda text: _SEPARATOR_NAMES.get(text, text),
+        "metavar": "CHARACTER",
+        "help": "between cells, such as ';' or tab",
+    },
+    "decimal": {"metavar": "MARK", "help": "the decimal mark: '.' or ','"},
+    "encoding": {"metavar": "NAME", "help": "of a text file, such as utf-8 or cp1251"},
+}
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
-    """Add the file argument, and the options that name its columns and transform its values."""
-    parser.add_argument(
-        "file", help=f"a long or wide CSV file, or a bundled data set: {', '.join(datasets.NAMES)}"
-    )
-    group = parser.add_argument_group("reading", "Usual column names are recognised.")
-    group.add_argument("--subject", metavar="COLUMN", help="the column of subject ids")
-    group.add_argument("--time", metavar="COLUMN", help="the column of times")
-    group.add_argument("--variable", metavar="COLUMN", help="the variable names, in a long file")
-    group.add_argument("--value", metavar="COLUMN", help="the measurements, in a long file")
-    group.add_argument("--variables", nargs="+", metavar="NAME", help="use only these variables")
+    """Add the file argument, and the options that read it and transform its values."""
+    group = add_file_options(parser)
     group.add_argument(
         "--log",
         nargs="*",
@@ -35,22 +64,34 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_file_options(parser: argparse.ArgumentParser) -> Any:
+    """Add the file argument and the options that read it, and return their group."""
+    parser.add_argument(
+        "file",
+        help="a long or wide table (CSV, TSV, xlsx, Parquet, rds or rda), or a bundled data set: "
+        + ", ".join(datasets.NAMES),
+    )
+    group = parser.add_argument_group("reading", "Usual column names and formats are recognised.")
+    for name, settings in _READ_OPTIONS.items():
+        group.add_argument("--" + name.replace("_", "-"), **settings)
+    return group
+
+
 def read_input(options: argparse.Namespace) -> tuple[Curves, Section]:
     """The curves that the options ask for, and a section that says what was read."""
-    is_bundled = options.file in datasets.NAMES and not Path(options.file).is_file()
-    path = datasets.path(options.file) if is_bundled else options.file
-    curves = read(path, options.subject, options.time, options.variable, options.value)
-    if options.variables:
-        curves = curves.select(variables=typed_labels(curves.variables, options.variables))
-    notes = []
+    curves = read_file(options)
     if options.log is not None:
-        logged = typed_labels(curves.variables, options.log) if options.log else curves.variables
-        curves = curves.log(logged)
-        notes.append(f"  on the log scale: {listing(logged)}")
+        curves = curves.log(typed_labels(curves.variables, options.log) if options.log else None)
     if options.rescale_time:
         curves = curves.rescale_time()
-        notes.append("  each variable's times rescaled to [0, 1]")
-    return curves, Section("\n".join([repr(curves), *notes]))
+    return curves, Section(repr(curves))
+
+
+def read_file(options: argparse.Namespace, like: Any = None) -> Curves:
+    """Read the file as the options of `add_file_options` say."""
+    is_bundled = options.file in datasets.NAMES and not Path(options.file).is_file()
+    path = datasets.path(options.file) if is_bundled else options.file
+    return read(path, like=like, **{name: getattr(options, name) for name in _READ_OPTIONS})
 
 
 def typed_labels(variables: pd.Index, words: list[str]) -> pd.Index:

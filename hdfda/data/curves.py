@@ -1,19 +1,22 @@
 """The container of observations that all of hdfda starts from."""
 
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import Frozen
+from hdfda.arrays import Frozen, check_size
 from hdfda.data import layouts
+from hdfda.data.history import History
 from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample
-from hdfda.errors import DataError, HdfdaWarning
+from hdfda.data.times import Clock, on_clock, typed_times
+from hdfda.errors import DataError, HdfdaError, HdfdaWarning
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +35,8 @@ class Curves(Frozen):
         The curve of variable j and subject i starts at ``offsets[j * n + i]``.
     dropped : dict
         How many observations of the input were left out, by reason.
+    history : History
+        How the observations were read and transformed.
     """
 
     subjects: pd.Index
@@ -40,6 +45,7 @@ class Curves(Frozen):
     values: np.ndarray
     offsets: np.ndarray
     dropped: Mapping[str, int] = field(default_factory=dict)
+    history: History = field(default_factory=History)
 
     @classmethod
     def from_long(
@@ -52,9 +58,11 @@ class Curves(Frozen):
     ) -> "Curves":
         """Build curves from a table with one observation a row; the arguments name its columns.
 
-        Rows with a missing time or value are dropped, with a warning that counts them.
+        Rows with a missing time or value are dropped, with a warning that counts them. Dates
+        and durations become days; `hdfda.read` takes a table too, and has more options.
         """
-        return cls._from_rows(layouts.long_rows(table, subject, variable, time, value))
+        table, history = _in_days(table, time)
+        return cls.from_rows(layouts.long_rows(table, subject, variable, time, value), history)
 
     @classmethod
     def from_wide(
@@ -68,7 +76,8 @@ class Curves(Frozen):
 
         `variables` defaults to all the other columns. An empty cell is "not observed".
         """
-        return cls._from_rows(layouts.wide_rows(table, subject, time, variables))
+        table, history = _in_days(table, time)
+        return cls.from_rows(layouts.wide_rows(table, subject, time, variables), history)
 
     @classmethod
     def from_array(
@@ -83,7 +92,7 @@ class Curves(Frozen):
         subjects, variables : sequence, optional
             Labels along the first two axes, 0, 1, ... by default. The result is sorted by them.
         """
-        return cls._from_rows(layouts.array_rows(values, times, subjects, variables))
+        return cls.from_rows(layouts.array_rows(values, times, subjects, variables))
 
     @classmethod
     def from_lists(cls, Ly: Any, Lt: Any, subjects: Any = None) -> "Curves":
@@ -96,11 +105,17 @@ class Curves(Frozen):
         subjects : sequence, optional
             Labels of the lists' entries, 0, 1, ... by default.
         """
-        return cls._from_rows(layouts.list_rows(Ly, Lt, subjects))
+        return cls.from_rows(layouts.list_rows(Ly, Lt, subjects))
 
     @classmethod
-    def _from_rows(cls, rows: layouts.Rows) -> "Curves":
+    def from_rows(cls, rows: layouts.Rows, history: History | None = None) -> "Curves":
+        """Check and sort observations. Every other constructor ends here."""
         subjects, variables, subject, variable, times, values = rows
+        check_size(
+            "The index of curves by subject and variable",
+            (len(subjects), len(variables)),
+            "Check that the subject and variable columns are the right ones.",
+        )
         infinite = np.isinf(times) | np.isinf(values)
         if infinite.any():
             i = np.argmax(infinite)
@@ -118,12 +133,12 @@ class Curves(Frozen):
         if dropped:
             warnings.warn(f"Dropped {_describe(dropped)}.", HdfdaWarning, stacklevel=3)
 
-        curve = (variable.astype(np.int64) * len(subjects) + subject)[keep]
-        times, values = times[keep], values[keep]
-        order = _canonical_order(curve, times, values)
-        counts = np.bincount(curve, minlength=len(subjects) * len(variables))
+        curve = variable.astype(np.int32) * len(subjects) + subject  # check_size bounds it
+        if dropped:
+            curve, times, values = curve[keep], times[keep], values[keep]
+        arrays = _in_canonical_order(curve, times, values, len(subjects) * len(variables))
         labels = subjects.rename("subject"), variables.rename("variable")
-        return cls(*labels, times[order], values[order], _offsets(counts), dropped)
+        return cls(*labels, *arrays, dropped, history or History())
 
     @cached_property
     def domain(self) -> tuple[float, float]:
@@ -152,11 +167,13 @@ class Curves(Frozen):
         if not keep.any():
             raise DataError("The selection is empty: those curves hold no observation.")
         labels = self.subjects[rows], self.variables[columns]
-        return Curves(*labels, self.times[keep], self.values[keep], _offsets(counts[chosen]))
+        arrays = self.times[keep], self.values[keep], _offsets(counts[chosen])
+        return Curves(*labels, *arrays, history=replace(self.history, notes=()))
 
     def log(self, variables: Any = None) -> "Curves":
         """Take natural logarithms of the values of some variables, by default all."""
-        chosen = self._of_variables(_marked(self.variables, variables, "variable"))
+        marks = _marked(self.variables, variables, "variable")
+        chosen = self._of_variables(marks)
         impossible = chosen & (self.values <= 0)
         if impossible.any():
             first = int(np.argmax(impossible))
@@ -164,13 +181,38 @@ class Curves(Frozen):
                 f"Cannot take the logarithm of {self.values[first]:g}: {self.place(first)}. "
                 "Leave that variable untransformed, or correct its values that are not positive."
             )
-        return replace(self, values=np.log(self.values, where=chosen, out=self.values.copy()))
+        values = np.log(self.values, where=chosen, out=self.values.copy())
+        logged = (*self.history.logged, *self.variables[marks].tolist())
+        return replace(self, values=values, history=replace(self.history, logged=logged))
 
     def rescale_time(self) -> "Curves":
         """Map each variable's own range of times to [0, 1], to put them all on one clock."""
         times = [self.sample(j).times for j in range(len(self.variables))]
-        scaled = [(own - own.min()) / (np.ptp(own) or 1.0) for own in times if len(own)]
-        return replace(self, times=np.concatenate(scaled))
+        return self._rescaled(
+            tuple(
+                (name, float(own.min()), float(np.ptp(own)) or 1.0)
+                for name, own in zip(self.variables.tolist(), times, strict=True)
+                if len(own)
+            )
+        )
+
+    def transformed_like(self, other: "Curves") -> "Curves":
+        """Take the logarithms, and rescale the times, as was done to `other`."""
+        curves = self
+        logs = Counter(name for name in other.history.logged if name in self.variables)
+        for done in range(max(logs.values(), default=0)):
+            curves = curves.log([name for name, count in logs.items() if count > done])
+        return curves._rescaled(other.history.time_ranges) if other.history.time_ranges else curves
+
+    def check_comparable(self, fitted: "Curves") -> None:
+        """Refuse to stand beside the curves of a model if their times mean something else."""
+        own, other = self.history.clock, fitted.history.clock
+        pairs = [(own.unit, other.unit), (own.origin, other.origin)]
+        if any(None not in pair and pair[0] != pair[1] for pair in pairs):
+            raise DataError(
+                f"These curves count {own}, but the model counts {other}. Read them with "
+                "hdfda.read(path, like=model)."
+            )
 
     def to_long(self) -> pd.DataFrame:
         """One row an observation, with the columns subject, variable, time and value."""
@@ -188,6 +230,14 @@ class Curves(Frozen):
             f"time {self.times[observation]:.10g}"
         )
 
+    def _rescaled(self, ranges: tuple[tuple[Hashable, float, float], ...]) -> "Curves":
+        by_name = {name: (first, length) for name, first, length in ranges}
+        first, length = np.array([by_name.get(name, (0.0, 1.0)) for name in self.variables]).T
+        times = (self.times - self._of_variables(first)) / self._of_variables(length)
+        # A second rescaling moves nothing, and new data need the ranges of the first.
+        history = replace(self.history, time_ranges=self.history.time_ranges or ranges)
+        return replace(self, times=times, history=history)
+
     def _of_variables(self, per_variable: np.ndarray) -> np.ndarray:
         return np.repeat(per_variable, np.diff(self.offsets[:: len(self.subjects)]))
 
@@ -203,7 +253,28 @@ class Curves(Frozen):
         ]
         if self.dropped:
             lines.append(f"  dropped {_describe(self.dropped)}")
-        return "\n".join(lines)
+        return "\n".join(lines + [f"  {line}" for line in self.history.lines()])
+
+
+def curves_behind(result: Any) -> Curves:
+    """The curves that a result was fitted to, or `result` itself if it is curves."""
+    found = [result]
+    for part in found:  # grows as it goes, so the search is level by level
+        if isinstance(part, Curves):
+            return part
+        if is_dataclass(part):
+            found += [getattr(part, own.name) for own in fields(part)]
+    raise HdfdaError(f"A {type(result).__name__} holds no curves. Give Curves or a fitted model.")
+
+
+def _in_days(table: Any, time: Hashable) -> tuple[Any, History]:
+    """The table with its dates or durations as days, and the record of that."""
+    column = table.get(time) if isinstance(table, pd.DataFrame) else None
+    if not isinstance(column, pd.Series) or column.dtype.kind not in "mM" or not column.count():
+        return table, History()
+    table = table.copy()
+    table[time], clock = on_clock(typed_times(column), None, Clock())
+    return table, History(clock=clock)
 
 
 def _describe(dropped: Mapping[str, int]) -> str:
@@ -222,12 +293,20 @@ def _marked(known: pd.Index, wanted: Any, kind: str) -> np.ndarray:
     return marks
 
 
-def _canonical_order(curve: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Sort by curve, time and value. Most curves come in time order, and skip the slow sort."""
+def _in_canonical_order(
+    curve: np.ndarray, times: np.ndarray, values: np.ndarray, n_curves: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Times and values sorted by curve, time and value, and the offsets of the curves."""
+    offsets = _offsets(np.bincount(curve, minlength=n_curves))
     order = np.argsort(curve, kind="stable")
-    curve = curve[order]
-    unsure = curve[1:][(np.diff(curve) == 0) & (np.diff(times[order]) <= 0)]
-    redo = np.isin(curve, unsure, kind="table")
-    rows = order[redo]
-    order[redo] = rows[np.lexsort((values[rows], times[rows], curve[redo]))]
-    return order
+    times, values = times.take(order), values.take(order)
+    # Most curves come in order already, and skip the slow sort.
+    steps = np.flatnonzero(times[1:] <= times[:-1])
+    steps = steps[(times[steps] > times[steps + 1]) | (values[steps] > values[steps + 1])]
+    before, after = curve[order[steps]], curve[order[steps + 1]]
+    unsorted = np.zeros(n_curves, dtype=bool)
+    unsorted[before[before == after]] = True
+    rows = np.flatnonzero(np.repeat(unsorted, np.diff(offsets)))
+    resorted = rows[np.lexsort((values[rows], times[rows], curve[order[rows]]))]
+    times[rows], values[rows] = times[resorted], values[resorted]
+    return times, values, offsets

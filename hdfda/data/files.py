@@ -1,99 +1,153 @@
-"""Read curves from a long or a wide CSV file."""
+"""Read curves, and tables of subjects, from users' files."""
 
-import os
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
-from hdfda.errors import DataError
-
-_MISSING = ["", "NA", "N/A", "NaN", "nan", "NULL", "null"]
-_USUAL_NAMES = {
-    "subject": ["subject", "id", "subject_id", "patient", "patient_id"],
-    "time": ["time", "t", "day", "days", "hour", "hours", "week", "month", "year"],
-    "variable": ["variable", "parameter", "test", "gene", "channel"],
-    "value": ["value", "result", "y"],
-}
+from hdfda.data.cells import (
+    CENSORED,
+    MISSING,
+    Kind,
+    NumberStyle,
+    read_labels,
+    read_numbers,
+    text_of,
+)
+from hdfda.data.columns import Roles
+from hdfda.data.curves import Curves, curves_behind
+from hdfda.data.history import History
+from hdfda.data.labels import as_labels, listing, natural_order
+from hdfda.data.layouts import cell_name
+from hdfda.data.reading import Reader, without_notes
+from hdfda.data.tables import FileFormat, Source, open_table
+from hdfda.data.times import Clock
+from hdfda.errors import DataError, check_choice
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: Source,
     subject: str | None = None,
     time: str | None = None,
     variable: str | None = None,
     value: str | None = None,
+    *,
+    variables: Any = None,
+    missing: Any = None,
+    censored: str | None = None,
+    date_format: str | None = None,
+    time_unit: str | None = None,
+    origin: Any = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    like: Any = None,
 ) -> Curves:
-    """Read curves from a CSV file, which may be compressed.
+    """Read curves from a text file, which may be compressed, a workbook, Parquet or R's formats.
 
     A file with a variable column is long, with one observation a row. Any other is wide, with
-    one visit a row and one variable a column.
+    one visit a row and one variable a column. Print the result to see which columns were used
+    for what, and which rows were dropped.
 
     Parameters
     ----------
-    path : path
+    path : path or DataFrame
     subject, time, variable, value : str, optional
         Names of the columns. By default the usual names are recognised, such as "id" and "day".
         In a wide file, `value` picks the one column to read.
+    variables : list of labels, optional
+        The only variables to read. By default a wide file gives every numeric column that
+        changes within a subject.
+    missing : list, optional
+        Further spellings or codes of "missing", such as "not done" or -999.
+    censored : {"refuse", "limit", "half", "drop"}, optional
+        What to do with a value such as "<0.5": refuse the file (the default), take the limit,
+        take half of a lower limit, or drop the observation.
+    date_format : str, optional
+        "dmy", "mdy", "ymd", or a pattern such as "%d/%m/%Y %H:%M".
+    time_unit : str, optional
+        The unit of the curves' times, from "milliseconds" to "years". By default it is the
+        file's own, and days for dates.
+    origin : {"calendar", "first_visit"} or date, optional
+        Time zero. By default dates are counted from the earliest, and numbers stay as they are.
+    sheet : str, optional
+        The sheet of a workbook, or the object of an R file, if several hold data.
+    separator, decimal, encoding : str, optional
+        Of a text file, such as ";", "," and "cp1251". By default they are recognised.
+    like : Curves or a fitted result, optional
+        Treat the file as those data were: the same columns, variables, options, time unit and
+        origin, and logarithms. Use it for new subjects that a model is to score.
     """
-    columns = _read_csv(path, nrows=0).columns
-    subject = _find(columns, "subject", subject)
-    time = _find(columns, "time", time)
-    is_long = variable is not None or bool(_usual(columns, "variable"))
-    labels = [subject, _find(columns, "variable", variable)] if is_long else [subject]
-    # Labels stay as typed: "007" is not 7, and "NA" may be sodium.
-    missing = {name: [""] if name in labels else _MISSING for name in columns}
-    table = _read_csv(
-        path, dtype=dict.fromkeys(labels, str), keep_default_na=False, na_values=missing
+    known = None if like is None else curves_behind(like)
+    earlier = History() if known is None else known.history
+    censored = earlier.censored if censored is None else censored
+    check_choice("censored", censored, CENSORED)
+    clock = Clock.stated(time_unit, origin)
+    settings = History(
+        missing=earlier.missing if missing is None else _spellings(missing),
+        censored=censored,
+        date_format=date_format or earlier.date_format,
+        clock=Clock(clock.unit or earlier.clock.unit, clock.origin or earlier.clock.origin),
     )
-    table.index = pd.RangeIndex(2, len(table) + 2, name="line")
-    for name in labels:
-        table[name] = _integers_if_exact(table[name])
-    if is_long:
-        return Curves.from_long(table, subject, labels[1], time, _find(columns, "value", value))
-    return Curves.from_wide(table, subject, time, value)
+    given = {"subject": subject, "time": time, "variable": variable, "value": value}
+    roles = Roles(("subject", "time"), given, earlier.columns)
+    table = open_table(path, roles, FileFormat(sheet, separator, decimal, encoding))
+    style = NumberStyle(decimal, table.expects_point, settings.missing)
+    curves = Reader(table, roles, style, settings, known).curves(variables)
+    return curves if known is None else curves.transformed_like(known)
 
 
-def read_subject_table(path: str | os.PathLike[str], subject: str | None = None) -> pd.DataFrame:
-    """Read a table with one row a subject, indexed by labels that match those of `read`."""
-    subject = _find(_read_csv(path, nrows=0).columns, "subject", subject)
-    table = _read_csv(path, dtype={subject: str}).dropna(how="all")
-    labels = pd.Index(_integers_if_exact(table.pop(subject)).tolist(), name="subject")
-    if labels.has_duplicates:
-        raise DataError(f"{path} has several rows for {listing(labels[labels.duplicated()])}.")
-    return table.set_axis(labels)
+def read_subject_table(
+    path: Source,
+    subject: str | None = None,
+    *,
+    missing: Any = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read outcomes or covariates from a table with one row a subject.
+
+    The formats and the options are those of `read`.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by subject, in natural order, with labels that match those of `read`. A column
+        is numeric if every cell is plainly a number or missing, and is text otherwise.
+    """
+    roles = Roles(("subject",), {"subject": subject})
+    table = open_table(path, roles, FileFormat(sheet, separator, decimal, encoding))
+    name = roles.find(table.cells.columns, "subject")
+    cells = table.cells.loc[:, table.cells.columns != ""]
+    if cells.columns.has_duplicates:
+        twice = listing(cells.columns[cells.columns.duplicated()])
+        raise DataError(f"Column {twice} occurs twice in {table.origin}. Rename one.")
+    cells, _ = without_notes(cells, name)
+    labels = read_labels(cells[name])
+    for faulty, cause in [(labels.isna(), "is missing"), (labels.duplicated(), "occurs twice")]:
+        if faulty.any():
+            raise DataError(
+                f"{cell_name(labels, int(np.argmax(faulty)))} of {table.origin}: the subject "
+                f"{cause}. Give one row for each subject."
+            )
+    cells = cells.drop(columns=name)
+    style = NumberStyle(decimal, table.expects_point, _spellings(missing))
+    numbers = read_numbers(cells, style)
+    columns = {}
+    for j, (title, column) in enumerate(cells.items()):
+        values, kinds = numbers.column(j)
+        if (kinds <= Kind.MISSING).all():
+            is_whole = (abs(values) < 2**53).all() and not (values % 1).any()
+            columns[title] = values.astype(np.int64) if is_whole else values
+        else:
+            texts = column.astype(object).map(text_of, na_action="ignore")
+            columns[title] = texts.mask(texts.isin([*MISSING, *style.missing])).to_numpy()
+    index = as_labels(labels).rename("subject")
+    return pd.DataFrame(columns, index).iloc[natural_order(index)]
 
 
-def _read_csv(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
-    try:
-        return pd.read_csv(path, skip_blank_lines=False, low_memory=False, **options)
-    except pd.errors.EmptyDataError:
-        raise DataError(f"{path} is empty. It needs a header and rows of data.") from None
-    except (OSError, ValueError) as error:
-        raise DataError(f"Cannot read {path} as a CSV file: {error}") from None
-
-
-def _usual(columns: pd.Index, role: str) -> list[str]:
-    return [name for name in columns if name.strip().lower() in _USUAL_NAMES[role]]
-
-
-def _find(columns: pd.Index, role: str, given: str | None) -> str:
-    if given is not None:
-        return str(columns[locate(columns, given, "column")[0]])
-    found = [role] if role in columns else _usual(columns, role)
-    if len(found) != 1:
-        cause = f"{listing(found)} could each be the" if found else "There is no"
-        raise DataError(
-            f"{cause} {role} column. The columns are {listing(columns)}; "
-            f"name the right one with {role}= (--{role} on the command line)."
-        )
-    return found[0]
-
-
-def _integers_if_exact(column: pd.Series) -> pd.Series:
-    column = column.astype("category")
-    texts = column.cat.categories
-    if texts.astype(str).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
-        return column.cat.rename_categories(texts.astype("int64"))
-    return column
+def _spellings(missing: Any) -> tuple[str, ...]:
+    return () if missing is None else tuple(map(text_of, as_labels(missing)))

@@ -36,11 +36,14 @@ def long_rows(
     """Rows of a table with one observation a row."""
     _check_table(table, [subject, variable, time, value])
     values = numbers(table[value])
-    table, values = _without_blank_rows(table, values[:, None], [subject, variable])
+    blank = np.isnan(values)  # a row that lacks a label is harmless if it holds no value either
+    blank[blank] = table.loc[blank, [subject, variable]].isna().any(axis=1).to_numpy()
+    if blank.any():
+        table, values = table[~blank], values[~blank]
     subject_codes, subjects = _encode(table[subject])
     variable_codes, variables = _encode(table[variable])
     times = numbers(table[time])
-    return Rows(subjects, variables, subject_codes, variable_codes, times, values[:, 0])
+    return Rows(subjects, variables, subject_codes, variable_codes, times, values)
 
 
 def wide_rows(table: pd.DataFrame, subject: Hashable, time: Hashable, variables: Any) -> Rows:
@@ -56,11 +59,21 @@ def wide_rows(table: pd.DataFrame, subject: Hashable, time: Hashable, variables:
         )
     _check_table(table, [subject, time, *variables])
     values = np.column_stack([numbers(table[name]) for name in variables])
-    table, values = _without_blank_rows(table, values, [subject])
-    subject_codes, subjects = _encode(table[subject])
-    row, column = np.nonzero(~np.isnan(values))
-    times = numbers(table[time])[row]
-    return Rows(subjects, variables, subject_codes[row], column, times, values[row, column])
+    return matrix_rows(table[subject], numbers(table[time]), values, variables)
+
+
+def matrix_rows(
+    subject: pd.Series, times: np.ndarray, values: np.ndarray, variables: pd.Index
+) -> Rows:
+    """Rows of the (n_visits, p) `values`, given each visit's subject and time."""
+    if variables.has_duplicates:
+        twice = listing(variables[variables.duplicated()])
+        raise DataError(f"Column {twice} occurs twice. Rename one.")
+    keep = subject.notna().to_numpy() | ~np.isnan(values).all(axis=1)
+    subject_codes, subjects = _encode(subject[keep])
+    times, values = times[keep], values[keep]
+    column, row = np.nonzero(~np.isnan(values.T))
+    return Rows(subjects, variables, subject_codes[row], column, times[row], values[row, column])
 
 
 def array_rows(values: Any, times: Any, subjects: Any, variables: Any) -> Rows:
@@ -133,23 +146,32 @@ def numbers(column: pd.Series) -> np.ndarray:
             f"Column {column.name!r} holds {column.dtype} values, not real numbers. Convert it, "
             "for dates to days since the start."
         )
-    parsed = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    numeric = column if column.dtype.kind == "f" else pd.to_numeric(column, errors="coerce")
+    parsed = numeric.to_numpy(dtype=float, na_value=np.nan)
     unusable = ~np.isfinite(parsed)
     unusable[unusable] = column[unusable].notna().to_numpy()
     if unusable.any():
         first = int(np.argmax(unusable))
         cause = "is infinite" if np.isinf(parsed[first]) else "is text, not a number"
         raise DataError(
-            f"Column {column.name!r}, {_row_name(column, first)}: "
+            f"{cell_name(column, first)}: "
             f"{str(column.iloc[first])!r} {cause} ({unusable.sum()} unusable cell(s) in this "
             "column). Correct the cell, or empty it to mark it as missing."
         )
     return parsed
 
 
-def _row_name(column: pd.Series, row: int) -> str:
-    """Name a row as the user knows it. File readers label their tables' rows as lines."""
-    return f"{'line' if column.index.name == 'line' else 'row'} {column.index[row]}"
+def cell_name(column: pd.Series, row: int) -> str:
+    """Name a cell as the user knows it. The rows of a text file are labelled as lines."""
+    word = "line" if column.index.name == "line" else "row"
+    return f"Column {column.name!r}, {word} {column.index[row]}"
+
+
+def used_categories(column: pd.Categorical) -> np.ndarray:
+    """Whether each of a column's categories occurs in it."""
+    used = np.zeros(len(column.categories) + 1, dtype=bool)
+    used[column.codes] = True  # the code of an empty cell is -1
+    return used[:-1]
 
 
 def _check_table(table: pd.DataFrame, columns: Sequence[Hashable]) -> None:
@@ -162,25 +184,22 @@ def _check_table(table: pd.DataFrame, columns: Sequence[Hashable]) -> None:
     locate(table.columns, columns, "column")
 
 
-def _without_blank_rows(
-    table: pd.DataFrame, values: np.ndarray, label_columns: list[Hashable]
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Leave out rows that lack a label and hold no value either; values is (n_rows, n_columns)."""
-    blank = np.isnan(values).all(axis=1)
-    blank[blank] = table.loc[blank, label_columns].isna().any(axis=1).to_numpy()
-    return (table[~blank], values[~blank]) if blank.any() else (table, values)
-
-
 def _encode(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each row's position among the column's labels, and those labels in natural order."""
-    codes, labels = pd.factorize(column)
+    if isinstance(column.array, pd.Categorical):
+        used = used_categories(column.array)
+        codes, labels = column.array.codes, column.array.categories[used]
+    else:
+        codes, labels = pd.factorize(column)
+        used = np.ones(len(labels), dtype=bool)
     if (codes < 0).any():
         raise DataError(
-            f"Column {column.name!r}, {_row_name(column, int(np.argmin(codes)))}: the label is "
-            "missing, so the value belongs to no curve. Fill it in, or remove the row."
+            f"{cell_name(column, int(np.argmin(codes)))}: the label is missing, so the value "
+            "belongs to no curve. Fill it in, or remove the row."
         )
-    rank, labels = _ranked(labels, len(labels), str(column.name))
-    return rank[codes], labels
+    rank = np.zeros(len(used), dtype=np.int32)
+    rank[used], labels = _ranked(labels, len(labels), str(column.name))
+    return rank.take(codes), labels
 
 
 def _ranked(labels: Any, count: int, kind: str) -> tuple[np.ndarray, pd.Index]:

@@ -1,0 +1,216 @@
+"""Turn a file's cells into labels and numbers, and refuse those that could be read two ways."""
+
+import enum
+import numbers
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hdfda.data.layouts import cell_name, used_categories
+from hdfda.errors import DataError
+
+# These mean "missing" in any column but one of labels, where "NA" may be sodium.
+MISSING = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A")
+CENSORED = ("refuse", "limit", "half", "drop")
+
+# Among numbers these do too, in any letter case. "ND" is not here: it may mean "not detected".
+_MISSING_NUMBER = [
+    *(word.lower() for word in MISSING), "<na>", "n.a.", "nat", "none", "nil", "missing", "unknown",
+    ".", "-", "--", "---", "?", "\\n", "\N{EN DASH}", "\N{EM DASH}",
+]  # fmt: skip
+_BELOW, _ABOVE = "<\N{LESS-THAN OR EQUAL TO}", ">\N{GREATER-THAN OR EQUAL TO}"
+_SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
+
+
+class Kind(enum.IntEnum):
+    """What a cell holds."""
+
+    NUMBER = 0
+    MISSING = 1
+    BELOW = 2
+    ABOVE = 3
+    AMBIGUOUS = 4
+    TEXT = 5
+
+
+class Numbers(NamedTuple):
+    """Cells as numbers. Both arrays have the shape of the table, or of one column.
+
+    Attributes
+    ----------
+    values : ndarray
+        The limit for a cell such as "<0.5", and NaN for one that gives no number.
+    kinds : ndarray of Kind
+    """
+
+    values: np.ndarray
+    kinds: np.ndarray
+
+    def column(self, position: int | np.integer) -> "Numbers":
+        """One column of a table's numbers."""
+        return Numbers(self.values[:, position], self.kinds[:, position])
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """How a file writes its numbers.
+
+    Attributes
+    ----------
+    decimal : str or None
+        The decimal mark, if it was stated.
+    expects_point : bool
+        Whether 1.234 is a fraction when nothing else in the file tells.
+    missing : tuple of str
+        The user's own spellings of "missing".
+    """
+
+    decimal: str | None = None
+    expects_point: bool = True
+    missing: tuple[str, ...] = ()
+
+
+def text_of(cell: Any) -> str:
+    """A cell as a person sees it: no outer spaces, accents composed, and 7 for the float 7.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip()
+
+
+def exact_integers(texts: Sequence[str]) -> pd.Index:
+    """Labels as integers if every one round-trips, and otherwise as they were typed."""
+    labels = pd.Index(list(texts), dtype=str)
+    return labels.astype("int64") if labels.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() else labels
+
+
+def read_labels(column: pd.Series) -> pd.Series:
+    """A column as a categorical of labels, NaN where it is empty."""
+    raw = column.array
+    if not isinstance(raw, pd.Categorical):
+        raw = pd.Categorical.from_codes(*pd.factorize(column))
+    used = used_categories(raw)
+    texts = [text_of(cell) or None for cell in raw.categories[used].tolist()]
+    codes = np.full(len(used) + 1, -1, dtype=raw.codes.dtype)
+    codes[:-1][used], distinct = pd.factorize(np.array(texts, dtype=object))
+    labels = pd.Categorical.from_codes(
+        codes.take(raw.codes), exact_integers(distinct), validate=False
+    )
+    return pd.Series(labels, column.index, name=column.name)
+
+
+def read_numbers(table: pd.DataFrame, style: NumberStyle) -> Numbers:
+    """Read every cell. One such as 1,234 is settled by its column, or else by the whole table."""
+    values = np.empty(table.shape, order="F")
+    kinds = np.zeros(table.shape, dtype=np.int8, order="F")
+    types = np.array([dtype.kind for dtype in table.dtypes])
+    for j in np.flatnonzero(np.isin(types, list("iuf"))):
+        values[:, j] = table.iloc[:, j].to_numpy(dtype=float, na_value=np.nan)
+    for j in np.flatnonzero(np.isin(types, list("mM"))):
+        values[:, j], kinds[:, j] = np.nan, Kind.TEXT * table.iloc[:, j].notna().to_numpy()
+    others = np.flatnonzero(~np.isin(types, list("iufmM")))
+    if len(others):
+        values[:, others], kinds[:, others] = _read_objects(table.iloc[:, others], style)
+    for code in pd.to_numeric(pd.Series(style.missing), errors="coerce").dropna():
+        values[(values == code) & (kinds == Kind.NUMBER)] = np.nan
+    kinds[np.isnan(values) & (kinds == Kind.NUMBER)] = Kind.MISSING
+    return Numbers(values, kinds)
+
+
+def usable(cells: Numbers, column: pd.Series, censored: str = "refuse") -> np.ndarray:
+    """A column's numbers, with NaN for missing. Any other cell is refused by name."""
+    values, kinds = cells
+    worst = Kind.MISSING if censored == "refuse" else Kind.ABOVE
+    refused = (kinds > worst) | np.isinf(values)
+    if refused.any():
+        first = int(np.argmax(refused))
+        raise DataError(
+            f"{cell_name(column, first)}: {text_of(column.iloc[first])!r} "
+            + _REFUSALS[kinds[first]].format(f"{refused.sum():,} unusable cell(s) in this column")
+        )
+    if censored == "half":
+        return np.where(kinds == Kind.BELOW, values / 2, values)
+    return np.where(kinds > Kind.MISSING, np.nan, values) if censored == "drop" else values
+
+
+_PAST_A_LIMIT = (
+    "gives a limit, not a value ({}). Say how to treat such cells with censored= (--censored): "
+    "'limit' takes the limit, 'half' takes half of a lower limit, and 'drop' leaves them out."
+)
+_REFUSALS = {
+    Kind.NUMBER: "is infinite ({}). Correct the cell, or empty it to mark it as missing.",
+    Kind.BELOW: _PAST_A_LIMIT,
+    Kind.ABOVE: _PAST_A_LIMIT,
+    Kind.AMBIGUOUS: "could be read two ways, as thousands or as a fraction ({}). State the "
+    "decimal mark with decimal='.' or decimal=',' (--decimal).",
+    Kind.TEXT: "is text, not a number ({}). Correct the cell, or if it means 'missing' list it "
+    "in missing= (--missing).",
+}
+
+
+def _read_objects(table: pd.DataFrame, style: NumberStyle) -> Numbers:
+    """Read text, perhaps mixed with numbers. Each distinct cell is parsed once."""
+    codes, distinct = pd.factorize(table.to_numpy(dtype=object).ravel(), use_na_sentinel=False)
+    codes = codes.reshape(table.shape)
+    is_number = np.array(
+        [type(cell) is not str and isinstance(cell, numbers.Real | Decimal) for cell in distinct],
+        dtype=bool,
+    )
+    text = pd.Series(np.where(is_number, "", distinct), dtype="string[pyarrow]")
+    text = text.fillna("").str.strip()
+    absent = text.str.lower().isin([*_MISSING_NUMBER, *map(str.lower, style.missing)]).to_numpy()
+    below, above = (text.str.match(f"[{signs}]").to_numpy(bool) for signs in (_BELOW, _ABOVE))
+    text = text.mask(absent, "").str.replace(f"^[{_BELOW}{_ABOVE}]=? *", "", regex=True)
+    text = text.str.replace("\N{MINUS SIGN}", "-")
+
+    readings = {mark: _read_as(text, mark) for mark in style.decimal or ".,"}
+    values, *_ = readings.values()
+    values[is_number] = distinct[is_number]
+    unsure = np.zeros(table.shape, dtype=bool)
+    if style.decimal:
+        values = values[codes]
+    else:
+        values, unsure = _settle(text, readings["."], readings[","], codes, style.expects_point)
+    kinds = np.select([absent, below, above], [Kind.NUMBER, Kind.BELOW, Kind.ABOVE])[codes]
+    kinds[np.isnan(values) & ~absent[codes]] = Kind.TEXT
+    kinds[unsure] = Kind.AMBIGUOUS
+    return Numbers(values, kinds)
+
+
+def _read_as(text: pd.Series, mark: str) -> np.ndarray:
+    """The numbers that texts stand for if `mark` is the decimal mark; NaN for the others."""
+    spacer = f"[{_SPACERS}{',' if mark == '.' else '.'}]"
+    fraction = f"([{mark}][0-9]*)?"
+    plain = f"([0-9]+{fraction}|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
+    grouped = f"[1-9][0-9]{{0,2}}({spacer}[0-9]{{3}})+{fraction}"
+    valid = text.str.fullmatch(f"[-+]?({plain}|{grouped}|[iI]nf(inity)?)").to_numpy(bool)
+    bare = text[valid].str.replace(spacer, "", regex=True).str.replace(",", ".")
+    values = np.full(len(text), np.nan)
+    values[valid] = bare.astype("float64[pyarrow]")
+    return values
+
+
+def _settle(
+    text: pd.Series, point: np.ndarray, comma: np.ndarray, codes: np.ndarray, expects_point: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's number by the decimal mark that the table shows, and where it shows too little.
+
+    A mark counts as thousands only if some cell, such as 1,234.5, proves that it is used so.
+    """
+    has_point, has_comma = (text.str.contains(mark, regex=False).to_numpy(bool) for mark in ".,")
+    only_point, only_comma = ~np.isnan(point) & np.isnan(comma), ~np.isnan(comma) & np.isnan(point)
+    only_point &= has_point | has_comma
+    two_ways = ~np.isnan(point + comma) & (has_point | has_comma)
+
+    shown = np.array([only_point[codes].any(axis=0), only_comma[codes].any(axis=0)])
+    overall = shown.any(axis=1) if shown.any() else np.array([expects_point, False])
+    points, commas = np.where(shown.any(axis=0), shown, overall[:, None])
+    by_point = points & ~commas & (has_point[codes] | (only_point & has_comma).any())
+    by_comma = commas & ~points & (has_comma[codes] | (only_comma & has_point).any())
+    values = np.where(only_comma[codes] | (two_ways[codes] & by_comma), comma[codes], point[codes])
+    unsure = two_ways[codes] & ~by_point & ~by_comma
+    return np.where(unsure, np.nan, values), unsure
