@@ -1,5 +1,6 @@
 """Run a command so that a person sees messages, not tracebacks."""
 
+import io
 import sys
 import warnings
 from collections.abc import Callable
@@ -16,6 +17,9 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
 
     matplotlib.use("Agg")  # commands only write plots to files, and may have no screen
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+
     def show(message: Warning | str, *_: object, **__: object) -> None:
         print(f"{program}: warning: {message}", file=sys.stderr)
 
@@ -25,6 +29,10 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
             return command() or 0
         except (HdfdaError, OSError) as error:
             print(f"{program}: error: {error}", file=sys.stderr)
+            return ERROR_STATUS
+        except MemoryError as error:
+            advice = "Use fewer variables (--variables) or a coarser grid (--grid)."
+            print(f"{program}: error: out of memory. {error} {advice}", file=sys.stderr)
             return ERROR_STATUS
         except KeyboardInterrupt:
             print(f"{program}: interrupted", file=sys.stderr)

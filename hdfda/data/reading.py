@@ -196,6 +196,11 @@ class Reader:
         wide.check_not_long(others.loc[:, is_text], visits, is_named and len(taken) == 1)
         if is_named:
             wide.check_not_long(others.drop(columns=values), visits, is_likely=False)
+        if 2 * (repeats := visits.duplicated().sum()) > len(visits):
+            _warn(
+                f"{repeats:,} of {len(visits):,} rows repeat a subject and time, and are taken as "
+                "replicates. If they are different variables, name their column with variable=."
+            )
 
     def _note_skipped(self, table: pd.DataFrame, reasons: list[str | None], is_empty: bool) -> None:
         skipped = defaultdict(list)

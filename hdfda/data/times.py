@@ -80,6 +80,8 @@ def read_times(
     column: pd.Series, cells: Numbers, date_format: str | None
 ) -> tuple[pd.Series, str | None]:
     """A column as numbers, dates or durations, and the unit that the file itself names."""
+    if date_format is not None and "%" not in str(date_format):
+        check_choice("date_format", date_format, [*DATE_ORDERS, "%d/%m/%Y"])
     unit = unit_in_header(str(column.name))
     if column.dtype.kind in "mM":
         return typed_times(column), unit
@@ -182,8 +184,6 @@ def _durations(texts: pd.Series) -> tuple[pd.Series, str | None]:
 def _dates(texts: pd.Series, date_format: str | None, cells: pd.Series) -> pd.Series:
     """Read dates by the one layout that fits them all; `cells` are their first occurrences."""
     if date_format is not None and date_format not in DATE_ORDERS:
-        if "%" not in str(date_format):
-            check_choice("date_format", date_format, [*DATE_ORDERS, "%d/%m/%Y"])
         try:
             return _naive(pd.to_datetime(texts, format=date_format, errors="coerce", utc=True))
         except (ValueError, re.error) as error:

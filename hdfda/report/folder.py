@@ -1,69 +1,134 @@
 """Write sections to a folder: all or nothing, and never over files that are not ours."""
 
+import hashlib
 import json
 import os
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from hdfda.data.labels import listing
 from hdfda.errors import HdfdaError
+from hdfda.interop.saving import SUFFIX, save
 from hdfda.report.section import Section
+from hdfda.report.spreadsheet import write_csv
 
 MANIFEST = ".hdfda-files.json"
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse, before any long work, a folder that cannot be written."""
+def check_folder(folder: Path, command: str = "analyze") -> None:
+    """Refuse, before any long work, a folder that `command` cannot write to."""
     nearest = _nearest_existing(folder)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise HdfdaError(
             f"Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out."
         )
+    _recorded(folder, command)
 
 
-def write_folder(folder: Path, sections: Sequence[Section]) -> list[str]:
-    """Write every table and figure, replacing those of an earlier run. Returns the file names."""
+def write_folder(
+    folder: Path,
+    sections: Sequence[Section],
+    models: Mapping[str, Any] | None = None,
+    command: str = "analyze",
+) -> list[str]:
+    """Write every table and figure, and save the `models` by name. Returns the file names.
+
+    They replace what an earlier run of `command` wrote. A file that was edited since is the
+    user's, and is neither replaced nor removed.
+    """
     # Staged on the same file system, so that the last step is only renames.
     with tempfile.TemporaryDirectory(prefix=".hdfda-", dir=_nearest_existing(folder)) as name:
-        stage = Path(name)
-        _write_sections(stage, sections)
-        names = sorted(path.name for path in stage.iterdir())
-        manifest = folder / MANIFEST
-        ours = set(json.loads(manifest.read_text())) if manifest.exists() else set()
-        foreign = [name for name in names if name not in ours and (folder / name).exists()]
+        new, old = Path(name, "new"), Path(name, "old")
+        new.mkdir()
+        old.mkdir()
+        _write_sections(new, sections)
+        for title, model in (models or {}).items():
+            save(model, _free_path(new, title, SUFFIX))
+        written = {path.name: _digest(path) for path in sorted(new.iterdir())}
+        recorded = _recorded(folder, command)
+        present = {path.name: path for path in folder.glob("*")}
+        ours = [
+            name
+            for name in present
+            if name in recorded and _digest(present[name]) == recorded[name]
+        ]
+        foreign = [name for name in written if name not in ours and os.path.lexists(folder / name)]
         if foreign:
             raise HdfdaError(
-                f"{folder} already holds {listing(foreign)}, which hdfda did not write. "
-                "Move those files, or choose another --out."
+                f"{folder} already holds {listing(foreign)}, which hdfda did not write, or which "
+                "changed since. Move those files, or choose another --out."
             )
-        (stage / MANIFEST).write_text(json.dumps(names))
+        (new / MANIFEST).write_text(json.dumps({"command": command, "sha256": written}))
         folder.mkdir(parents=True, exist_ok=True)
-        for path in list(folder.iterdir()):
-            if path.name in ours.difference(names):
-                path.unlink()
-        for name in [MANIFEST, *names]:
-            (stage / name).replace(folder / name)
-    return names
+        leaving = [*ours, MANIFEST] if MANIFEST in present else ours
+        _rename_all(
+            [(folder / name, old / name) for name in leaving]
+            + [(new / name, folder / name) for name in [MANIFEST, *written]]
+        )
+    return list(written)
+
+
+def summary_text(sections: Sequence[Section]) -> str:
+    """The summaries of all sections, as they are printed."""
+    return "\n\n".join(section.summary for section in sections)
 
 
 def _nearest_existing(folder: Path) -> Path:
     return next(path for path in [folder, *folder.absolute().parents] if path.exists())
 
 
-def _write_sections(stage: Path, sections: Sequence[Section]) -> None:
-    from matplotlib import pyplot
+def _recorded(folder: Path, command: str) -> dict[str, str]:
+    """The digests of the files that an earlier run wrote, by name."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text())
+        earlier, digests = manifest["command"], dict(manifest["sha256"])
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return {}  # without a sound record, no file counts as ours
+    if earlier != command:
+        raise HdfdaError(f"{folder} holds the output of hdfda {earlier}. Choose another --out.")
+    return digests
 
+
+def _digest(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _rename_all(moves: list[tuple[Path, Path]]) -> None:
+    """Make every move or, if one fails or is interrupted, none."""
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.replace(source)
+        raise
+
+
+def _write_sections(stage: Path, sections: Sequence[Section]) -> None:
     for section in sections:
         for name, table in section.tables.items():
-            table.to_csv(stage / f"{name}.csv", index=any(table.index.names))
+            write_csv(table, _free_path(stage, name, ".csv"))
         for name, draw in section.figures.items():
+            from matplotlib import pyplot
+
             figure = draw()
-            figure.savefig(stage / f"{name}.png", dpi=110)
+            figure.savefig(_free_path(stage, name, ".png"), dpi=110)
             pyplot.close(figure)
     (stage / "summary.txt").write_text(summary_text(sections) + "\n", encoding="utf-8")
 
 
-def summary_text(sections: Sequence[Section]) -> str:
-    """The summaries of all sections, as they are printed."""
-    return "\n\n".join(section.summary for section in sections)
+def _free_path(stage: Path, name: str, suffix: str) -> Path:
+    """A new file in `stage` itself, whatever label `name` was made from."""
+    stem = re.sub(r"[^\w-]", "_", name)[:50]
+    while (stage / f"{stem}{suffix}").exists():
+        stem += "_"
+    return stage / f"{stem}{suffix}"

@@ -1,0 +1,109 @@
+"""``hdfda predict``: apply a saved model to the subjects of a new file."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hdfda.applications.queries import INTERVALS, OUTSIDE
+from hdfda.arrays import check_size
+from hdfda.cli.inputs import add_file_options, read_file
+from hdfda.data.curves import Curves, curves_behind
+from hdfda.errors import HdfdaError
+from hdfda.interop.saving import SUFFIX, load
+from hdfda.report.folder import check_folder, summary_text, write_folder
+from hdfda.report.section import Section
+
+
+def add_parser(subparsers: Any) -> None:
+    """Describe the command and its options."""
+    about = "apply a saved model to the subjects of a new file"
+    parser = subparsers.add_parser(
+        "predict",
+        help=about,
+        description=f"{about.capitalize()}. The file is read as the model's own data were: the "
+        "same columns, time unit and origin, and logarithms.",
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument(
+        "model", type=Path, help="a saved model, or the folder that hdfda analyze wrote"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("predictions"),
+        metavar="DIR",
+        help="where to write (default: predictions)",
+    )
+    parser.add_argument(
+        "--outside",
+        choices=OUTSIDE,
+        default="error",
+        help="what to do with a time beyond the model's domain (default: error)",
+    )
+    add_file_options(parser)
+    group = parser.add_argument_group("values at chosen times")
+    group.add_argument(
+        "--times", type=float, nargs="+", metavar="T", help="on the model's clock, in its unit"
+    )
+    group.add_argument(
+        "--interval",
+        choices=INTERVALS,
+        default="curve",
+        help="for the curve itself (default), or for a new noisy observation",
+    )
+    group.add_argument("--level", type=float, default=0.95, help="coverage (default: 0.95)")
+
+
+def run(options: argparse.Namespace) -> None:
+    """Score the file's subjects, write the folder, and print the summary."""
+    check_folder(options.out, "predict")
+    path = options.model / f"model{SUFFIX}" if options.model.is_dir() else options.model
+    model = load(path)
+    has_curves = hasattr(model, "reconstruct")
+    if not has_curves and not hasattr(model, "predict"):
+        raise HdfdaError(
+            f"{path} holds a {type(model).__name__}, which cannot score new subjects. Give a "
+            "saved FPCA, regression or discriminant."
+        )
+    if options.times and not has_curves:
+        raise HdfdaError(f"{path} predicts an outcome, not curves. Leave out --times.")
+    curves = read_file(options, like=model)
+    tables = (_curve_tables if has_curves else _outcome_tables)(model, curves, options)
+    sections = [Section(f"Model: {model!r}"), Section(repr(curves), tables)]
+    names = write_folder(options.out, sections, command="predict")
+    print(summary_text(sections))
+    print(f"\nWrote {', '.join(names)} to {options.out}.")
+
+
+def _curve_tables(
+    model: Any, curves: Curves, options: argparse.Namespace
+) -> dict[str, pd.DataFrame]:
+    seen = curves_behind(model).counts.any(axis=0)
+    labels = [curves.subjects, model.variables[seen]]
+    tables = {"scores": model.transform(curves, outside=options.outside)}
+    fitted = model.reconstruct(curves, outside=options.outside)[:, seen]
+    rows = pd.MultiIndex.from_product(labels)
+    tables["fitted"] = pd.DataFrame(fitted.reshape(len(rows), -1), rows, model.grid)
+    if options.times:
+        check_size("The predictions", (len(rows), len(options.times), 7), "Ask for fewer times.")
+        at = pd.MultiIndex.from_product([*labels, pd.Index(options.times, name="time")])
+        tables["predictions"] = model.predict(
+            at.to_frame(index=False),
+            curves,
+            interval=options.interval,
+            level=options.level,
+            outside=options.outside,
+        )
+    return tables
+
+
+def _outcome_tables(
+    model: Any, curves: Curves, options: argparse.Namespace
+) -> dict[str, pd.DataFrame]:
+    table = model.predict(curves, outside=options.outside).to_frame("predicted")
+    if hasattr(model, "predict_proba"):
+        chances = model.predict_proba(curves, outside=options.outside)
+        table = table.join(chances.add_prefix("probability_"))
+    return {"predictions": table}

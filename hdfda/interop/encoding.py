@@ -1,0 +1,153 @@
+"""Results as JSON and plain arrays, and back. docs/saving.md describes the format."""
+
+import dataclasses
+import datetime
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda.errors import HdfdaError
+from hdfda.interop.kinds import KINDS
+
+_NAMES = {cls: name for name, cls in KINDS.items()}
+_PLAIN_ARRAYS = "biufmMU"
+
+
+class Encoder:
+    """Collects the `objects` and `arrays` of a result. What is shared is stored once."""
+
+    def __init__(self) -> None:
+        self.objects: list[dict[str, Any]] = []
+        self.arrays: list[np.ndarray] = []
+        self._seen: dict[Any, tuple[Any, dict[str, int]]] = {}
+
+    def encode(self, value: Any) -> Any:
+        """The JSON that stands for `value`."""
+        if isinstance(value, datetime.datetime):
+            return {"timestamp": None if value is pd.NaT else value.isoformat()}
+        if isinstance(value, datetime.date):
+            return {"date": value.isoformat()}
+        if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if value is None or value is pd.NA:
+            return None
+        if isinstance(value, str | int | float):
+            return value
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": self.encode(list(value))}
+        if isinstance(value, Mapping):
+            return {"mapping": [self.encode(list(item)) for item in value.items()]}
+        is_array = isinstance(value, np.ndarray) and value.dtype.kind in _PLAIN_ARRAYS
+        # Each result holds its own read-only view, so arrays are told apart by their memory.
+        identity = str(value.__array_interface__) if is_array else id(value)
+        if identity not in self._seen:
+            place = self.arrays if is_array else self.objects
+            place.append(value if is_array else self._describe(value))
+            # The value is kept, so that its address cannot be reused.
+            self._seen[identity] = value, {"array" if is_array else "object": len(place) - 1}
+        return self._seen[identity][1]
+
+    def _describe(self, value: Any) -> Any:
+        fields: dict[str, Any]
+        if type(value) in _NAMES:
+            kind = _NAMES[type(value)]
+            fields = {own.name: getattr(value, own.name) for own in dataclasses.fields(value)}
+        elif isinstance(value, pd.DataFrame):
+            kind, data = "table", [_column(column) for _, column in value.items()]
+            fields = {"index": value.index, "columns": value.columns, "data": data}
+        elif isinstance(value, pd.Series):
+            kind = "series"
+            fields = {"index": value.index, "name": value.name, "data": _column(value)}
+        elif isinstance(value, pd.Index):
+            levels = [_column(value.get_level_values(i)) for i in range(value.nlevels)]
+            kind, fields = "index", {"names": list(value.names), "levels": levels}
+        elif isinstance(value, np.ndarray) and value.dtype == object:
+            kind, fields = "labels", {"shape": value.shape, "items": list(value.flat)}
+        else:
+            raise HdfdaError(
+                f"Cannot save a {type(value).__name__}. Give curves, a result of hdfda, or a list "
+                "or dict of them, with labels that are text, numbers, dates or tuples."
+            )
+        return {"kind": kind, "fields": {name: self.encode(own) for name, own in fields.items()}}
+
+
+def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) -> Any:
+    """Rebuild what `root` stands for. Nothing is created but the classes in `KINDS`."""
+    built: list[Any] = []
+
+    def value_of(node: Any) -> Any:
+        if isinstance(node, list):
+            return [value_of(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((tag, content),) = node.items()
+        return readers[tag](value_of(content))
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "timestamp": pd.Timestamp,
+        "date": datetime.date.fromisoformat,
+        "float": float,
+        "tuple": tuple,
+        "mapping": dict,
+        "array": array,
+        "object": built.__getitem__,
+    }
+    for entry in objects:
+        fields = {name: value_of(node) for name, node in entry["fields"].items()}
+        built.append(_BUILDERS[entry["kind"]](**fields))
+    return value_of(root)
+
+
+def _column(values: pd.Series | pd.Index) -> Any:
+    """An array if the values are plain. Otherwise the name of their type, and the values."""
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in _PLAIN_ARRAYS:
+        return values.to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        return ["category", pd.Categorical(values).codes, dtype.categories, dtype.ordered]
+    return [str(dtype), values.tolist()]
+
+
+def _values(column: Any) -> pd.Index:
+    if isinstance(column, np.ndarray):
+        return pd.Index(column)
+    dtype, *parts = column
+    if dtype == "category":
+        return pd.CategoricalIndex(pd.Categorical.from_codes(*parts))
+    values = pd.Index(parts[0], dtype=object, tupleize_cols=False)
+    return values.infer_objects() if dtype == "str" and values.hasnans else values.astype(dtype)
+
+
+def _index(names: list[Any], levels: list[Any]) -> pd.Index:
+    if len(levels) == 1:
+        return _values(levels[0]).set_names(names)
+    return pd.MultiIndex.from_arrays([_values(level) for level in levels], names=names)
+
+
+def _series(index: pd.Index, name: Any, data: Any) -> pd.Series:
+    return _values(data).to_series(index, name)
+
+
+def _table(index: pd.Index, columns: pd.Index, data: list[Any]) -> pd.DataFrame:
+    table = pd.DataFrame(dict(enumerate(map(_values, data))), pd.RangeIndex(len(index)))
+    return table.set_axis(index).set_axis(columns, axis=1)
+
+
+def _labels(shape: tuple[int, ...], items: list[Any]) -> np.ndarray:
+    return np.fromiter(items, dtype=object).reshape(shape)
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    **KINDS,
+    "index": _index,
+    "series": _series,
+    "table": _table,
+    "labels": _labels,
+}

@@ -1,0 +1,116 @@
+"""Save curves and results to a versioned file, and load them, without pickle."""
+
+import io
+import json
+import os
+import struct
+import tempfile
+import zipfile
+import zlib
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hdfda.errors import DataError, HdfdaError
+from hdfda.interop.encoding import Encoder, decode
+from hdfda.interop.kinds import VERSION
+
+SUFFIX = ".hdfda"
+
+_MANIFEST = "hdfda.json"
+_NAME_OFFSET = 30  # where a zip file has the name of its first entry
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError,
+    LookupError, TypeError, AttributeError,
+)  # fmt: skip
+
+
+def save(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write curves or any result to one file, which `load` reads in this and all later versions.
+
+    The file appears whole or not at all. It replaces an earlier saved file, and no other kind.
+    A fitted result includes the observations that it was fitted to.
+
+    Parameters
+    ----------
+    result : Curves, a result, or a list, tuple or dict of them
+    path : path
+        Used as it is. The usual suffix is ".hdfda".
+    """
+    if isinstance(result, str | os.PathLike) or not isinstance(path, str | os.PathLike):
+        raise HdfdaError("Give the result first and the path second: save(result, path).")
+    encoder = Encoder()
+    root = encoder.encode(result)
+    manifest = {"format": "hdfda", "version": VERSION, "root": root, "objects": encoder.objects}
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not _is_replaceable(target):
+        raise HdfdaError(f"{path} exists, and hdfda did not save it. Move it, or use another name.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".hdfda-", dir=target.parent) as stage:
+            staged = Path(stage, "saved")
+            _write(staged, manifest, encoder.arrays)
+            staged.replace(target)
+    except OSError as error:
+        raise HdfdaError(f"Cannot save to {path}: {error.strerror or error}.") from None
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote. The file is data only: no code in it can run."""
+    try:
+        file = Path(path).expanduser().open("rb")
+    except OSError as error:
+        raise DataError(f"Cannot load {path}: {error.strerror}.") from None
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["version"] <= VERSION:
+                array = cache(partial(_read_array, archive))
+                return decode(manifest["root"], manifest["objects"], array)
+    except _DAMAGE as error:
+        raise DataError(
+            f"Cannot load {path}: it is damaged, or hdfda.save did not write it "
+            f"({type(error).__name__}: {error}). Restore it from a copy, or fit and save again."
+        ) from None
+    raise DataError(
+        f"Cannot load {path}: a newer hdfda saved it, in format version {manifest['version']}, "
+        f"and this one reads up to version {VERSION}. Upgrade hdfda."
+    )
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(_NAME_OFFSET + len(_MANIFEST))
+    return path.suffix == SUFFIX or not start or start[_NAME_OFFSET:] == _MANIFEST.encode()
+
+
+def _write(path: Path, manifest: dict[str, Any], arrays: list[np.ndarray]) -> None:
+    # Entries have no date, so that one result always gives the same bytes.
+    with path.open("wb") as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            text = json.dumps(manifest, allow_nan=False)
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+            for i, array in enumerate(arrays):
+                info = zipfile.ZipInfo(_array_name(i))
+                info.file_size = array.nbytes  # tells the writer when it needs 64-bit sizes
+                with archive.open(info, "w") as entry:
+                    np.save(entry, _in_its_own_order(array), allow_pickle=False)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _in_its_own_order(array: np.ndarray) -> np.ndarray:
+    """The array with its order in memory kept: that decides the last bit of a matrix product."""
+    return array if array.flags.forc else array.copy(order="K")
+
+
+def _read_array(archive: zipfile.ZipFile, position: int) -> np.ndarray:
+    content = archive.read(_array_name(position))  # reading it whole checks its checksum
+    return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def _array_name(position: int) -> str:
+    return f"arrays/{position}.npy"
