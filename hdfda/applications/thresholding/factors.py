@@ -5,7 +5,7 @@ noise that the factors cause. Subtracting each subject's common curves first rem
 """
 
 import numbers
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -14,32 +14,14 @@ from hdfda.applications.fpca.model import CurveModel
 from hdfda.applications.thresholding.bilinear import Bilinear, CurveTable, fit_bilinear
 from hdfda.applications.thresholding.common import FUNCTIONAL, KINDS, SCALAR, CommonComponent
 from hdfda.applications.thresholding.definite import eigenpairs
+from hdfda.applications.thresholding.spectra import MOST_AUTOMATIC, choose_model
 from hdfda.arrays import check_size
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.source import SurfaceSource
 
-_MOST_AUTOMATIC = 10
 _MOST_FUNCTIONS = 20
 _LEAST_EIGENVALUE = 1e-4  # of a basis function, as a share of the first
-
-
-class _Start(NamedTuple):
-    """The eigenanalysis of roughly estimated curves, for one kind of factor."""
-
-    kind: str
-    spectrum: np.ndarray
-    vectors: np.ndarray  # a column an eigenvalue
-
-    def ratios(self, most: int) -> np.ndarray:
-        """Each eigenvalue over the next, after a stand-in for "no factor" (Ahn and Horenstein)."""
-        stand_in = 1 / np.log(max(len(self.spectrum), 2))
-        values = np.append(stand_in, self.spectrum[: most + 1])
-        return values[:-1] / np.maximum(values[1:], 1e-12)
-
-    def gain(self, count: int) -> float:
-        """The share that `count` factors explain, beyond what any `count` directions would."""
-        return float(self.spectrum[:count].sum() - count * self.spectrum[count:].mean())
 
 
 def check_factors(n_factors: Any, kind: str, source: SurfaceSource) -> None:
@@ -74,7 +56,7 @@ def remove_factors(
     variances, basis = variances[:size], basis[:size]
     table = _summarise(source, active, scales, variances, basis)
 
-    start, count = _choose(table, variances, n_factors, kind, _capacity(source) // 2)
+    start, count = choose_model(table, variances, n_factors, kind, _capacity(source) // 2)
     if not count:
         return None, source
     if start.kind == FUNCTIONAL:
@@ -94,7 +76,7 @@ def remove_factors(
     remainder = source.with_residuals(np.concatenate(rest))
     explained[active] = 1 - (_scales(remainder, active) / scales) ** 2
     labels = source.residuals.subjects, source.residuals.variables
-    spectrum = start.spectrum[: max(count, _MOST_AUTOMATIC) + 1]
+    spectrum = start.spectrum[: max(count, MOST_AUTOMATIC) + 1]
     common = CommonComponent(
         *labels, source.grid, start.kind, factors, loadings, roots, explained, spectrum
     )
@@ -132,32 +114,6 @@ def _summarise(
         loads[row] = weights[:, None] * evidence.information
         count += weights @ sample.counts
     return CurveTable(grams, loads, count)
-
-
-def _choose(
-    table: CurveTable, variances: np.ndarray, n_factors: int | str, kind: str, most: int
-) -> tuple[_Start, int]:
-    """The kind and the number of factors, where they are not given."""
-    prior = np.diag(1 / variances)
-    rough = np.array(
-        [
-            np.linalg.solve(gram + prior, load[..., None])[..., 0]
-            for gram, load in zip(*table[:2], strict=True)
-        ]
-    )
-    starts = []
-    for own in KINDS if kind == "auto" else (kind,):
-        rows = rough.swapaxes(0, 1) if own == SCALAR else rough
-        vectors, singular, _ = np.linalg.svd(rows.reshape(len(rows), -1), full_matrices=False)
-        starts.append(_Start(own, singular**2 / np.sum(singular**2), vectors))
-    if not isinstance(n_factors, str):
-        return max(starts, key=lambda start: start.gain(n_factors)), n_factors
-    most = min(most, _MOST_AUTOMATIC)
-    counts = [int(start.ratios(most).argmax()) for start in starts]
-    return max(
-        zip(starts, counts, strict=True),
-        key=lambda choice: (choice[1] > 0, choice[0].ratios(most).max()),
-    )
 
 
 def _identified(

@@ -1,6 +1,5 @@
 """The entry point of thresholding."""
 
-import math
 import numbers
 
 import numpy as np
@@ -23,8 +22,9 @@ from hdfda.smoothing.result import Smoothed
 
 METHODS = (ADAPTIVE, UNIVERSAL)
 
-_FLIPS = 100
-_LEAST_Q = 0.001
+# The flipped statistics of all pairs are pooled, so many pairs need few flips.
+_FLIPPED_STATISTICS = 50_000
+_FEWEST_FLIPS, _MOST_FLIPS = 40, 400
 
 
 def threshold(
@@ -54,7 +54,7 @@ def threshold(
     n_factors : int or "auto"
         Common factors to remove first. Only the remainder is thresholded.
     q : float
-        From 0.001 to below 1.
+        Between 0 and 1.
     factors : {"auto", "scalar", "functional"}
         Scalar factors with loadings that are functions of time, or the other way round. "auto"
         takes the kind that fits better.
@@ -68,8 +68,8 @@ def threshold(
     rule = parse_rule(rule)
     level_rule = level if isinstance(level, str) and level in ("cv", "fdr") else GIVEN
     chosen = parse_level(level) if level_rule == GIVEN else 0.0
-    if not isinstance(q, numbers.Real) or not _LEAST_Q <= q < 1:
-        raise HdfdaError(f"q is a false-discovery rate, from {_LEAST_Q} to below 1; not {q!r}.")
+    if not isinstance(q, numbers.Real) or not 0 < q < 1:
+        raise HdfdaError(f"q is a false-discovery rate, between 0 and 1; not {q!r}.")
     check_factors(n_factors, factors, fit.covariance.source)
 
     common, source = remove_factors(fit.covariance.source, n_factors, factors)
@@ -79,9 +79,10 @@ def threshold(
         statistic = survey(source, None, 0)[0] if norms is None else norms
         return Thresholded(smoothed, common, method, rule, chosen, GIVEN, statistic, None, None)
 
-    # With fewer than 1 / q flips, a single pair could never be a discovery.
-    statistic, tally = survey(source, norms, max(_FLIPS, math.ceil(2 / q)))
     pairs = np.triu(estimable_pairs(smoothed), 1)
+    # With fewer than 1 / q flips, a lone pair could never be a discovery.
+    wanted = max(_FLIPPED_STATISTICS / max(int(pairs.sum()), 1), 2 / q)
+    statistic, tally = survey(source, norms, int(np.clip(wanted, _FEWEST_FLIPS, _MOST_FLIPS)))
     tested = statistic[pairs]
     q_values = np.ones_like(statistic)
     q_values[pairs] = q_values.T[pairs] = tally.q_values(tested)

@@ -1,0 +1,31 @@
+import argparse
+
+import pandas as pd
+import pytest
+from designs import ragged_table
+
+import hdfda
+from hdfda.cli import main, thresholding
+
+
+def test_the_step_writes_what_the_library_gives(tmp_path, capsys):
+    table = ragged_table(n=40, variables=["a", "b", r"$\c$"])
+    table.to_csv(tmp_path / "data.csv", index=False)
+    options = ["--grid", "11", "--threshold-fdr", "0.2", "--factors", "1"]
+    assert main(["analyze", str(tmp_path / "data.csv"), "--out", str(tmp_path), *options]) == 0
+    fit = hdfda.smooth(hdfda.Curves.from_long(table), grid=11)
+    sparse = hdfda.threshold(fit, level="fdr", q=0.2, n_factors=1)
+    assert repr(sparse) in capsys.readouterr().out
+    written = pd.read_csv(tmp_path / "threshold_pairs.csv")
+    pd.testing.assert_frame_equal(written, sparse.table(), check_dtype=False)
+    for name in ["threshold.png", "threshold_path.csv", "threshold_loadings.csv"]:
+        assert (tmp_path / name).stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("words", "sections"), [([], 0), (["--threshold"], 1), (["--threshold-level", "0"], 1)]
+)
+def test_any_option_turns_the_step_on(pbcseq_pca, words, sections):
+    parser = argparse.ArgumentParser()
+    thresholding.add_options(parser)
+    assert len(thresholding.run(pbcseq_pca, parser.parse_args(words))) == sections
