@@ -4,13 +4,23 @@ Data flow one way: a table becomes `Curves`, `smooth` estimates their means and 
 surfaces, and an application such as `fpca` takes that result.
 """
 
+from hdfda import solvers
 from hdfda.applications.fpca.components import Components
 from hdfda.applications.fpca.fit import fpca
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.fpca.scores import score_curves
+from hdfda.applications.graph.fit import graphical_lasso, graphical_lasso_path
+from hdfda.applications.graph.path import GraphPath
+from hdfda.applications.graph.result import Graph
+from hdfda.applications.joint.fit import multivariate_fpca, sparse_fpca
+from hdfda.applications.joint.result import JointFPCA
+from hdfda.applications.prediction.fit import discriminant, regress
+from hdfda.applications.prediction.result import Discriminant, Regression
+from hdfda.applications.thresholding.fit import threshold
+from hdfda.applications.thresholding.result import Thresholded
 from hdfda.data import datasets
 from hdfda.data.curves import Curves
-from hdfda.data.files import read
+from hdfda.data.files import read, read_subject_table
 from hdfda.errors import (
     BandwidthError,
     DataError,
@@ -19,8 +29,19 @@ from hdfda.errors import (
     LabelError,
     TooLargeError,
 )
+from hdfda.interop.r_export import to_rds
+from hdfda.interop.saving import load, save
 from hdfda.simulation.design import Simulation, simulate
+from hdfda.simulation.graphs import GraphSimulation, simulate_graph
+from hdfda.simulation.plan_result import Plan
+from hdfda.simulation.planning import plan
+from hdfda.simulation.sparse import SparseSimulation, simulate_sparse
+from hdfda.simulation.structures import simulate_banded, simulate_factors
+from hdfda.simulation.study.result import Study
+from hdfda.simulation.study.run import run_study
+from hdfda.simulation.study.settings import StudySettings
 from hdfda.smoothing.covariance import Covariance
+from hdfda.smoothing.regimes import regime
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.smooth import smooth
 
@@ -33,16 +54,46 @@ __all__ = [
     "Covariance",
     "Curves",
     "DataError",
+    "Discriminant",
+    "Graph",
+    "GraphPath",
+    "GraphSimulation",
     "HdfdaError",
     "HdfdaWarning",
+    "JointFPCA",
     "LabelError",
+    "Plan",
+    "Regression",
     "Simulation",
     "Smoothed",
+    "SparseSimulation",
+    "Study",
+    "StudySettings",
+    "Thresholded",
     "TooLargeError",
     "datasets",
+    "discriminant",
     "fpca",
+    "graphical_lasso",
+    "graphical_lasso_path",
+    "load",
+    "multivariate_fpca",
+    "plan",
     "read",
+    "read_subject_table",
+    "regime",
+    "regress",
+    "run_study",
+    "save",
     "score_curves",
     "simulate",
+    "simulate_banded",
+    "simulate_factors",
+    "simulate_graph",
+    "simulate_sparse",
     "smooth",
+    "solvers",
+    "sparse_fpca",
+    "threshold",
+    "to_rds",
 ]

@@ -1,5 +1,6 @@
 """The errors and warnings that hdfda raises on purpose."""
 
+import numbers
 from collections.abc import Collection
 
 
@@ -33,6 +34,12 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Refuse an option `name` whose `value` is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise HdfdaError(f"Unknown {name} {value!r}. Use one of: {', '.join(map(repr, choices))}.")
+
+
+def check_level(level: object) -> None:
+    """Refuse a coverage that is not strictly between 0 and 1."""
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        raise HdfdaError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def check_type(name: str, value: object, expected: type, source: str) -> None:

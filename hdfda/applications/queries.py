@@ -1,6 +1,5 @@
 """Match new curves, and requests for predictions, to a fitted model."""
 
-import numbers
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -11,7 +10,7 @@ from hdfda.data import layouts
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample
-from hdfda.errors import DataError, HdfdaError, check_choice, check_type
+from hdfda.errors import DataError, check_choice, check_level, check_type
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.status import NOT_OBSERVED
 
@@ -34,6 +33,7 @@ def samples_for(fit: Smoothed, curves: Curves | None, outside: str = "error") ->
     check_choice("outside", outside, OUTSIDE)
     curves = fit.curves if curves is None else curves
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
+    curves.check_comparable(fit.curves)
     positions = locate(fit.variables, curves.variables, "fitted variable")
     ends = [*fit.domain, *fit.curves.domain]
     known = is_inside(curves.times, min(ends), max(ends))
@@ -89,8 +89,7 @@ class Query:
         """Check the arguments of a ``predict`` method."""
         check_type("at", at, pd.DataFrame, "pandas, with the columns subject, variable and time")
         check_choice("interval", interval, INTERVALS)
-        if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
-            raise HdfdaError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+        check_level(level)
         locate(at.columns, ["subject", "variable", "time"], "column")
         curves = fit.curves if curves is None else curves
         subject = locate(curves.subjects, at["subject"], "subject")

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from hdfda.applications.fpca.fit import fpca
+from hdfda.cli import graph, joint, prediction, thresholding
 from hdfda.cli.inputs import add_input_options, number_or_word, read_input
+from hdfda.report import regime
 from hdfda.report.components import components_section
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.section import Section
@@ -15,8 +17,9 @@ from hdfda.smoothing.support import SAME_VISIT
 from hdfda.smoothing.weights import SCHEMES
 
 # Further analyses. Each has add_options(parser), and run(pca, options), which returns a list of
-# sections: empty if the options do not ask for it.
-STEPS: tuple[Any, ...] = ()
+# sections: empty if the options do not ask for it. An optional check(curves, options) refuses
+# mistakes before the long work.
+STEPS: tuple[Any, ...] = (regime, joint, thresholding, graph, prediction)
 
 
 def add_parser(subparsers: Any) -> None:
@@ -36,7 +39,11 @@ def add_parser(subparsers: Any) -> None:
     group = parser.add_argument_group("smoothing", "Bandwidths are in the data's time unit.")
     for name in ("--mean-bandwidth", "--covariance-bandwidth"):
         group.add_argument(
-            name, type=number_or_word, default="cv", metavar="H", help="a number, or cv (default)"
+            name,
+            type=number_or_word,
+            default="cv",
+            metavar="H",
+            help="a number, theory, or cv (default)",
         )
     group.add_argument("--kernel", choices=KERNELS, default="gaussian", help="default: gaussian")
     group.add_argument(
@@ -72,6 +79,9 @@ def run(options: argparse.Namespace) -> None:
     """Analyse the file, write the folder, and print the summary."""
     check_folder(options.out)
     curves, reading = read_input(options)
+    for step in STEPS:
+        if hasattr(step, "check"):
+            step.check(curves, options)
     fit = smooth(
         curves,
         mean_bandwidth=options.mean_bandwidth,
@@ -86,6 +96,7 @@ def run(options: argparse.Namespace) -> None:
     sections = [reading, Section(repr(fit)), components_section(pca)]
     for step in STEPS:
         sections += step.run(pca, options)
-    names = write_folder(options.out, sections)
+    models = {name: model for section in sections for name, model in section.models.items()}
+    names = write_folder(options.out, sections, models)
     print(summary_text(sections))
     print(f"\nWrote {len(names)} files to {options.out}; start with scores.csv and fitted.png.")

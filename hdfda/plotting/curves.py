@@ -16,22 +16,42 @@ _MOST_COMPONENTS = 4
 
 
 def mean_over_points(
-    ax: "Axes", grid: np.ndarray, mean: np.ndarray, times: np.ndarray, values: np.ndarray
+    ax: "Axes",
+    grid: np.ndarray,
+    mean: np.ndarray,
+    band: np.ndarray,
+    times: np.ndarray,
+    values: np.ndarray,
 ) -> "Axes":
-    """Draw a mean, of shape (R,), over the observations or an even share of them."""
+    """Draw a mean, (R,), and its band, (2, R), over the observations or an even share of them."""
     shown = np.linspace(0, len(times) - 1, min(len(times), _MOST_POINTS)).astype(int)
     ax.plot(times[shown], values[shown], ".", color="0.5", ms=2.5, mew=0, alpha=0.5)
-    ax.plot(grid, mean, color=COLOURS[0], lw=2)
+    ax.fill_between(grid, band[0], band[1], color=COLOURS[0], alpha=0.25, lw=0, zorder=3)
+    ax.plot(grid, mean, color=COLOURS[0], lw=1.8, zorder=4)
     ax.set_ylabel("value", size=9)
     # One entry error would flatten everything else, so far points are counted instead.
     low, high = np.quantile(values, [0.01, 0.99])
     low, high = min(low, mean.min()), max(high, mean.max())
-    margin = 0.3 * (high - low)
-    beyond = np.count_nonzero((values < low - margin) | (values > high + margin))
-    if beyond and margin:
-        ax.set_ylim(max(low - margin, ax.get_ylim()[0]), min(high + margin, ax.get_ylim()[1]))
-        ax.set_ylim(max(ax.get_ylim()[0], min(values.min(), low) - margin / 6), None)
-        ax.text(1, 1, f"{beyond} off scale", ha="right", va="top", size=7, transform=ax.transAxes)
+    if margin := 0.3 * (high - low):
+        bottom = max(low - margin, min(values.min(), low) - margin / 6)
+        top = min(high + margin, max(values.max(), high) + margin / 6)
+        ax.set_ylim(bottom, top)
+        if beyond := np.count_nonzero((values < bottom) | (values > top)):
+            ax.text(
+                1, 1, f"{beyond} off scale", ha="right", va="top", size=7, transform=ax.transAxes
+            )
+    return ax
+
+
+def follow_up(ax: "Axes", grid: np.ndarray, counts: np.ndarray) -> "Axes":
+    """Write along the bottom how many subjects are still observed; `counts` has shape (R,)."""
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom - 0.1 * (top - bottom), top)
+    for i in np.linspace(0, len(grid) - 1, 4).round().astype(int):
+        text, side = (f"n = {counts[i]}", "left") if i == 0 else (str(counts[i]), "center")
+        ax.text(
+            grid[i], 0.015, text, ha=side, size=7, color="0.3", transform=ax.get_xaxis_transform()
+        )
     return ax
 
 

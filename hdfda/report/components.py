@@ -41,6 +41,8 @@ def components_section(pca: FPCA) -> Section:
     tables = {
         "scores": pca.scores,
         "means": fit.mean_table(),
+        "mean_bands": fit.mean_bands(),
+        "model_means": fit.mean_table().where(pd.isna, pca.mean.T),
         "eigenfunctions": pca.eigenfunction_table(),
         "eigenvalues": pca.eigenvalue_table(),
         "covariances": _by_time(
@@ -57,7 +59,11 @@ def components_section(pca: FPCA) -> Section:
         **pages("eigenfunctions", pca.plot, pca.variables),
         **pages("fitted", pca.plot_fitted, pca.variables),
     }
-    return Section(f"{pca!r}\n\n{_printed(variables)}", tables, figures)
+    summary = repr(pca)
+    if len(spikes := pca.spikes()):
+        tables["spikes"] = spikes
+        summary += f"\n  {len(spikes):,} isolated extreme value(s) capped; see spikes.csv"
+    return Section(f"{summary}\n\n{_printed(variables)}", tables, figures, {"model": pca})
 
 
 def _by_time(values: np.ndarray, labels: list[pd.Index], grid: np.ndarray) -> pd.DataFrame:
@@ -66,9 +72,14 @@ def _by_time(values: np.ndarray, labels: list[pd.Index], grid: np.ndarray) -> pd
 
 
 def _printed(variables: pd.DataFrame) -> str:
-    table = variables[list(_PRINTED_COLUMNS)].head(_PRINTED_ROWS).rename(columns=_PRINTED_COLUMNS)
+    table = (
+        variables[list(_PRINTED_COLUMNS)]
+        .rename(index=lambda name: str(name)[:28])
+        .head(_PRINTED_ROWS)
+        .rename(columns=_PRINTED_COLUMNS)
+    )
     text = table.rename_axis(None).to_string(
-        float_format="{:.4g}".format, formatters={"explained": "{:.1%}".format}
+        float_format=lambda x: f"{float(f'{x:.4g}'):.9g}", formatters={"explained": "{:.1%}".format}
     )
     if len(variables) > _PRINTED_ROWS:
         text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"

@@ -28,11 +28,14 @@ class Section:
         By file name, without ".csv". An index is written if it has a name.
     figures : dict of callable
         By file name, without ".png". Each draws on demand, so that one is open at a time.
+    models : dict of results
+        To save for ``hdfda predict``, by file name, without ".hdfda".
     """
 
     summary: str
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     figures: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
+    models: dict[str, object] = field(default_factory=dict)
 
 
 def pages(

@@ -18,6 +18,9 @@ from hdfda.smoothing.widening import mean_widening, surface_widening
 
 _MEAN_FOLDS = 10
 _SURFACE_FOLDS = 5
+# Standard errors of loss that a mean gives up for a wider bandwidth. It spares real data most
+# spurious wiggles, and costs 0 to 5% of integrated squared error on the paper's design.
+_MEAN_DOUBT = 0.5
 
 # Candidates, as the kernel's standard deviation over the time span: three steps an octave.
 _LADDER = 0.64 * 2.0 ** (-np.arange(28) / 3)
@@ -49,12 +52,15 @@ def choose_mean_bandwidth(
     diagonal, band = binning.squares(loads[0], fold, _MEAN_FOLDS)
     widening = mean_widening(kernel, sample, nodes)
 
-    def loss(bandwidth: float) -> float:
+    def loss(bandwidth: float) -> np.ndarray:
         fit = stable_lines(kept, widening.windows(bandwidth, nodes), nodes)
-        size = np.vdot(diagonal * fit, fit) + 2 * np.vdot(band * fit[:, 1:], fit[:, :-1])
-        return float(size - 2 * np.vdot(held[1], fit))
+        return np.vecdot(diagonal * fit - 2 * held[1], fit) + 2 * np.vecdot(
+            band * fit[:, 1:], fit[:, :-1]
+        )
 
-    return _search(loss, kernel, span, nodes, tie=1e-9 * (loads[1] @ deviations.values))
+    return _search(
+        loss, kernel, span, nodes, tie=1e-9 * (loads[1] @ deviations.values), doubt=_MEAN_DOUBT
+    )
 
 
 def choose_surface_bandwidth(
@@ -67,27 +73,38 @@ def choose_surface_bandwidth(
     kept = held.sum(axis=1, keepdims=True) - held
     widening = surface_widening(kernel, residuals, nodes)
 
-    def loss(bandwidth: float) -> float:
+    def loss(bandwidth: float) -> np.ndarray:
         fit = smooth_own_products(kept, widening.windows(bandwidth, nodes), nodes)
-        return float(np.vdot(held[0] * fit - 2 * held[1], fit))
+        return ((held[0] * fit - 2 * held[1]) * fit).sum(axis=(1, 2))
 
     scale = held[0].sum() * np.mean(residuals.values**2) ** 2
     return _search(loss, kernel, span, nodes, tie=1e-9 * scale)
 
 
 def _search(
-    loss: Callable[[float], float], kernel: Kernel, span: float, nodes: np.ndarray, tie: float
+    loss: Callable[[float], np.ndarray],
+    kernel: Kernel,
+    span: float,
+    nodes: np.ndarray,
+    tie: float,
+    doubt: float = 0.0,
 ) -> float:
-    """Try every octave, then the steps beside the best. Losses within `tie` go to the wider."""
+    """Try every octave, then the steps beside the best; `loss` gives one number a fold.
+
+    The widest bandwidth wins whose excess loss is within `doubt` standard errors, or `tie`.
+    """
     spreads = _LADDER * span
     resolved = max(int(np.count_nonzero(spreads >= 0.39 * np.diff(nodes).min())), 1)
     candidates = spreads[:resolved] / kernel.spread
     loss_at = cache(lambda step: loss(float(candidates[step])))
 
-    def best(steps: range) -> int:
-        least = min(map(loss_at, steps))
-        return next(step for step in steps if loss_at(step) <= least + tie)
+    def best(steps: list[int], doubt: float) -> int:
+        losses = np.array([loss_at(step) for step in steps])
+        excess = losses - losses[np.argmin(losses.sum(axis=1))]
+        errors = excess.std(axis=1, ddof=1) * np.sqrt(excess.shape[1])
+        return steps[np.argmax(excess.sum(axis=1) <= doubt * errors + tie)]
 
-    coarse = best(range(0, resolved, 3))
-    last = resolved if coarse + 3 >= resolved else coarse + 2
-    return float(candidates[best(range(max(coarse - 1, 0), last))])
+    octaves = list(range(0, resolved, 3))
+    coarse = best(octaves, 0.0)
+    beside = range(max(coarse - 1, 0), resolved if coarse + 3 >= resolved else coarse + 2)
+    return float(candidates[best(sorted({*octaves, *beside}), doubt)])

@@ -96,3 +96,10 @@ def stable_lines(sums: np.ndarray, windows: Windows, nodes: np.ndarray) -> np.nd
     """Fits of shape (..., n_windows), from binned loads of shape (2, ..., n_nodes)."""
     table = windows.powers(nodes)
     return intercept(sums[0] @ table, sums[1] @ table[:2], _SLOPE_RIDGE * windows.kernel.spread**2)
+
+
+def stable_operator(mass: np.ndarray, windows: Windows, nodes: np.ndarray) -> np.ndarray:
+    """What `stable_lines` does to the binned values, as a matrix of shape (n_nodes, n_windows)."""
+    return stable_lines(
+        np.stack([np.tile(mass, (len(nodes), 1)), np.eye(len(nodes))]), windows, nodes
+    )

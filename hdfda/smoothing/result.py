@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hdfda import plotting
+from hdfda import parallel, plotting
 from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
-from hdfda.data.labels import position
+from hdfda.data.labels import locate, position
+from hdfda.errors import check_level
+from hdfda.smoothing.bands import band_offsets
 from hdfda.smoothing.covariance import Covariance
+from hdfda.smoothing.kernels import get_kernel
 from hdfda.smoothing.status import NOT_OBSERVED, OK, set_aside_lines
 
 if TYPE_CHECKING:
@@ -32,7 +35,7 @@ class Smoothed(Frozen):
     mean_widths : ndarray of shape (p, R)
         The bandwidth at each grid point, which is larger where data were thin.
     mean_rule, covariance_rule : str
-        How the bandwidths were set: "cv" or "fixed".
+        How the bandwidths were set: "cv", "theory" or "fixed".
     weights : str
         The weighting scheme, or "user".
     observed_range : ndarray of shape (p, 2)
@@ -114,16 +117,69 @@ class Smoothed(Frozen):
             table
         )
 
+    def mean_bands(
+        self, variables: Any = None, level: float = 0.95, simultaneous: bool = False
+    ) -> pd.DataFrame:
+        """Confidence bands for the means of some variables, by default all that were observed.
+
+        A pointwise band covers the mean at each time with probability `level`; a `simultaneous`
+        one covers it at all times at once. Where follow-up ends with an outcome such as death,
+        a late mean describes those who are left: `still_observed` counts them.
+
+        Returns
+        -------
+        DataFrame
+            With the columns variable, time, mean, lower, upper and still_observed.
+        """
+        check_level(level)
+        chosen = locate(
+            self.variables, self.variables if variables is None else variables, "variable"
+        )
+        chosen = chosen[self.status.to_numpy()[chosen] != NOT_OBSERVED]
+        bands = parallel.run(lambda j: self._band(j, level, simultaneous), chosen.tolist(), "Bands")
+        edges = np.reshape(bands, (len(chosen), 2, len(self.grid)))
+        columns = {
+            "variable": self.variables[chosen].repeat(len(self.grid)),
+            "time": np.tile(self.grid, len(chosen)),
+            "mean": self.mean[chosen].ravel(),
+            "lower": edges[:, 0].ravel(),
+            "upper": edges[:, 1].ravel(),
+            "still_observed": np.ravel([self.still_observed(self.variables[j]) for j in chosen]),
+        }
+        return pd.DataFrame(columns)
+
+    def still_observed(self, variable: Hashable) -> np.ndarray:
+        """Subjects with an observation of `variable` at or after each grid time; shape (R,)."""
+        sample = self.curves.sample(position(self.variables, variable))
+        last = np.sort(sample.times[np.cumsum(sample.counts)[sample.counts > 0] - 1])
+        return len(last) - np.searchsorted(last, self.grid - 1e-9 * np.ptp(self.grid))
+
     def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw each mean over its observations, for some variables or the first few."""
+        """Draw means with 95% pointwise bands, for some variables or the first few.
+
+        The numbers along the bottom are the subjects still observed.
+        """
         return plotting.each(self._plot_mean, self.variables, variables, ax)
+
+    def _band(self, j: int, level: float, simultaneous: bool) -> np.ndarray:
+        source = self.covariance.source
+        residuals = source.residuals.sample(j)
+        # A variable seen at one time has a mean, though it has no weight in exact surfaces.
+        weights = source.weights[j] if source.weights[j].any() else 1.0 * (residuals.counts > 0)
+        residuals = residuals.where(weights[residuals.subject] > 0)
+        smoother = get_kernel(self.kernel), self.mean_bandwidth[j], self.grid
+        return self.mean[j] + band_offsets(residuals, weights, *smoother, level, simultaneous)
 
     def _plot_mean(self, name: Hashable, ax: "Axes") -> None:
         j = position(self.variables, name)
         status, sample = self.covariance.source.status[j], self.curves.sample(j)
         ax = plotting.panel(ax, str(name) if status == OK else f"{name} ({status})")
-        if len(sample):
-            plotting.mean_over_points(ax, self.grid, self.mean[j], sample.times, sample.values)
+        if status != NOT_OBSERVED:
+            band = self._band(j, 0.95, simultaneous=False)
+            plotting.mean_over_points(
+                ax, self.grid, self.mean[j], band, sample.times, sample.values
+            )
+            plotting.follow_up(ax, self.grid, self.still_observed(name))
 
     def __repr__(self) -> str:
         lines = [

@@ -49,7 +49,7 @@ class Likelihood:
             step = np.arange(lengths[members].max())
             batch = rows[np.where(step < lengths[members, None], starts[members, None] + step, -1)]
             if len(step) > size + 1:
-                batch = np.linalg.qr(batch, mode="r")
+                batch = np.asarray(np.linalg.qr(batch, mode="r"))
             self._batches.append((members, batch[..., :-1].copy(), batch[..., -1].copy()))
 
     def terms(self, mean: np.ndarray, covariance: np.ndarray, noise_variance: float) -> Terms:

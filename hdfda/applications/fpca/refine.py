@@ -23,6 +23,7 @@ from hdfda.smoothing.grid import trapezoid_weights
 _STEPS = 25
 # All parts step at once towards the same unexplained variance, so each goes only part of the way.
 _DAMPING = 0.6
+_BRAKE = 1.0
 _LEAST_FREEDOM = 10  # of the Student distribution of whole curves
 _LEAST_NOISE = 1e-9  # as a share of the variance; less cannot be told from rounding
 
@@ -142,14 +143,16 @@ def _step(
     trusted = weights * trust
     seen = (terms.pull.T * trusted) @ terms.pull
     expected = _mix(weights, terms.precision)
-    process = state.process * _ratio(*(_traces(x, process_kernels) for x in (seen, expected)))
+    process = state.process * _ratio(
+        _traces(seen, process_kernels), _traces(expected, process_kernels)
+    )
     noise = state.noise * _ratio(trusted @ terms.noise_seen, weights @ terms.noise_expected, 0.8)
 
     gradients, information, spread = _scoring(state.shapes[1:], terms, weights, trust)
     targets = gradients + _apply(information, state.shapes)
     # Heavy tails make a factor's gradient vary more than its information says. Believe it less.
     doubts = _posterior(state.priors, information, shape_kernels)[1]
-    dispersion = _ratio(*(np.einsum("lkm,lkm->l", doubts, x) for x in (spread, information)), 1.0)
+    dispersion = _ratio((doubts * spread).sum((1, 2)), (doubts * information).sum((1, 2)), 1.0)
     dispersion = np.append(1.0, np.maximum(dispersion[1:], 1.0))
     information, targets = information / dispersion[:, None, None], targets / dispersion[:, None]
 
@@ -157,12 +160,15 @@ def _step(
     for _ in range(2):
         shrinkage, doubts = _posterior(priors, information, shape_kernels)
         pull = _apply(shrinkage, targets)
-        moments = pull[:, :, None] * pull[:, None], shrinkage @ information
-        ratios = _ratio(*(_traces(x, shape_kernels) for x in moments), 0.7)
+        seen = _traces(pull[:, :, None] * pull[:, None], shape_kernels)
+        ratios = _ratio(seen, _traces(shrinkage @ information, shape_kernels), 0.7)
         priors = priors * np.clip(ratios, 1 / 3, 3)
-    moves = _apply(doubts, targets) - state.shapes
-    moves[1:] *= _DAMPING
-    return _State(state.shapes + moves, priors, doubts, process, max(float(noise), _LEAST_NOISE))
+    # Fisher's information vanishes with a factor and ignores the others, so plain scoring would
+    # overshoot. With the summed precision added, it bounds the curvature of all factors together.
+    brake = np.append(0.0, _BRAKE / dispersion[1:])[:, None, None] * expected
+    braked = _posterior(priors, information + brake, shape_kernels)[1]
+    shapes = _apply(braked, targets + _apply(brake, state.shapes))
+    return _State(shapes, priors, doubts, process, max(float(noise), _LEAST_NOISE))
 
 
 def _scoring(

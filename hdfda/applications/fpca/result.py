@@ -157,6 +157,14 @@ class FPCA:
         columns = ["status", "components", "explained", "noise_variance", "noise_method"]
         return pd.DataFrame(rows, index=self.variables, columns=columns)
 
+    def spikes(self) -> pd.DataFrame:
+        """Observations that the refined model took for spikes, and the values that it used."""
+        curves = self.fit.curves
+        used = np.concatenate(
+            [own.model.capped(curves.sample(j)).values for j, own in enumerate(self)]
+        )
+        return curves.to_long().assign(used=used)[used != curves.values].reset_index(drop=True)
+
     def eigenvalue_table(self) -> pd.DataFrame:
         """One row a component: its eigenvalue, and its share of its variable's variance."""
         rows = [
@@ -195,7 +203,8 @@ class FPCA:
                 points = sample.where(sample.subject == i)
                 fitted = own.mean + own.scores[i] @ own.eigenfunctions
                 lines.append((fitted, points.times, points.values))
-            return plotting.subject_lines(ax, self.grid, own.mean, lines)
+            plotting.subject_lines(ax, self.grid, own.mean, lines)
+            return plotting.follow_up(ax, self.grid, self.fit.still_observed(name))
 
         return plotting.each(draw, self.variables, variables, ax)
 

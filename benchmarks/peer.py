@@ -1,0 +1,64 @@
+"""fdapace with its defaults, and the real data sets, for the benchmarks that compare with it."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import hdfda
+
+EXTRA_DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA_SETS = ("pbcseq", "tcell", "covid_wuhan", "icu2012")
+ICU_SUBJECTS = 300
+
+
+class PeerFit(NamedTuple):
+    """What fdapace gives for one variable. `fitted` has a row for each of `subjects`."""
+
+    subjects: pd.Index
+    grid: np.ndarray
+    mean: np.ndarray
+    fitted: np.ndarray
+    covariance: np.ndarray
+    noise: float
+    seconds: float
+
+
+def real_table(name: str) -> pd.DataFrame | None:
+    """A data set as a long table; None, with a message, if it is neither bundled nor at hand."""
+    path = (
+        hdfda.datasets.path(name) if name in hdfda.datasets.NAMES else EXTRA_DATA / f"{name}.csv.gz"
+    )
+    if not path.exists():
+        print(f"Skipping {name}: it is not in ../shared/data.")
+        return None
+    table = pd.read_csv(path)
+    if name == "icu2012":
+        table = table[table["subject"].isin(np.unique(table["subject"])[:ICU_SUBJECTS])]
+    return table
+
+
+def has_fdapace() -> bool:
+    """Whether Rscript is on the path and can load fdapace."""
+    command = ["Rscript", "-e", "library(fdapace)"]
+    return (
+        bool(shutil.which("Rscript"))
+        and not subprocess.run(command, capture_output=True).returncode
+    )
+
+
+def fdapace(rows: pd.DataFrame) -> PeerFit | None:
+    """Fit one variable's rows, with repeats at a time averaged. None if fdapace fails."""
+    rows = rows.groupby(["subject", "time"], as_index=False)["value"].mean()
+    codes, subjects = pd.factorize(rows["subject"])
+    with tempfile.TemporaryDirectory() as folder:
+        rows.assign(subject=codes).to_csv(Path(folder, "data.csv"), index=False)
+        script = Path(__file__).with_name("fdapace_defaults.R")
+        if subprocess.run(["Rscript", script, folder], capture_output=True).returncode:
+            return None
+        results = [np.genfromtxt(Path(folder, name))[()] for name in PeerFit._fields[1:]]
+    return PeerFit(subjects, *results)

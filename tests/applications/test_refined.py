@@ -1,0 +1,136 @@
+"""The refined model: its likelihood, its resistance to spikes, and its intervals."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import multivariate_normal
+
+import hdfda
+from hdfda.applications.fpca.likelihood import Likelihood
+
+
+def analyse(values, times, **options):
+    return hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, times)), **options)
+
+
+def test_the_terms_are_derivatives_of_the_gaussian_density():
+    rng = np.random.default_rng(0)
+    lengths = np.array([1, 2, 3, 4, 7, 30, 60, 200])  # padded ones, and ones that are rotated
+    design, values = rng.normal(size=(lengths.sum(), 5)), rng.normal(size=lengths.sum())
+    mean, root, direction = rng.normal(size=5), rng.normal(size=(5, 5)), rng.normal(size=5)
+    covariance, step = root @ root.T, 1e-5
+    terms = Likelihood(lengths, design, values).terms(mean, covariance, 0.7)
+
+    def slopes(d_mean=0.0, d_covariance=0.0, d_noise=0.0):
+        def density(x, y, h):
+            variance = x @ (covariance + h * d_covariance) @ x.T + (0.7 + h * d_noise) * np.eye(
+                len(y)
+            )
+            return multivariate_normal(x @ (mean + h * d_mean), variance).logpdf(y)
+
+        curves = zip(*(np.split(a, lengths.cumsum()[:-1]) for a in (design, values)), strict=True)
+        return [(density(x, y, step) - density(x, y, -step)) / (2 * step) for x, y in curves]
+
+    close = {"rtol": 1e-5, "atol": 1e-5}
+    assert_allclose(terms.pull @ direction, slopes(d_mean=direction), **close)
+    along = (terms.pull @ direction) ** 2 - terms.precision @ direction @ direction
+    assert_allclose(along / 2, slopes(d_covariance=np.outer(direction, direction)), **close)
+    assert_allclose((terms.noise_seen - terms.noise_expected) / 2, slopes(d_noise=1.0), **close)
+    assert_allclose((terms.distance - lengths) / 2, slopes(0.0, covariance, 0.7), **close)
+
+
+def test_brownian_motion_has_its_known_eigenvalues():
+    rng = np.random.default_rng(0)
+    times = np.sort(rng.uniform(size=(1500, 8)))
+    paths = np.cumsum(rng.normal(size=times.shape) * np.sqrt(np.diff(times, prepend=0)), axis=1)
+    own = analyse(paths + rng.normal(0, 0.3, times.shape), times, n_components=3)[0]
+    grid = np.linspace(0, 1, 401)
+    expected = np.linalg.eigvalsh(np.minimum.outer(grid, grid))[:-4:-1] / 400
+    assert_allclose(own.eigenvalues, expected, rtol=0.15)
+
+
+def test_dropout_of_high_subjects_biases_the_smoothed_mean_but_not_the_model():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(600, 1)) + rng.normal(0, 0.3, (600, 6))
+    values[values[:, 2] > 0, 3:] = np.nan
+    pca = analyse(values, np.arange(6))
+    assert pca.fit.mean[0, -1] < -0.6
+    assert abs(pca[0].mean[-1]) < 0.15
+
+
+def test_an_entry_error_is_capped_listed_and_spoils_nothing():
+    truth = hdfda.simulate(100, 1, 10, seed=0)
+    table = truth.curves.to_long()
+    clean = hdfda.fpca(hdfda.smooth(truth.curves, grid=51))
+    table.loc[34, "value"] = 735
+    spoiled = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_long(table), grid=51))
+    assert clean.spikes().empty
+    assert spoiled.spikes()[["subject", "value"]].to_numpy().tolist() == [[3, 735]]
+    others = np.arange(100) != 3
+    errors = [
+        (pca.reconstruct() - truth.trajectories(pca.grid))[others] for pca in (clean, spoiled)
+    ]
+    assert np.mean(errors[1] ** 2) < 1.25 * np.mean(errors[0] ** 2)
+    assert abs(spoiled.reconstruct()[3]).max() < 15
+
+
+def test_a_subject_who_stays_extreme_is_believed():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 1)) + rng.normal(0, 0.3, (300, 5))
+    values[0] += 30
+    pca = analyse(values, rng.uniform(size=values.shape))
+    assert pca.spikes().empty
+    assert_allclose(pca.reconstruct()[0], values[0].mean(), rtol=0.05)
+
+
+def test_a_sharp_mean_keeps_the_detail_that_the_basis_lacks():
+    rng = np.random.default_rng(0)
+    times = np.linspace(0, 1, 101)
+    peak = 5 * np.exp(-(((times - 0.4) / 0.015) ** 2))
+    own = analyse(peak + rng.normal(size=(80, 1)) + rng.normal(0, 0.2, (80, 101)), times)[0]
+    assert np.ptp(np.interp(times, own.grid, own.mean) - peak) < 0.3
+    assert_allclose(own.noise_variance, 0.04, rtol=0.1)
+
+
+def test_curves_do_not_swing_between_uneven_visits():
+    curves = hdfda.datasets.tcell().select(variables=["CASP4", "CDC2", "E2F4"])
+    pca = hdfda.fpca(hdfda.smooth(curves))
+    at_visits = np.isin(pca.grid.round(9), curves.times)
+    for fitted in (pca.reconstruct(), pca.fit.mean):
+        assert (fitted.max(axis=-1) < fitted[..., at_visits].max(axis=-1) + 0.1).all()
+
+
+@pytest.mark.parametrize("T", [5, 20])
+def test_intervals_and_bands_cover_the_truth(T):
+    truth = hdfda.simulate(100, 16, T, rho=0, seed=T)
+    pca = hdfda.fpca(hdfda.smooth(truth.curves))
+    times = np.linspace(0.02, 0.98, 9)
+    axes = {"subject": truth.subjects, "variable": truth.variables, "time": times}
+    rows = pca.predict(pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False))
+    curves = pd.Series(truth.trajectories(times).ravel())
+    assert 0.92 < curves.between(rows["lower"], rows["upper"]).mean() < 0.97
+
+    means = pd.Series(truth.mean(pca.grid).ravel())
+    bands, wider = pca.fit.mean_bands(), pca.fit.mean_bands(simultaneous=True)
+    assert 0.9 < means.between(bands["lower"], bands["upper"]).mean() < 0.99
+    inside = means.between(wider["lower"], wider["upper"]).groupby(wider["variable"]).all()
+    assert inside.sum() >= 13  # of 16; fewer has a chance under 1% at the nominal level
+
+
+def test_the_band_of_a_complete_design_is_the_t_interval():
+    from scipy.stats import ttest_1samp
+
+    rng = np.random.default_rng(0)
+    values = np.array([0, 9, 0, 9]) + rng.normal(size=(12, 1)) + rng.normal(size=(12, 4))
+    fit = hdfda.smooth(hdfda.Curves.from_array(values, np.arange(4)), 0.2, grid=4)
+    expected = ttest_1samp(values, 0).confidence_interval(0.9)
+    bands = fit.mean_bands(level=0.9)
+    assert_allclose(bands["upper"] - bands["lower"], expected.high - expected.low, rtol=0.02)
+
+
+def test_subjects_still_observed_are_counted(pbcseq_pca):
+    fit = pbcseq_pca.fit
+    last = fit.curves.to_long().query("variable == 'chol'").groupby("subject")["time"].max()
+    assert fit.still_observed("chol").tolist() == [(last >= time).sum() for time in fit.grid]
+    assert f"n = {len(last)}" in [text.get_text() for text in fit.plot("chol").axes[0].texts]
