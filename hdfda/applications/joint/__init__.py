@@ -1,0 +1,1 @@
+"""Principal components of all the variables together, and predictions that borrow across them."""

@@ -1,0 +1,275 @@
+"""The result of multivariate or sparse FPCA."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda import parallel
+from hdfda.applications.fpca.result import FPCA
+from hdfda.applications.joint.groups import Group
+from hdfda.applications.joint.model import Borrowed, borrow
+from hdfda.applications.queries import Query, samples_for
+from hdfda.arrays import Frozen, check_size, read_only
+from hdfda.data.curves import Curves
+from hdfda.data.labels import as_labels, listing, locate
+from hdfda.errors import HdfdaError
+from hdfda.plotting import joint as drawing
+from hdfda.smoothing.binning import Binning
+from hdfda.smoothing.grid import trapezoid_weights
+from hdfda.smoothing.status import OK, set_aside_lines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_PLOTTED_COMPONENTS = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointFPCA(Frozen):
+    """The d principal components that p variables share, and curves fitted from all of them.
+
+    In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
+    says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
+
+    Attributes
+    ----------
+    componentwise : FPCA
+        Each variable's own model.
+    eigenvalues : ndarray of shape (d,)
+    eigenfunctions : ndarray of shape (d, p, R)
+        Orthonormal under the sum over variables of `weights` times the integral. Zero for a
+        variable that is not selected.
+    weights, variances : ndarray of shape (p,)
+        Each variable's weight, and that times its integrated variance.
+    selected : Index
+        The variables that the components involve.
+    truncated : bool
+        Whether fitted curves of the selected variables are cut to the d components, as they are
+        if `n_components` was given.
+    weight_rule, selection_rule, basis, covariance_method : str
+        The choices that were made.
+    groups : tuple of Group
+        The correlations between variables, by which they borrow from one another.
+    borrowed : tuple of Borrowed
+        The fitted subjects' curves of each variable, given all their variables.
+    """
+
+    componentwise: FPCA
+    eigenvalues: np.ndarray
+    eigenfunctions: np.ndarray
+    weights: np.ndarray
+    variances: np.ndarray
+    selected: pd.Index
+    truncated: bool
+    weight_rule: str
+    selection_rule: str
+    basis: str
+    covariance_method: str
+    groups: tuple[Group, ...]
+    borrowed: tuple[Borrowed, ...]
+
+    @property
+    def subjects(self) -> pd.Index:
+        """Labels of the subjects."""
+        return self.componentwise.subjects
+
+    @property
+    def variables(self) -> pd.Index:
+        """Labels of the variables."""
+        return self.componentwise.variables
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The times that functions are given at, of shape (R,)."""
+        return self.componentwise.grid
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The means that the components vary around, of shape (p, R)."""
+        return self.componentwise.mean
+
+    @property
+    def n_components(self) -> int:
+        """The number d."""
+        return len(self.eigenvalues)
+
+    @property
+    def names(self) -> pd.Index:
+        """Labels of the components: "pc1", "pc2" and so on."""
+        return pd.Index([f"pc{k + 1}" for k in range(self.n_components)])
+
+    @property
+    def explained(self) -> np.ndarray:
+        """Each component's share of the selected variables' weighted variance, of shape (d,)."""
+        # Smoothed surfaces have negative eigenvalues too, so the positive ones can pass the total.
+        return self.eigenvalues / max(
+            self.variances[self._is_selected].sum(), self.eigenvalues.sum()
+        )
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Conditional expectations of the fitted subjects' scores, of shape (n, d)."""
+        return read_only(self._scores(self.borrowed))
+
+    def transform(self, curves: Curves | None = None, outside: str = "error") -> pd.DataFrame:
+        """Scores given whatever curves each subject has, with a column a component."""
+        scores = self._scores(self._borrowed(curves, outside))
+        return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
+
+    def reconstruct(self, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
+        """Fitted curves on the grid, of shape (n, p, R), including those never observed.
+
+        Each is its conditional expectation given all the subject's variables. If `truncated`, the
+        selected variables are instead the mean plus the d scores times the eigenfunctions.
+        """
+        borrowed = self._borrowed(curves, outside)
+        shape = len(borrowed[0].scores), len(self.variables), len(self.grid)
+        check_size("The fitted curves", shape, "Use predict(), or pass fewer subjects at a time.")
+        fitted, scores = np.empty(shape), self._scores(borrowed)
+        for j in range(len(self.variables)):
+            fitted[:, j] = self._curves(j, borrowed[j], scores)[0]
+        return fitted
+
+    def predict(
+        self,
+        at: pd.DataFrame,
+        curves: Curves | None = None,
+        interval: str = "curve",
+        level: float = 0.95,
+        outside: str = "error",
+    ) -> pd.DataFrame:
+        """The curves of `reconstruct` at any times, with pointwise intervals.
+
+        The arguments and the result are those of `FPCA.predict`. If `truncated`, the intervals
+        are widened by what the cut leaves out.
+        """
+        fit = self.componentwise.fit
+        samples = samples_for(fit, curves, outside)
+        query = Query.of(at, fit, curves, interval, level, outside)
+        borrowed, rows_of = self._borrowed(curves, outside), query.by_variable()
+        scores = self._scores(borrowed)
+
+        def predict_one(j: int) -> tuple[np.ndarray, np.ndarray]:
+            own = self.componentwise.components[j]
+            subject, times = query.subject[rows_of[j]], query.times[rows_of[j]]
+            place = Binning.of(times, self.grid)
+            fitted, best = (
+                on_grid[subject, place.left] * (1 - place.share)
+                + on_grid[subject, place.left + 1] * place.share
+                for on_grid in self._curves(j, borrowed[j], scores)
+            )
+            error = borrowed[j].error(own.model, samples[j], subject, times) + (best - fitted) ** 2
+            # With no component, what is taken for noise may all belong to the curve.
+            return fitted, error + (query.with_noise + (own.status != OK)) * own.noise_variance
+
+        answers = np.empty((2, len(query.times)))
+        each = parallel.run(predict_one, list(rows_of), "Predicting")
+        for rows, answer in zip(rows_of.values(), each, strict=True):
+            answers[:, rows] = answer
+        return query.answer(*answers)
+
+    def summary(self) -> pd.DataFrame:
+        """One row a variable: its weight, weighted variance, and share of each component."""
+        columns = {
+            "status": self._status,
+            "selected": self._is_selected,
+            "weight": self.weights,
+            "variance": self.variances,
+            **dict(zip(self.names, self._shares, strict=True)),
+        }
+        return pd.DataFrame(columns, index=self.variables)
+
+    def eigenvalue_table(self) -> pd.DataFrame:
+        """One row a component: its eigenvalue, and its share of the variance."""
+        columns = {"eigenvalue": self.eigenvalues, "explained": self.explained}
+        return pd.DataFrame(columns, index=self.names.rename("component"))
+
+    def eigenfunction_table(self) -> pd.DataFrame:
+        """The eigenfunctions, with a row for each selected variable and time."""
+        index = pd.MultiIndex.from_product([self.selected, pd.Index(self.grid, name="time")])
+        functions = self.eigenfunctions[:, self._is_selected].reshape(self.n_components, -1)
+        return pd.DataFrame(functions.T, index=index, columns=self.names)
+
+    def plot(self, components: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw some components, numbered from 1, over time and their main variables.
+
+        By default they are the first four, or the first if `ax` is given.
+        """
+        numbers = pd.RangeIndex(1, self.n_components + 1)
+        usual = numbers[: _PLOTTED_COMPONENTS if ax is None else 1]
+        chosen = locate(
+            numbers, usual if components is None else as_labels(components), "component"
+        )
+        if len(chosen) == 0 or (ax is not None and len(chosen) > 1):
+            raise HdfdaError(f"Cannot draw {len(chosen)} components here. Name one.")
+        axes = drawing.new_panels(len(chosen), len(self.selected)) if ax is None else [ax]
+        kept = self._is_selected
+        for k, own in zip(chosen, axes, strict=True):
+            loadings = (self.eigenfunctions[k] * np.sqrt(self.weights)[:, None])[kept]
+            title = f"component {k + 1}: {self.explained[k]:.0%} of the variance"
+            drawing.loadings(own, self.grid, loadings, self._shares[k, kept], self.selected, title)
+        figure: Any = axes[0].figure
+        if ax is None:
+            drawing.footnote(figure, set_aside_lines(self.variables, self._status))
+        return figure
+
+    def plot_scores(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the subjects by their first two scores, and name the farthest."""
+        return drawing.scores(ax, self.scores[:, :2], self.explained, self.subjects)
+
+    @cached_property
+    def _is_selected(self) -> np.ndarray:
+        return self.variables.isin(self.selected)
+
+    @cached_property
+    def _status(self) -> list[str]:
+        return [own.status for own in self.componentwise]
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """Each variable's part of each component's unit norm, of shape (d, p)."""
+        return self.eigenfunctions**2 @ trapezoid_weights(self.grid) * self.weights
+
+    def _borrowed(self, curves: Curves | None, outside: str) -> Sequence[Borrowed]:
+        if curves is None:
+            return self.borrowed
+        samples = samples_for(self.componentwise.fit, curves, outside)
+        return borrow([own.model for own in self.componentwise], self.groups, samples)
+
+    def _scores(self, borrowed: Sequence[Borrowed]) -> np.ndarray:
+        """Inner products of the expected curves with the eigenfunctions, of shape (n, d)."""
+        quadrature = trapezoid_weights(self.grid)
+        scores = np.zeros((len(borrowed[0].scores), self.n_components))
+        for j in np.flatnonzero(self._is_selected).tolist():
+            own = self.componentwise.components[j].model.eigenfunctions
+            overlaps = self.weights[j] * own * quadrature @ self.eigenfunctions[:, j].T
+            scores += borrowed[j].scores @ overlaps
+        return scores
+
+    def _curves(self, j: int, own: Borrowed, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One variable's curves as reported, and their conditional expectations; (n, R) each."""
+        model = self.componentwise.components[j].model
+        best = model.mean + own.scores @ model.eigenfunctions
+        if self.truncated and self._is_selected[j]:
+            return model.mean + scores @ self.eigenfunctions[:, j], best
+        return best, best
+
+    def __repr__(self) -> str:
+        shares = ", ".join(f"{share:.1%}" for share in self.explained[:_PLOTTED_COMPONENTS])
+        more = ", ..." if self.n_components > _PLOTTED_COMPONENTS else ""
+        lines = [
+            f"JointFPCA: {len(self.selected):,} of {len(self.variables):,} variables of "
+            f"{len(self.subjects):,} subjects; {self.weight_rule} weights, "
+            f"{self.covariance_method} covariance, basis of {self.basis}",
+            f"  {self.n_components} components explain {self.explained.sum():.1%} ({shares}{more})",
+        ]
+        if self.selection_rule != "all":
+            parts = (self.eigenvalues @ self._shares)[self._is_selected]
+            ranked = self.selected[np.argsort(-parts, kind="stable")]
+            lines.append(f"  selected ({self.selection_rule}): {listing(ranked)}")
+        return "\n".join(lines + set_aside_lines(self.variables, self._status))

@@ -1,0 +1,31 @@
+"""The section of multivariate or sparse FPCA."""
+
+from typing import Any
+
+import pandas as pd
+
+from hdfda.applications.joint.result import JointFPCA
+from hdfda.report.section import Section
+
+
+def joint_section(joint: JointFPCA, prefix: str) -> Section:
+    """Tables and plots of the joint components, in files whose names start with `prefix`."""
+    curves = pd.MultiIndex.from_product([joint.subjects, joint.variables])
+    fitted = joint.reconstruct().reshape(len(curves), -1)
+    tables = {
+        "scores": joint.transform(),
+        "eigenvalues": joint.eigenvalue_table(),
+        "eigenfunctions": joint.eigenfunction_table(),
+        "variables": joint.summary(),
+        "fitted": pd.DataFrame(fitted, curves, joint.grid),
+    }
+    figures: dict[str, Any] = {
+        "eigenfunctions": joint.plot,
+        "scores": lambda: joint.plot_scores().figure,
+    }
+    return Section(
+        repr(joint),
+        {f"{prefix}_{name}": table for name, table in tables.items()},
+        {f"{prefix}_{name}": draw for name, draw in figures.items()},
+        {prefix: joint},
+    )
