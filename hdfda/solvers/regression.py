@@ -91,10 +91,12 @@ def check_penalties(penalty: Any, ridge: Any) -> None:
 
 
 class LeastSquares:
-    """Data that are prepared once, to be solved at many penalties."""
+    """Data that are prepared once, to be solved at many penalties. `n` divides the squares."""
 
-    def __init__(self, X: np.ndarray, Y: np.ndarray, sizes: np.ndarray) -> None:
-        both = np.hstack([X, Y]) / np.sqrt(len(X))
+    def __init__(
+        self, X: np.ndarray, Y: np.ndarray, sizes: np.ndarray, n: int | None = None
+    ) -> None:
+        both = np.hstack([X, Y]) / np.sqrt(n or len(X))
         if len(both) > 1.5 * both.shape[1]:  # a triangle with the same products has fewer rows
             both = np.linalg.qr(both, mode="r")
         self.X, self.Y = both[:, : X.shape[1]], both[:, X.shape[1] :]

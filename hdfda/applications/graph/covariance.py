@@ -1,0 +1,149 @@
+"""The matrix S that a graph is fitted to, and how noisy each of its blocks is."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from hdfda import parallel
+from hdfda.applications.fpca.components import Components
+from hdfda.applications.fpca.result import FPCA
+from hdfda.applications.graph.shared_errors import shared_error_products
+from hdfda.applications.queries import samples_for
+from hdfda.arrays import check_size
+from hdfda.solvers import blocks
+
+SOURCES = ("scores", "surfaces")
+
+_LEAST_SUBJECTS = 10  # or half of all; a pair with fewer is not estimable
+_LEAST_VARIANCE = 1e-3  # in any direction of a variable's scores, over the largest
+_WORKING_COPIES = 12  # of S, while a graph is fitted
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Scores on the scale that the penalty refers to, which is free of units.
+
+    A component's variance is in proportion to its reliability, the share of it that a subject's
+    observations reveal, so that one which is mostly noise counts for little. Each variable's
+    block then has Frobenius norm 1, which keeps the norm of any other block between 0 and 1, and
+    makes its noise nearly the same for any number of components.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n, m)
+        Centred, and zero for an absent curve.
+    observed : ndarray of shape (n, p)
+        1 where a subject has the curve, else 0.
+    sizes : ndarray of shape (p,)
+    error_variances : ndarray of shape (m,)
+        The part of each score's variance that is not the true score's.
+    shared : ndarray of shape (m, m), or None
+        The covariance that errors shared at a visit add.
+    """
+
+    values: np.ndarray
+    observed: np.ndarray
+    sizes: np.ndarray
+    error_variances: np.ndarray
+    shared: np.ndarray | None
+
+    @classmethod
+    def of(cls, pca: FPCA) -> "Scores":
+        """Scale the scores of every variable that has any."""
+        sizes = np.array([own.n_components for own in pca])
+        check_size(
+            "The working copies of the scores' covariance",
+            (_WORKING_COPIES, int(sizes.sum()), int(sizes.sum())),
+            "Keep fewer components, with fpca(fit, n_components=...), or fewer variables.",
+        )
+        kept = [own for own in pca if own.n_components]
+        samples = [own for own, size in zip(samples_for(pca.fit, None), sizes, strict=True) if size]
+        covariances = parallel.run(
+            lambda j: kept[j].model.posterior(samples[j]).covariance, range(len(kept)), "Scores"
+        )
+        values, scales, errors = zip(*map(_scaled, kept, covariances), strict=True)
+        observed = np.column_stack([own.observed for own in pca]) * (sizes > 0) * 1.0
+        shared = None
+        if pca.fit.covariance.source.same_visit != "keep":
+            shared = shared_error_products(kept, samples, covariances)
+        if shared is not None:
+            shared *= np.outer(scale := np.concatenate(scales), scale)
+            shared /= blocks.spread(np.maximum(observed.T @ observed, 1), sizes)
+        return cls(np.hstack(values), observed, sizes, np.concatenate(errors), shared)
+
+    def among(self, subjects: np.ndarray) -> "Scores":
+        """The scores of some subjects, on the same scale."""
+        return replace(self, values=self.values[subjects], observed=self.observed[subjects])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Subjects that have both curves, of shape (p, p). Zero if they are too few."""
+        counts = (self.observed.T @ self.observed).astype(np.int64)
+        return counts * (counts >= max(min(_LEAST_SUBJECTS, len(self.values) / 2), 3))
+
+    def products(self, otherwise: np.ndarray | float) -> np.ndarray:
+        """Average products, each over the subjects that have both curves; shape (m, m).
+
+        A pair that no subject has gets the entries of `otherwise`.
+        """
+        counts = blocks.spread(self.observed.T @ self.observed, self.sizes)
+        S = self.values.T @ self.values / counts.clip(1)
+        return np.where(counts > 0, S if self.shared is None else S - self.shared, otherwise)
+
+    def covariance(self) -> np.ndarray:
+        """S: the `products` of the estimable pairs, with definite diagonal blocks."""
+        S = self.products(0.0)
+        S *= blocks.spread((self.counts > 0) | np.eye(len(self.sizes), dtype=bool), self.sizes)
+        for own in blocks.block_slices(self.sizes[self.sizes > 0]):
+            values, vectors = np.linalg.eigh(S[own, own])
+            lift = np.maximum(_LEAST_VARIANCE * (values[-1] or 1) - values, 0)
+            root = vectors * np.sqrt(lift)
+            S[own, own] += root @ root.T
+        return S
+
+    def null_law(self, S: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """If j and k are independent, ``||S_jk||^2`` is about a scale times a chi-square.
+
+        Returns the scales and the degrees of freedom, each of shape (p, p).
+        """
+        squares = blocks.block_norms(S, self.sizes) ** 2
+        owners = blocks.owners(self.sizes)
+        traces = np.bincount(owners, S.diagonal(), len(self.sizes)) + (self.sizes == 0)
+        freedom = traces**2 / np.where(self.sizes, squares.diagonal(), 1)
+        membership = sparse.csr_array(owners[:, None] == np.arange(len(self.sizes)))
+        lengths, counts = self.values**2 @ membership, np.maximum(self.counts, 1)
+        # Subjects who are extreme in both variables, as with heavy tails or when some are seen
+        # far more often, add noise. Correlation alone would add twice the squared norm.
+        fourth = np.maximum(lengths.T @ lengths / counts - 2 * squares, np.outer(traces, traces))
+        return fourth / counts / np.outer(freedom, freedom), np.outer(freedom, freedom)
+
+
+def _scaled(own: Components, covariance: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A variable's centred and scaled scores, the factor on each, and their error variances."""
+    centred = (own.scores - own.scores[own.observed].mean(axis=0)) * own.observed[:, None]
+    unknown = covariance[own.observed].mean(axis=0).diagonal()[: own.n_components]
+    reliability = np.maximum(1 - unknown / own.eigenvalues, _LEAST_VARIANCE)
+    variances = np.mean(centred[own.observed] ** 2, axis=0)
+    scale = np.sqrt(reliability / np.maximum(variances, 1e-12 * own.eigenvalues))
+    block = (centred * scale).T @ (centred * scale) / own.observed.sum()
+    scale /= np.sqrt(np.linalg.norm(block) or 1)
+    return centred * scale, scale, scale**2 * variances * (1 - reliability)
+
+
+def surface_covariance(pca: FPCA, scores: Scores) -> np.ndarray:
+    """S from the smoothed cross surfaces, projected on the eigenfunctions; shape (m, m).
+
+    The diagonal blocks are those of `scores`, which sets the scale.
+    """
+    sizes = scores.sizes
+    basis = np.zeros((len(pca), sizes.max(), len(pca.grid)))
+    for rows, own in zip(basis, pca, strict=True):
+        rows[: own.n_components] = own.eigenfunctions / np.sqrt(own.eigenvalues)[:, None]
+    used = (np.arange(sizes.max()) < sizes[:, None]).ravel()
+    correlations = pca.fit.covariance.project(basis).swapaxes(1, 2).reshape(len(used), -1)
+    S = scores.covariance()
+    roots = blocks.map_diagonal(lambda block: blocks.matrix_power(block, 0.5), S, sizes)
+    cross = blocks.congruent(roots, correlations[np.ix_(used, used)])
+    return np.where(blocks.spread(np.eye(len(sizes), dtype=bool), sizes), S, (cross + cross.T) / 2)

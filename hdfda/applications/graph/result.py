@@ -1,0 +1,191 @@
+"""A fitted network of variables."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hdfda.arrays import Frozen, chunks, read_only
+from hdfda.plotting.network import network
+from hdfda.smoothing.status import CONSTANT, OK, set_aside_lines
+from hdfda.solvers import blocks
+
+if TYPE_CHECKING:
+    import networkx
+    from matplotlib.axes import Axes
+
+NOT_ESTIMABLE = "not estimable"
+TOO_FEW = "not estimable: too few subjects"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph(Frozen):
+    """Variables, joined where their curves are dependent given all the others.
+
+    Matrices of shape (m, m) have a row a component, in the order of ``pca.scores``. They are on
+    the penalty's scale, on which each variable's own block of `covariance` has norm 1.
+
+    Attributes
+    ----------
+    subjects, variables : Index
+    status : tuple of str
+        "ok", or why a variable can have no edge.
+    adjacency : ndarray of shape (p, p)
+    entries : ndarray
+        Those of `precision` that lie in an edge's block or a diagonal one.
+    covariance : ndarray of shape (m, m)
+        The matrix S, formed from the `source`: "scores" or "surfaces".
+    block_sizes : ndarray of shape (p,)
+    counts : ndarray of shape (p, p)
+        Subjects that inform each pair. Zero is "not estimable".
+    removed : ndarray of shape (m,)
+        The scores' error variance that the rule "adaptive" took off the diagonal of S.
+    repair : float
+        The most that a block of an indefinite S was moved so that there is a solution.
+    rule : str
+        How the `penalty` was set. With "adaptive", `penalty` is the typical pair's noise level.
+    pair_penalties : ndarray of shape (p, p)
+        What each pair paid.
+    tried : DataFrame or None
+        The rule's criterion at each penalty that it tried.
+    stability : ndarray of shape (p, p), or None
+        For the rule "stability", the share of subsamples that had each edge.
+    solver, objective, duality_gap, converged
+        As `hdfda.solvers.group_graphical_lasso` reports them.
+    """
+
+    subjects: pd.Index
+    variables: pd.Index
+    status: tuple[str, ...]
+    adjacency: np.ndarray
+    entries: np.ndarray
+    covariance: np.ndarray
+    block_sizes: np.ndarray
+    counts: np.ndarray
+    source: str
+    removed: np.ndarray
+    repair: float
+    rule: str
+    penalty: float
+    pair_penalties: np.ndarray
+    tried: pd.DataFrame | None
+    stability: np.ndarray | None
+    solver: str
+    objective: float
+    duality_gap: float
+    converged: bool
+
+    @property
+    def n_edges(self) -> int:
+        """The number of edges."""
+        return int(self.adjacency.sum()) // 2
+
+    @property
+    def precision(self) -> np.ndarray:
+        """The estimate of the inverse of `covariance`, of shape (m, m), with exact zero blocks."""
+        filled = self.adjacency | np.eye(len(self.variables), dtype=bool)
+        precision = np.zeros(self.covariance.shape)
+        precision[blocks.spread(filled, self.block_sizes)] = self.entries
+        return precision
+
+    @cached_property
+    def strength(self) -> np.ndarray:
+        """Each edge's largest partial canonical correlation, from 0 to 1; shape (p, p).
+
+        It is the most that a feature of one curve is correlated with a feature of the other,
+        given all other variables. The penalty shrinks it.
+        """
+        sizes, precision = self.block_sizes, self.precision
+        whiten = blocks.map_diagonal(lambda own: blocks.matrix_power(own, -0.5), precision, sizes)
+        partial = np.pad(blocks.congruent(whiten, precision), (0, 1))
+        steps = np.arange(sizes.max())  # smaller blocks are filled up from the padding
+        rows = np.where(steps < sizes[:, None], (sizes.cumsum() - sizes)[:, None] + steps, -1)
+        first, second = np.nonzero(np.triu(self.adjacency))
+        strength = np.zeros(self.adjacency.shape)
+        for part in chunks(len(first), 10_000):
+            j, k = first[part], second[part]
+            strength[j, k] = np.linalg.matrix_norm(partial[rows[j, :, None], rows[k, None]], ord=2)
+        return read_only(strength + strength.T)
+
+    def edges(self) -> pd.DataFrame:
+        """One row an edge, strongest first."""
+        table = self._pairs(self.adjacency).drop(columns=["edge", "status"])
+        return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+    def table(self) -> pd.DataFrame:
+        """One row a pair of variables. Its status tells "no edge" from "not estimable"."""
+        return self._pairs(np.ones_like(self.adjacency))
+
+    def summary(self) -> pd.DataFrame:
+        """One row a variable: its status, its edges, and its pairs that are not estimable."""
+        unknown = (self.counts == 0) & ~np.eye(len(self.variables), dtype=bool)
+        columns = {
+            "status": np.where(
+                unknown.sum(axis=0) == len(unknown) - 1,
+                [TOO_FEW if own == OK else own for own in self.status],
+                OK,
+            ),
+            "components": self.block_sizes,
+            "degree": self.adjacency.sum(axis=0),
+            "strength": self.strength.sum(axis=0),
+            "pairs_not_estimable": unknown.sum(axis=0),
+        }
+        return pd.DataFrame(columns, index=self.variables)
+
+    def to_networkx(self) -> "networkx.Graph":
+        """The graph with the columns of `summary` and `edges`; an edge's weight is its strength."""
+        import networkx
+
+        graph = networkx.Graph()
+        graph.add_nodes_from(self.summary().to_dict("index").items())
+        for edge in self.edges().to_dict("records"):
+            ends = edge.pop("variable_1"), edge.pop("variable_2")
+            graph.add_edge(*ends, weight=edge["strength"], **edge)
+        return graph
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the network. A wider line is a stronger edge."""
+        notes = ["" if own == OK else own.split(":")[0] for own in self.summary()["status"]]
+        title = f"{self.n_edges:,} edges" + ("" if self.converged else " (not converged)")
+        if count := self._unknown_pairs():
+            title += f"; {count:,} pairs not estimable"
+        return network(ax, title, list(map(str, self.variables)), self.strength, notes)
+
+    def _pairs(self, wanted: np.ndarray) -> pd.DataFrame:
+        pairs = first, second = np.nonzero(np.triu(wanted, 1))
+        constant = np.array(self.status) == CONSTANT
+        causes = [constant[first] | constant[second], self.counts[pairs] == 0]
+        known = np.where(causes[1], np.nan, 1.0)
+        columns = {
+            "variable_1": self.variables[first],
+            "variable_2": self.variables[second],
+            "edge": self.adjacency[pairs],
+            "strength": known * self.strength[pairs],
+            "association": known * blocks.block_norms(self.covariance, self.block_sizes)[pairs],
+            **({} if self.stability is None else {"stability": known * self.stability[pairs]}),
+            "subjects": self.counts[pairs],
+            "status": np.select(causes, [CONSTANT, NOT_ESTIMABLE], OK),
+        }
+        return pd.DataFrame(columns)
+
+    def _unknown_pairs(self) -> int:
+        """How many pairs are not estimable, among the variables that have components."""
+        kept = self.block_sizes > 0
+        return int(np.triu(self.counts[np.ix_(kept, kept)] == 0, 1).sum())
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Graph: {self.n_edges:,} edges among {len(self.variables):,} variables, from the "
+            f"{self.source} of {len(self.subjects):,} subjects",
+            f"  penalty {self.penalty:.3g} ({self.rule}); {self.solver} solver, duality gap "
+            f"{self.duality_gap:.1g}{'' if self.converged else ' (NOT converged)'}",
+        ]
+        if self.repair:
+            lines.append(
+                f"  the covariance was indefinite; blocks moved by up to {self.repair:.2g}"
+            )
+        if count := self._unknown_pairs():
+            lines.append(f"  not estimable, for too few subjects: {count:,} pairs; see table()")
+        return "\n".join(lines + set_aside_lines(self.variables, self.status))

@@ -1,0 +1,105 @@
+"""Match responses and covariates to subjects, by label."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda.data.labels import align, listing, natural_order
+from hdfda.errors import DataError, HdfdaError, HdfdaWarning, LabelError, check_type
+
+
+def known_responses(given: Any, subjects: pd.Index, option: str) -> pd.Series:
+    """The responses in the order of `subjects`, less the missing ones."""
+    given = pd.Series(given) if isinstance(given, Mapping) else given
+    check_type(option, given, pd.Series, "pandas.Series(values, index=subject_labels)")
+    ordered = given.iloc[align(subjects, given.index, "subject", option)].set_axis(subjects)
+    if (missing := ordered.isna()).any():
+        warnings.warn(
+            f"{option} is missing for {missing.sum()} of {len(subjects)} subjects, who are left "
+            f"out of the fit: {listing(subjects[missing])}.",
+            HdfdaWarning,
+            stacklevel=3,
+        )
+    return ordered[~missing].infer_objects()
+
+
+def distinct(values: pd.Series) -> pd.Index:
+    """The values that occur: in the order of the categories if there are any, else sorted."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.remove_unused_categories().cat.categories
+    found = pd.Index(values.unique().tolist())
+    return found[natural_order(found)]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """How scalar covariates become columns: numbers as they are, categories against the first.
+
+    Attributes
+    ----------
+    labels : Index
+    levels : tuple of Index or None
+        The categories of each covariate that is not a number.
+    """
+
+    labels: pd.Index
+    levels: tuple[pd.Index | None, ...]
+
+    @classmethod
+    def of(cls, table: Any, subjects: pd.Index) -> "Covariates":
+        """Learn the coding from the rows of `subjects`."""
+        rows = _rows(table, subjects)
+        levels = [
+            None if pd.api.types.is_numeric_dtype(column) else distinct(column.dropna())
+            for _, column in rows.items()
+        ]
+        return cls(rows.columns, tuple(levels))
+
+    @property
+    def names(self) -> list[str]:
+        """Names of the coded columns, such as "age" and "sex[m]"."""
+        names = []
+        for label, levels in zip(self.labels, self.levels, strict=True):
+            names += [str(label)] if levels is None else [f"{label}[{own}]" for own in levels[1:]]
+        return names
+
+    def columns(self, table: Any, subjects: pd.Index) -> np.ndarray:
+        """The coded covariates of `subjects`, of shape (n, c). Other rows are ignored."""
+        rows = _rows(table, subjects)
+        if len(lacking := self.labels.difference(rows.columns, sort=False)):
+            raise LabelError(
+                f"The model needs the covariate {listing(lacking)}. Pass covariates, a table "
+                "indexed by subject."
+            )
+        columns = [np.empty((len(subjects), 0))]
+        for label, levels in zip(self.labels, self.levels, strict=True):
+            if levels is None:
+                coded = pd.to_numeric(rows[label], errors="coerce").to_numpy(float, na_value=np.nan)
+                usable, expected = np.isfinite(coded), "a finite number"
+            else:
+                codes = levels.get_indexer(rows[label])
+                coded = codes[:, None] == np.arange(1, len(levels))
+                usable, expected = codes >= 0, f"one of {listing(levels)}"
+            if not usable.all():
+                raise DataError(
+                    f"The covariate {label!r} must be {expected}, but is "
+                    f"{listing(rows[label][~usable].unique(), 3)} for subject "
+                    f"{listing(subjects[~usable], 3)}. Fill it in, or leave those subjects out."
+                )
+            columns.append(coded)
+        return np.column_stack(columns)
+
+
+def _rows(table: Any, subjects: pd.Index) -> pd.DataFrame:
+    table = pd.DataFrame(index=subjects) if table is None else table
+    table = table.to_frame() if isinstance(table, pd.Series) else table
+    check_type("covariates", table, pd.DataFrame, "pandas, with the subjects as its index")
+    if table.columns.has_duplicates:
+        repeated = table.columns[table.columns.duplicated()]
+        raise HdfdaError(f"covariates has two columns called {listing(repeated)}. Rename one.")
+    table = table[table.index.isin(subjects)]
+    return table.iloc[align(subjects, table.index, "subject", "covariates")].infer_objects()
