@@ -10,6 +10,8 @@ from hdfda.applications.queries import INTERVALS, OUTSIDE
 from hdfda.arrays import check_size
 from hdfda.cli.inputs import add_file_options, read_file
 from hdfda.data.curves import Curves, curves_behind
+from hdfda.data.files import read_subject_table
+from hdfda.data.labels import locate
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, load
 from hdfda.report.folder import check_folder, summary_text, write_folder
@@ -41,6 +43,12 @@ def add_parser(subparsers: Any) -> None:
         choices=OUTSIDE,
         default="error",
         help="what to do with a time beyond the model's domain (default: error)",
+    )
+    parser.add_argument(
+        "--covariates",
+        type=Path,
+        metavar="FILE",
+        help="a table with one row a subject, for a regression or discriminant that uses some",
     )
     add_file_options(parser)
     group = parser.add_argument_group("values at chosen times")
@@ -102,8 +110,14 @@ def _curve_tables(
 def _outcome_tables(
     model: Any, curves: Curves, options: argparse.Namespace
 ) -> dict[str, pd.DataFrame]:
-    table = model.predict(curves, outside=options.outside).to_frame("predicted")
+    covariates = None
+    if options.covariates:
+        table = read_subject_table(options.covariates, options.subject)
+        rows = locate(table.index.astype(str), curves.subjects.astype(str), "subject")
+        columns = locate(table.columns, model.covariates.labels, "covariate")
+        covariates = table.iloc[rows, columns].set_axis(curves.subjects)
+    table = model.predict(curves, covariates, options.outside).to_frame("predicted")
     if hasattr(model, "predict_proba"):
-        chances = model.predict_proba(curves, outside=options.outside)
+        chances = model.predict_proba(curves, covariates, options.outside)
         table = table.join(chances.add_prefix("probability_"))
     return {"predictions": table}

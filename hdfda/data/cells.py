@@ -51,8 +51,8 @@ class Numbers(NamedTuple):
     values: np.ndarray
     kinds: np.ndarray
 
-    def column(self, position: int | np.integer) -> "Numbers":
-        """One column of a table's numbers."""
+    def column(self, position: int | np.ndarray) -> "Numbers":
+        """One column of a table's numbers, or several."""
         return Numbers(self.values[:, position], self.kinds[:, position])
 
 
@@ -108,8 +108,8 @@ def read_numbers(table: pd.DataFrame, style: NumberStyle) -> Numbers:
     values = np.empty(table.shape, order="F")
     kinds = np.zeros(table.shape, dtype=np.int8, order="F")
     types = np.array([dtype.kind for dtype in table.dtypes])
-    for j in np.flatnonzero(np.isin(types, list("iuf"))):
-        values[:, j] = table.iloc[:, j].to_numpy(dtype=float, na_value=np.nan)
+    plain = np.isin(types, list("iuf"))
+    values[:, plain] = table.iloc[:, plain].to_numpy(dtype=float, na_value=np.nan)
     for j in np.flatnonzero(np.isin(types, list("mM"))):
         values[:, j], kinds[:, j] = np.nan, Kind.TEXT * table.iloc[:, j].notna().to_numpy()
     others = np.flatnonzero(~np.isin(types, list("iufmM")))
@@ -121,16 +121,18 @@ def read_numbers(table: pd.DataFrame, style: NumberStyle) -> Numbers:
     return Numbers(values, kinds)
 
 
-def usable(cells: Numbers, column: pd.Series, censored: str = "refuse") -> np.ndarray:
-    """A column's numbers, with NaN for missing. Any other cell is refused by name."""
+def usable(cells: Numbers, table: pd.DataFrame | pd.Series, censored: str = "refuse") -> np.ndarray:
+    """The numbers of a table or a column, with NaN for missing. Any other cell is refused."""
     values, kinds = cells
     worst = Kind.MISSING if censored == "refuse" else Kind.ABOVE
     refused = (kinds > worst) | np.isinf(values)
     if refused.any():
-        first = int(np.argmax(refused))
+        refused, kinds = refused.reshape(len(table), -1), kinds.reshape(len(table), -1)
+        first, j = np.argwhere(refused)[0]
+        column, count = pd.DataFrame(table).iloc[:, j], refused[:, j].sum()
         raise DataError(
             f"{cell_name(column, first)}: {text_of(column.iloc[first])!r} "
-            + _REFUSALS[kinds[first]].format(f"{refused.sum():,} unusable cell(s) in this column")
+            + _REFUSALS[kinds[first, j]].format(f"{count:,} unusable cell(s) in this column")
         )
     if censored == "half":
         return np.where(kinds == Kind.BELOW, values / 2, values)
@@ -207,8 +209,8 @@ def _settle(
     two_ways = ~np.isnan(point + comma) & (has_point | has_comma)
 
     shown = np.array([only_point[codes].any(axis=0), only_comma[codes].any(axis=0)])
-    overall = shown.any(axis=1) if shown.any() else np.array([expects_point, False])
-    points, commas = np.where(shown.any(axis=0), shown, overall[:, None])
+    overall = shown.any(axis=1, keepdims=True) if shown.any() else [[expects_point], [False]]
+    points, commas = np.where(shown.any(axis=0), shown, overall)
     by_point = points & ~commas & (has_point[codes] | (only_point & has_comma).any())
     by_comma = commas & ~points & (has_comma[codes] | (only_comma & has_point).any())
     values = np.where(only_comma[codes] | (two_ways[codes] & by_comma), comma[codes], point[codes])

@@ -1,8 +1,9 @@
 """Recognise a table's header, and the role of each column."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from hdfda.data.labels import as_labels, listing, locate
 from hdfda.errors import DataError
@@ -41,11 +42,13 @@ _BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 _NUMERAL = re.compile(r"[-+<>.,]*\d[-+\d.,:/eE ]*")
 
 
-def key(name: object) -> str:
+@lru_cache(2**16, typed=True)
+def key(name: Hashable) -> str:
     """A name without the letter case, spaces and joining marks that do not change its meaning."""
     return re.sub(r"[\s_.-]+", "", str(name).casefold())
 
 
+@lru_cache(2**16)
 def split_unit(name: str) -> tuple[str, str]:
     """The keys of a header's name and of what follows it in brackets, as in "Time (h)"."""
     brackets = _BRACKETS.search(name)
@@ -138,13 +141,15 @@ class Roles:
         by_size = sorted(range(len(head)), key=lambda i: -filled[i])
         worded = [i for i in by_size if 2 * _count_numerals(head[i]) <= filled[i]]
         header = next((i for i in worded + by_size if self.fit(head[i])), (worded + by_size)[0])
-        below = head[header + 1 : header + 3]
-        has_units = (
-            "time" in self.needed
-            and [_count_numerals(row) > 0 for row in below] == [False, True]
-            and not any(re.search(r"^\W*\d|\d$", cell) for cell in below[0][:3])
-        )
-        return header, header + 1 + has_units
+        return header, header + 1 + self._are_units(head[header], head[header + 1 : header + 2])
+
+    def _are_units(self, names: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+        """Whether the row below the header, if any, has no subject, no time and no number."""
+        if not below or not self.fit(names) or _count_numerals(below[0]):
+            return False
+        cells = dict(zip(names, below[0], strict=False))
+        subject, *time = (cells.get(self.candidates(names, role)[0], "") for role in self.needed)
+        return not re.search(r"\w", _BRACKETS.sub("", subject)) and not re.search(r"\d", str(time))
 
 
 def _count_numerals(row: Sequence[str]) -> int:

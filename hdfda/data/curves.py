@@ -264,7 +264,7 @@ def curves_behind(result: Any) -> Curves:
             return part
         if is_dataclass(part):
             found += [getattr(part, own.name) for own in fields(part)]
-    raise HdfdaError(f"A {type(result).__name__} holds no curves. Give Curves or a fitted model.")
+    raise HdfdaError(f"Give Curves or a fitted model, not a {type(result).__name__}.")
 
 
 def _in_days(table: Any, time: Hashable) -> tuple[Any, History]:

@@ -59,7 +59,7 @@ def read_delimited(
         table, lines = _split_uneven(content[start:], skipped, separator, len(names))
     else:
         lines = range(skipped + 1, skipped + 1 + len(table))
-    cells = table.to_pandas(split_blocks=True)
+    cells = table.to_pandas()
     for j, name in enumerate(table.column_names):
         if table.field(j).type != pa.float64() and (empty := cells[name] == "").any():
             cells[name] = cells[name].mask(empty)

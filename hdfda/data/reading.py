@@ -107,10 +107,9 @@ class Reader:
                 others, numbers, taken, pd.DataFrame({"subject": codes, "time": times})
             )
         self._note_skipped(others, reasons, is_empty=not len(taken))
-        self._note_censored(numbers.kinds[:, taken])
-        values = np.column_stack(
-            [usable(numbers.column(j), others.iloc[:, j], self.settings.censored) for j in taken]
-        )
+        results = numbers.column(taken)
+        self._note_censored(results.kinds)
+        values = usable(results, others.iloc[:, taken], self.settings.censored)
         is_blank = np.isnan(values).all(axis=1)
         self.notes += _dropped_note(cells.index[is_blank], "no value")
         self.notes += _dropped_note(cells.index[np.isnan(times) & ~is_blank], "no time")

@@ -93,6 +93,8 @@ def read_times(
         return _dates_if_coded(times), unit
     codes, distinct = pd.factorize(column.where(filled))
     texts = pd.Series([text_of(cell) for cell in distinct], dtype=object)
+    if has_pattern and column.dtype.kind in "iuf":  # as a number, 01022024 lost its first digit
+        texts = texts.str.zfill(len(_SPREADSHEET_EPOCH.strftime(date_format)))
     parsed, own_unit = _durations(texts)
     if date_format is not None or 2 * parsed.count() <= len(texts):
         first_rows = np.unique(codes, return_index=True)[1][-len(texts) :]
@@ -151,16 +153,19 @@ def _naive(dates: pd.Series) -> pd.Series:
 def _dates_if_coded(times: pd.Series) -> pd.Series:
     """Numbers as dates if they are written as 20240131, or as a spreadsheet counts days."""
     first, last = times.min(), times.max()
-    if 1900_00_00 < first <= last < 2200_00_00 and not (times % 1).any():
-        dates = pd.to_datetime(times.astype("Int64").astype(str), format="%Y%m%d", errors="coerce")
+    is_named = is_date_name(str(times.name))
+    if 100_000 < first <= last < 1e8 and not (times % 1).any():
+        digits = times.where(times.between(1900_00_00, 2200_00_00)).astype("Int64").astype(str)
+        dates = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
         if dates.count() == times.count():
             return dates
-        if is_date_name(str(times.name)):
+        if is_named:
             row = int(np.argmax(dates.isna() & times.notna()))
             raise DataError(
-                f"{cell_name(times, row)}: {times.iloc[row]:.0f} is no date. Correct it."
+                f"{cell_name(times, row)}: {times.iloc[row]:.0f} is no date like 20240131. Correct "
+                "it, or give its layout with date_format= (--date-format), such as '%d%m%Y'."
             )
-    if is_date_name(str(times.name)) and 30_000 < first <= last < 80_000:
+    if is_named and 30_000 < first <= last < 80_000:
         return _SPREADSHEET_EPOCH + pd.to_timedelta(times, "D").dt.round("ms")
     return times
 
@@ -171,6 +176,9 @@ def _durations(texts: pd.Series) -> tuple[pd.Series, str | None]:
     units = parts[1].where(parts[1].notna(), parts[2]).map(_UNIT_OF)
     amounts = parts[0].where(parts[0].notna(), parts[3]).astype(float)
     seconds = (amounts * units.map(SECONDS).astype(float)).mask(texts == "0", 0.0)
+    twelve_hour = texts.where(texts.str.fullmatch(r"\d\d?:\d\d(:\d\d)? ?[AP]M", case=False))
+    of_day = pd.to_datetime(twelve_hour, format="mixed", errors="coerce").dt.strftime("%H:%M:%S")
+    texts = texts.mask(of_day.notna(), of_day)
     clocked = texts.str.fullmatch(_CLOCKED)
     written = texts.mask(clocked & (texts.str.count(":") == 1), texts + ":00")
     written = written.where(clocked | texts.str.fullmatch(_COMPOUND))

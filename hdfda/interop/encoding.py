@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from hdfda.errors import HdfdaError
-from hdfda.interop.kinds import KINDS
+from hdfda.interop.kinds import class_of, kind_of
 
-_NAMES = {cls: name for name, cls in KINDS.items()}
 _PLAIN_ARRAYS = "biufmMU"
 
 
@@ -56,8 +55,7 @@ class Encoder:
 
     def _describe(self, value: Any) -> Any:
         fields: dict[str, Any]
-        if type(value) in _NAMES:
-            kind = _NAMES[type(value)]
+        if kind := kind_of(type(value)):
             fields = {own.name: getattr(value, own.name) for own in dataclasses.fields(value)}
         elif isinstance(value, pd.DataFrame):
             kind, data = "table", [_column(column) for _, column in value.items()]
@@ -79,7 +77,7 @@ class Encoder:
 
 
 def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) -> Any:
-    """Rebuild what `root` stands for. Nothing is created but the classes in `KINDS`."""
+    """Rebuild what `root` stands for. Nothing is created but tables and the listed kinds."""
     built: list[Any] = []
 
     def value_of(node: Any) -> Any:
@@ -101,7 +99,8 @@ def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) ->
     }
     for entry in objects:
         fields = {name: value_of(node) for name, node in entry["fields"].items()}
-        built.append(_BUILDERS[entry["kind"]](**fields))
+        build = _BUILDERS.get(entry["kind"]) or class_of(entry["kind"])
+        built.append(build(**fields))
     return value_of(root)
 
 
@@ -145,7 +144,6 @@ def _labels(shape: tuple[int, ...], items: list[Any]) -> np.ndarray:
 
 
 _BUILDERS: dict[str, Callable[..., Any]] = {
-    **KINDS,
     "index": _index,
     "series": _series,
     "table": _table,

@@ -1,33 +1,55 @@
 """The classes that a saved file may hold, under names that never change.
 
-Renaming or moving a class only needs its line here updated. Adding, removing or renaming one of
+Moving or renaming a class only needs its line here updated. Adding, removing or renaming one of
 its fields changes the format: see docs/saving.md.
 """
 
-from hdfda.applications.fpca.components import Components
-from hdfda.applications.fpca.model import CurveModel
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.fpca.spikes import SpikeLimits
-from hdfda.data.curves import Curves
-from hdfda.data.history import History
-from hdfda.data.times import Clock
-from hdfda.simulation.design import Simulation
-from hdfda.smoothing.covariance import Covariance
-from hdfda.smoothing.result import Smoothed
-from hdfda.smoothing.source import SurfaceSource
+import pkgutil
 
 VERSION = 1
 
-KINDS: dict[str, type] = {
-    "curves": Curves,
-    "history": History,
-    "clock": Clock,
-    "smoothed": Smoothed,
-    "covariance": Covariance,
-    "surface source": SurfaceSource,
-    "fpca": FPCA,
-    "components": Components,
-    "curve model": CurveModel,
-    "spike limits": SpikeLimits,
-    "simulation": Simulation,
+KINDS = {
+    "curves": "data.curves:Curves",
+    "history": "data.history:History",
+    "clock": "data.times:Clock",
+    "smoothed": "smoothing.result:Smoothed",
+    "covariance": "smoothing.covariance:Covariance",
+    "surface source": "smoothing.source:SurfaceSource",
+    "fpca": "applications.fpca.result:FPCA",
+    "components": "applications.fpca.components:Components",
+    "curve model": "applications.fpca.model:CurveModel",
+    "spike limits": "applications.fpca.spikes:SpikeLimits",
+    "joint fpca": "applications.joint.result:JointFPCA",
+    "joint group": "applications.joint.groups:Group",
+    "borrowed scores": "applications.joint.model:Borrowed",
+    "thresholded": "applications.thresholding.result:Thresholded",
+    "thresholded covariance": "applications.thresholding.covariance:ThresholdedCovariance",
+    "definite covariance": "applications.thresholding.definite:DefiniteCovariance",
+    "common component": "applications.thresholding.common:CommonComponent",
+    "graph": "applications.graph.result:Graph",
+    "graph path": "applications.graph.path:GraphPath",
+    "regression": "applications.prediction.result:Regression",
+    "discriminant": "applications.prediction.result:Discriminant",
+    "covariates": "applications.prediction.inputs:Covariates",
+    "graphical solution": "solvers.graphical:GraphicalSolution",
+    "regression solution": "solvers.regression:RegressionSolution",
+    "simulation": "simulation.design:Simulation",
+    "factor simulation": "simulation.structures:FactorSimulation",
+    "graph simulation": "simulation.graphs:GraphSimulation",
+    "sparse simulation": "simulation.sparse:SparseSimulation",
+    "plan": "simulation.plan_result:Plan",
+    "study": "simulation.study.result:Study",
+    "study settings": "simulation.study.settings:StudySettings",
 }
+
+_BY_PLACE = {f"hdfda.{place}": kind for kind, place in KINDS.items()}
+
+
+def kind_of(cls: type) -> str | None:
+    """The name that a class is stored under, or None if it cannot be stored."""
+    return _BY_PLACE.get(f"{cls.__module__}:{cls.__qualname__}")
+
+
+def class_of(kind: str) -> type:
+    """The class of a stored name. Any other name is a KeyError."""
+    return pkgutil.resolve_name(f"hdfda.{KINDS[kind]}")

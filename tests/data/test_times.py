@@ -55,6 +55,7 @@ def test_a_date_that_could_be_read_two_ways_is_refused_until_its_order_is_stated
     assert read_text(text, date_format="dmy").times.tolist() == [0, 31]
     assert read_text(text, date_format="mdy").times.tolist() == [0, 1]
     assert read_text(text, date_format="%d/%m/%Y").times.tolist() == [0, 31]
+    assert read_text(text.replace("/", ""), date_format="%d%m%Y").times.tolist() == [0, 31]
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,7 @@ def test_a_date_that_could_be_read_two_ways_is_refused_until_its_order_is_stated
         (["2024-01-01", "2024-01-02", "5"], "time", 4),
         (["2024-01-01 25:61", "2024-01-02", "2024-01-03"], "time", 2),
         (["20240101", "20240230"], "date", 3),
+        (["01022024", "15022024"], "date", 2),
         (["1 h", "2 h", "30"], "time", 4),
         (["1m", "3m"], "time", 2),
         (["baseline", "1", "2"], "time", 2),
@@ -81,8 +83,9 @@ def test_offsets_are_honoured_across_daylight_saving(read_text):
 
 
 def test_a_time_of_day_is_added_to_its_date(read_text):
-    text = "id,date,time,x\n1,2024-01-01,18:00,5\n1,2024-01-02,06:00,6\n"
-    assert read_text(text).times.tolist() == [0, 0.5]
+    for evening in ["18:00", "6:00 PM"]:
+        text = f"id,date,time,x\n1,2024-01-01,{evening},5\n1,2024-01-02,06:00,6\n"
+        assert read_text(text).times.tolist() == [0, 0.5]
 
 
 @pytest.mark.parametrize(

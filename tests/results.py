@@ -1,0 +1,110 @@
+"""Every public analysis of a set of curves, and everything that a result can be asked for."""
+
+import contextlib
+import dataclasses
+import inspect
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+import hdfda
+
+
+def outcome(pca):
+    """A number for each subject that depends on the first scores, and is never constant."""
+    first = pca.scores.iloc[:, :1].sum(axis=1).rank(method="first")
+    return (first + np.sin(np.arange(len(first)))).rename("y")
+
+
+def classes(pca):
+    return (outcome(pca) > outcome(pca).median()).map({False: "low", True: "high"})
+
+
+def ages(subjects):
+    sexes = np.resize(["f", "m", "m"], len(subjects))
+    return pd.DataFrame({"age": np.cos(np.arange(len(subjects))), "sex": sexes}, subjects)
+
+
+# Each takes the refined FPCA, which also holds the smoothed fit and the curves.
+ANALYSES = {
+    "curves": lambda pca: pca.fit.curves,
+    "regime": lambda pca: hdfda.regime(pca.fit.curves),
+    "smooth": lambda pca: pca.fit,
+    "smooth by theory": lambda pca: hdfda.smooth(pca.fit.curves, "theory", "theory"),
+    "covariance": lambda pca: pca.fit.covariance,
+    "fpca": lambda pca: pca,
+    "textbook fpca": lambda pca: hdfda.fpca(pca.fit, refine=False),
+    "multivariate_fpca": lambda pca: hdfda.multivariate_fpca(pca.fit),
+    "sparse_fpca": lambda pca: hdfda.sparse_fpca(pca.fit),
+    "threshold": lambda pca: hdfda.threshold(pca.fit),
+    "threshold with a factor": lambda pca: hdfda.threshold(pca.fit, n_factors=1),
+    "graphical_lasso": hdfda.graphical_lasso,
+    "graphical_lasso_path": hdfda.graphical_lasso_path,
+    "regress": lambda pca: hdfda.regress(pca, outcome(pca), ages(pca.subjects)),
+    "discriminant": lambda pca: hdfda.discriminant(pca, classes(pca)),
+    "plan": lambda pca: hdfda.plan(pca, n=[20], T=[3], replications=2),
+}
+
+
+def members(result, plots=False):
+    """The value of each public field and property, and of each method that needs no argument.
+
+    With `plots`, only the plot methods are called; without, only the others. One that refuses
+    with our own error is left out.
+    """
+    if not dataclasses.is_dataclass(result):
+        return {} if plots else {"table": result}
+    names = [] if plots else [field.name for field in dataclasses.fields(result)]
+    values = {name: getattr(result, name) for name in names}
+    for name, member in inspect.getmembers(type(result)):
+        if name.startswith("_") or name.startswith("plot") != plots or name == "log":
+            continue
+        if isinstance(member, property | cached_property):
+            values[name] = getattr(result, name)
+        elif inspect.isfunction(member):
+            parameters = list(inspect.signature(member).parameters.values())[1:]
+            if all(parameter.default is not parameter.empty for parameter in parameters):
+                with contextlib.suppress(hdfda.HdfdaError):
+                    values[name] = getattr(result, name)()
+    return values
+
+
+def for_new_subjects(result, curves):
+    """What a model says of the subjects of `curves`; nothing for a result that is no model."""
+    if hasattr(result, "reconstruct"):
+        at = curves.to_long().drop(columns="value")
+        methods = [result.transform, result.reconstruct]
+        return [*(method(curves) for method in methods), result.predict(at, curves)]
+    if hasattr(result, "predict_proba"):
+        return [result.predict_proba(curves)]
+    if hasattr(result, "predict"):
+        return [result.predict(curves, ages(curves.subjects))]
+    return []
+
+
+def assert_identical(left, right, seen=None):
+    """Compare results field by field, to the last bit, with their labels and types."""
+    seen = set() if seen is None else seen
+    if isinstance(left, pd.DataFrame):
+        pd.testing.assert_frame_equal(pd.DataFrame(left), pd.DataFrame(right), check_exact=True)
+    elif isinstance(left, pd.Series):
+        pd.testing.assert_series_equal(left, right, check_exact=True)
+    elif isinstance(left, pd.Index):
+        pd.testing.assert_index_equal(left, right)
+    elif isinstance(left, np.ndarray):
+        np.testing.assert_array_equal(left, right, strict=True)
+    elif dataclasses.is_dataclass(left):
+        assert type(left) is type(right)
+        if (id(left), id(right)) not in seen:
+            seen.add((id(left), id(right)))
+            for field in dataclasses.fields(left):
+                assert_identical(getattr(left, field.name), getattr(right, field.name), seen)
+    elif isinstance(left, dict):
+        assert_identical(list(left.items()), list(right.items()), seen)
+    elif isinstance(left, list | tuple):
+        assert type(left) is type(right)
+        for pair in zip(left, right, strict=True):
+            assert_identical(*pair, seen)
+    elif not hasattr(left, "edges"):  # networkx compares its graphs by identity
+        np.testing.assert_equal(left, right)

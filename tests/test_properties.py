@@ -1,0 +1,115 @@
+"""Whatever the design, every public function gives a finite result or one of our own errors."""
+
+import contextlib
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import ragged_table
+from matplotlib import pyplot
+from matplotlib.text import Text
+from results import ANALYSES, assert_identical, for_new_subjects, members
+
+import hdfda
+
+pytestmark = pytest.mark.filterwarnings("ignore::hdfda.HdfdaWarning")
+
+DESIGNS = ["uniform", "ties", "clusters", "shared", "two times"]
+# Infinite by definition where there is nothing to go on: a band from one subject, and the penalty
+# of a pair never seen together. The error rates of `regime` are too.
+UNBOUNDED = ["mean_bands", "pair_penalties"]
+AWKWARD_LABELS = ["=1+1", "<script>", "$x_$", "../a"]
+
+
+def random_curves(seed):
+    """Sizes go down to one, curves may be absent or constant, and scales span 24 decades."""
+    rng = np.random.default_rng(seed)
+    n, p = rng.choice([1, 2, 3, 6, 12, 25, 25]), rng.choice([1, 2, 3, 4])
+    design, most = DESIGNS[seed % len(DESIGNS)], rng.choice([2, 3, 8, 8])
+    times = rng.uniform(size=(n, p, most))
+    if design == "ties":
+        times = times.round(1)
+    elif design == "clusters":
+        times = rng.choice([0, 0.02, 1], times.shape) + 1e-6 * times
+    elif design == "shared":
+        times = np.broadcast_to(times[:1, :1], times.shape)
+    elif design == "two times":
+        times = times.round()
+    level = rng.normal(size=(n, 1, 1)) + rng.normal(size=(n, p, 1))
+    noise = rng.choice([0, 0.3, 0.3, 3], (p, 1)) * rng.standard_t(3, times.shape)
+    values = (level + np.sin(3 * times) + noise) * rng.choice([0, 1, 1, 1, 1, 1], (p, 1))
+    values = (values + rng.choice([0, 0, 1e3], (p, 1))) * 10.0 ** rng.choice([-12, 0, 12], (p, 1))
+    keep = (rng.uniform(size=(n, p, 1)) > 0.2) & (rng.uniform(size=times.shape) > 0.2)
+    keep[0, 0, 0] = True
+    times = times * rng.choice([1e-6, 1, 1e6])
+    return hdfda.Curves.from_array(np.where(keep, values, np.nan), times)
+
+
+def assert_finite(name, value):
+    """Arrays are finite. In a table, only an empty cell may mark what cannot be estimated."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        numbers = pd.DataFrame(value).select_dtypes("floating").to_numpy()
+        assert not np.isinf(numbers).any(), name
+    elif isinstance(value, np.ndarray | float) and np.asarray(value).dtype.kind == "f":
+        assert np.isfinite(value).all(), name
+
+
+def check_analysis(name, pca):
+    with contextlib.suppress(hdfda.HdfdaError):
+        result = ANALYSES[name](pca)
+        assert repr(result)
+        for member, value in members(result).items():
+            if name != "regime" and member not in UNBOUNDED:
+                assert_finite(f"{name}: {member}", value)
+        for answer in for_new_subjects(result, pca.fit.curves):
+            numbers = answer if isinstance(answer, np.ndarray) else pd.DataFrame(answer)
+            assert_finite(name, numbers if numbers is answer else numbers.to_numpy(dtype=float))
+        return result
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_design_gives_finite_results_or_our_own_errors(seed, tmp_path):
+    curves = random_curves(seed)
+    curves.to_long().to_csv(tmp_path / "data.csv", index=False)
+    assert_identical(hdfda.read(tmp_path / "data.csv").to_long(), curves.to_long())
+    assert repr(hdfda.regime(curves))
+    try:
+        pca = hdfda.fpca(hdfda.smooth(curves))
+    except hdfda.HdfdaError:
+        # With automatic settings, only a design that holds no covariance may be refused.
+        visits = curves.to_long().groupby(["variable", "subject"])["time"].nunique()
+        assert (visits > 1).groupby("variable").sum().max() < 3 or not np.ptp(curves.values)
+        return
+    results = [check_analysis(name, pca) for name in ANALYSES]
+    hdfda.save(results, tmp_path / "all.hdfda")
+    assert_identical(results, hdfda.load(tmp_path / "all.hdfda"))
+
+
+@pytest.fixture(scope="module")
+def awkward_pca():
+    table = ragged_table(n=30, variables=AWKWARD_LABELS, shared_times=True)
+    table["subject"] = [f"${i}_$" for i in table["subject"]]
+    return hdfda.fpca(hdfda.smooth(hdfda.Curves.from_long(table), grid=11))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "smooth",
+        "fpca",
+        "multivariate_fpca",
+        "threshold",
+        "graphical_lasso",
+        "graphical_lasso_path",
+        "regress",
+        "discriminant",
+        "plan",
+    ],
+)
+def test_labels_stay_text_in_plots(awkward_pca, name):
+    assert members(ANALYSES[name](awkward_pca), plots=True)
+    for figure in map(pyplot.figure, pyplot.get_fignums()):
+        figure.savefig(io.BytesIO(), dpi=20)  # "$x_$" as mathematics would raise here
+        labelled = [text for text in figure.findobj(Text) if "_$" in text.get_text()]
+        assert all(not text.get_parse_math() for text in labelled)
