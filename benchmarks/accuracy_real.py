@@ -51,14 +51,15 @@ def record() -> None:
         if ((known["dataset"] == name) & (known["split"] == split)).any():
             continue
         errors = []
-        for variable, rows in test.groupby("variable"):
-            if (fit := fdapace(train[train["variable"] == variable])) is not None:
-                curves = fit.fitted[fit.subjects.get_indexer(rows["subject"])]
-                pairs = zip(rows["time"], curves, strict=True)
-                fitted = [np.interp(time, fit.grid, curve) for time, curve in pairs]
-                errors.append(
-                    (name, split, variable, np.mean((rows["value"].to_numpy() - fitted) ** 2))
-                )
+        for variable, fit in fdapace(train[train["variable"].isin(test["variable"])]).items():
+            rows = test[test["variable"] == variable]
+            pairs = zip(
+                rows["time"], fit.fitted[fit.subjects.get_indexer(rows["subject"])], strict=True
+            )
+            misses = rows["value"].to_numpy() - [
+                np.interp(time, fit.grid, curve) for time, curve in pairs
+            ]
+            errors.append((name, split, variable, np.mean(misses**2)))
         pd.DataFrame(errors).to_csv(
             RECORD, mode="a", header=False, index=False, float_format="%.8g"
         )

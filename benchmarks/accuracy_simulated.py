@@ -59,9 +59,7 @@ def record() -> None:
     rows = []
     for T in LENGTHS:
         truth = draw(T)
-        for j, table in truth.curves.to_long().groupby("variable"):
-            fit = fdapace(table)
-            assert fit is not None
+        for j, fit in fdapace(truth.curves.to_long()).items():
             inside = np.clip(GRID, fit.grid[0], fit.grid[-1])
             spread = RegularGridInterpolator([fit.grid], np.eye(len(fit.grid)))(inside).T
             surface = spread.T @ fit.covariance @ spread

@@ -51,14 +51,18 @@ def has_fdapace() -> bool:
     )
 
 
-def fdapace(rows: pd.DataFrame) -> PeerFit | None:
-    """Fit one variable's rows, with repeats at a time averaged. None if fdapace fails."""
-    rows = rows.groupby(["subject", "time"], as_index=False)["value"].mean()
-    codes, subjects = pd.factorize(rows["subject"])
+def fdapace(table: pd.DataFrame) -> dict[object, PeerFit]:
+    """Fit each variable of a long table that fdapace can, with repeats at a time averaged."""
+    table = table.groupby(["variable", "subject", "time"], as_index=False)["value"].mean()
+    codes = {key: pd.factorize(table[key], sort=True)[0] for key in ("variable", "subject")}
+    fits = {}
     with tempfile.TemporaryDirectory() as folder:
-        rows.assign(subject=codes).to_csv(Path(folder, "data.csv"), index=False)
+        table.assign(**codes).to_csv(Path(folder, "data.csv"), index=False)
         script = Path(__file__).with_name("fdapace_defaults.R")
-        if subprocess.run(["Rscript", script, folder], capture_output=True).returncode:
-            return None
-        results = [np.genfromtxt(Path(folder, name))[()] for name in PeerFit._fields[1:]]
-    return PeerFit(subjects, *results)
+        subprocess.run(["Rscript", script, folder], capture_output=True, check=True)
+        for j, (variable, rows) in enumerate(table.groupby("variable")):
+            paths = [Path(folder, f"{j}.{name}") for name in PeerFit._fields[1:]]
+            if paths[-1].exists():
+                results = (np.genfromtxt(path)[()] for path in paths)
+                fits[variable] = PeerFit(pd.Index(rows["subject"].unique()), *results)
+    return fits

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 import hdfda
+from hdfda.applications.fpca import refine
 from hdfda.applications.fpca.likelihood import Likelihood
 
 
@@ -19,7 +20,7 @@ def test_the_terms_are_derivatives_of_the_gaussian_density():
     lengths = np.array([1, 2, 3, 4, 7, 30, 60, 200])  # padded ones, and ones that are rotated
     design, values = rng.normal(size=(lengths.sum(), 5)), rng.normal(size=lengths.sum())
     mean, root, direction = rng.normal(size=5), rng.normal(size=(5, 5)), rng.normal(size=5)
-    covariance, step = root @ root.T, 1e-5
+    covariance, step = root @ root.T, 1e-6
     terms = Likelihood(lengths, design, values).terms(mean, covariance, 0.7)
 
     def slopes(d_mean=0.0, d_covariance=0.0, d_noise=0.0):
@@ -48,6 +49,13 @@ def test_brownian_motion_has_its_known_eigenvalues():
     grid = np.linspace(0, 1, 401)
     expected = np.linalg.eigvalsh(np.minimum.outer(grid, grid))[:-4:-1] / 400
     assert_allclose(own.eigenvalues, expected, rtol=0.15)
+
+
+def test_the_steps_settle(pbcseq_pca, monkeypatch):
+    monkeypatch.setattr(refine, "_STEPS", refine._STEPS + 1)
+    for own, further in zip(pbcseq_pca, hdfda.fpca(pbcseq_pca.fit), strict=True):
+        surface = own.model.covariance()
+        assert np.linalg.norm(further.model.covariance() - surface) < 0.03 * np.linalg.norm(surface)
 
 
 def test_dropout_of_high_subjects_biases_the_smoothed_mean_but_not_the_model():

@@ -16,6 +16,21 @@ _FREQUENCIES = 0.6 * 1.45 ** np.arange(6)
 _SHAPE_LENGTHS = (0.6, 0.25, 0.12, 0.06)
 
 
+class Kernels(NamedTuple):
+    """Stationary covariances, to be mixed with positive weights.
+
+    Attributes
+    ----------
+    process : ndarray of shape (M', K, K)
+        For the process that every curve has: level, rough, smooth and wavy.
+    shape : ndarray of shape (M, K, K)
+        For the priors of the mean and of each factor.
+    """
+
+    process: np.ndarray
+    shape: np.ndarray
+
+
 class Basis(NamedTuple):
     """Local functions that sum to one, so that a coefficient is close to a value of the curve.
 
@@ -30,25 +45,17 @@ class Basis(NamedTuple):
     functions: np.ndarray
     places: np.ndarray
 
-    def process_kernels(self) -> np.ndarray:
-        """Stationary covariances, (M, K, K), whose mixtures span level, rough, smooth and wavy."""
-        lag = self._lags
-        return np.array(
-            [np.ones_like(lag)]
-            + [np.exp(-lag / length) for length in _ROUGH_LENGTHS]
-            + [_bell(lag / length) for length in _SMOOTH_LENGTHS]
-            + [_bell(lag * cycles) * np.cos(2 * np.pi * lag * cycles) for cycles in _FREQUENCIES]
+    def kernels(self) -> Kernels:
+        """The covariances between the coefficients that the model mixes."""
+        lag = abs(self.places[:, None] - self.places) / np.ptp(self.places)
+        level = np.ones_like(lag)
+        rough = [np.exp(-lag / length) for length in _ROUGH_LENGTHS]
+        smooth = [_bell(lag / length) for length in _SMOOTH_LENGTHS]
+        wavy = [_bell(lag * cycles) * np.cos(2 * np.pi * lag * cycles) for cycles in _FREQUENCIES]
+        shapes = [_bell(lag / length) for length in _SHAPE_LENGTHS]
+        return Kernels(
+            np.array([level, *rough, *smooth, *wavy]), np.array([level, *shapes, np.exp(-2 * lag)])
         )
-
-    def shape_kernels(self) -> np.ndarray:
-        """Covariances, (M, K, K), whose mixtures are the priors of the mean and of each factor."""
-        lag = self._lags
-        smooth = [_bell(lag / length) for length in _SHAPE_LENGTHS]
-        return np.array([np.ones_like(lag), *smooth, np.exp(-2 * lag)])
-
-    @property
-    def _lags(self) -> np.ndarray:
-        return abs(self.places[:, None] - self.places) / np.ptp(self.places)
 
 
 def choose_basis(sample: Sample, grid: np.ndarray, resolution: float) -> Basis:
