@@ -7,6 +7,7 @@ import pandas as pd
 
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.prediction.fit import discriminant, regress
+from hdfda.applications.prediction.result import Discriminant, Regression
 from hdfda.data import datasets
 from hdfda.data.curves import Curves
 from hdfda.data.files import read_subject_table
@@ -39,11 +40,12 @@ def check(curves: Curves, options: argparse.Namespace) -> None:
 def run(pca: FPCA, options: argparse.Namespace) -> list[Section]:
     """Fit each model that the options ask for."""
     table, covariates = _outcomes(pca.subjects, options)
-    return [
-        prediction_section(fit(pca, table[column], table[covariates]))
-        for fit, column in [(regress, options.regress), (discriminant, options.classify)]
-        if column is not None
-    ]
+    models: list[Regression | Discriminant] = []
+    if options.regress is not None:
+        models.append(regress(pca, table[options.regress], table[covariates]))
+    if options.classify is not None:
+        models.append(discriminant(pca, table[options.classify], table[covariates]))
+    return list(map(prediction_section, models))
 
 
 def _outcomes(subjects: pd.Index, options: argparse.Namespace) -> tuple[pd.DataFrame, list[str]]:

@@ -11,9 +11,9 @@ def prediction_section(model: Regression | Discriminant) -> Section:
     if functions.columns.nlevels > 1:
         functions.columns = [f"{variable}: {term}" for variable, term in functions.columns]
     tables = {
-        f"{name}_variables": model.summary(),
+        f"{name}_variables": model.summary().join(model.absence_table().add_prefix("absent: ")),
         f"{name}_coefficients": functions,
         f"{name}_covariates": model.covariate_table(),
         f"{name}_held_out": model.held_out(),
     }
-    return Section(repr(model), tables, {name: model.plot})
+    return Section(repr(model), tables, {name: model.plot}, {name: model})

@@ -10,6 +10,7 @@ from hdfda.solvers.problem import Candidate, Problem
 _MEMORY = 10  # a step need only improve on the worst of this many before it
 _SUFFICIENT_GAIN = 1e-4
 _CHECK_EVERY = 20
+_RESCALE_EVERY = 5
 _SHORTEST_STEP = 1e-10
 
 
@@ -21,18 +22,21 @@ def solve_dual(
     values = deque([blocks.log_determinant(factor)], maxlen=_MEMORY)
     inverse = blocks.invert(factor)
     gradient = inverse.take(problem.places)
-    step = 1 / np.mean(inverse.diagonal() ** 2)
+    steps, worth_checking = _Steps(), target_gap
 
     for iteration in range(max_iterations + 1):
-        move = dual + step * gradient
-        active = problem.project(move)
+        if iteration % _RESCALE_EVERY == 0:  # about the diagonal of the Hessian's inverse
+            scale = np.outer(variances := 1 / inverse.diagonal(), variances).take(problem.places)
+        move = dual + steps.length * scale * gradient
+        active = problem.project(move, scale)
         move -= dual
         gain = 2 * gradient @ move
-        # The gain that a step promises is about the gap or less, and costs no factorisation.
-        if gain < target_gap or (iteration + 1) % _CHECK_EVERY == 0:
+        # The gain that a step promises falls with the gap, and costs no factorisation.
+        if gain < worth_checking or (iteration + 1) % _CHECK_EVERY == 0:
             candidate = problem.certify(inverse.copy(), active, dual, values[-1])
             if candidate.gap <= target_gap:
                 return candidate, iteration
+            worth_checking = gain * target_gap / candidate.gap
         if iteration == max_iterations:
             break
         if (reached := _search(problem, dual, move, gain, min(values))) is None:
@@ -42,10 +46,25 @@ def solve_dual(
         change, gradient = gradient, inverse.take(problem.places)
         change -= gradient
         dual += move
-        # The two steps of Barzilai and Borwein, in turn.
-        if (curvature := move @ change) > 0:
-            step = curvature / (change @ change) if iteration % 2 else move @ move / curvature
+        steps.learn(move, change, scale)
     return problem.certify(inverse, active, dual, values[-1]), iteration
+
+
+class _Steps:
+    """The long step of Barzilai and Borwein, or the least recent short one if the two disagree."""
+
+    def __init__(self) -> None:
+        self.length, self._agreement = 1.0, 0.5
+        self._short: deque[float] = deque(maxlen=4)
+
+    def learn(self, move: np.ndarray, change: np.ndarray, scale: np.ndarray) -> None:
+        if (curvature := move @ change) <= 0:
+            return
+        long = move @ (move / scale) / curvature
+        self._short.append(curvature / (change @ (change * scale)))
+        agree = self._short[-1] >= self._agreement * long
+        self.length = long if agree else min(self._short)
+        self._agreement *= 1.1 if agree else 0.9
 
 
 def _search(

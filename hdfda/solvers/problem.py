@@ -75,14 +75,18 @@ class Problem:
         """The penalty on a precision with these entries."""
         return 2 * float(self.radii @ self.norms(entries / self.weights))
 
-    def project(self, dual: np.ndarray) -> np.ndarray:
-        """Move `dual` to the nearest feasible point, in place. Returns which pairs moved."""
+    def project(self, dual: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
+        """Move `dual` to the nearest feasible point, in place. Returns which pairs moved.
+
+        Squared distances are divided by `scale`, if there is one.
+        """
         outside = self.norms(self.weights * dual) > self.radii
         moved = np.flatnonzero(outside.repeat(self.counts))
         counts, radii = self.counts[outside], self.radii[outside]
         starts = np.cumsum(counts) - counts
         weights = self.weights[moved] ** 2
         squares = weights * dual[moved] ** 2
+        weights *= 1 if scale is None else scale[moved]
         # The nearest point of an ellipsoid is dual / (1 + multiplier * weights). One over its norm
         # is concave in the multiplier and nearly linear, so Newton's method rises straight to it.
         multiplier = np.zeros(len(radii))

@@ -8,7 +8,7 @@ so that conditioning on a variable's scores does not quite condition on its curv
 import numpy as np
 
 from hdfda.applications.graph.search import Choice, Search
-from hdfda.solvers import blocks
+from hdfda.applications.graph.strength import partial_association
 
 # Penalties fall to the noise level by these steps, on a log scale from the one that leaves no edge,
 # so that strong edges are relieved before the false ones that they cause can enter.
@@ -38,14 +38,8 @@ def adaptive(search: Search) -> Choice:
 
 
 def _charges(precision: np.ndarray, sizes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The share of its noise level that each pair pays, from its partial covariance."""
-
-    def unit_inverse(block: np.ndarray) -> np.ndarray:
-        inverse = np.linalg.inv(block)
-        return inverse / np.sqrt(np.linalg.norm(inverse) or 1)
-
-    partial = blocks.congruent(blocks.map_diagonal(unit_inverse, precision, sizes), precision)
-    return np.maximum(1 - blocks.block_norms(partial, sizes) / levels, _LEAST_CHARGE)
+    """The share of its noise level that each pair pays."""
+    return np.maximum(1 - partial_association(precision, sizes) / levels, _LEAST_CHARGE)
 
 
 def _room(precision: np.ndarray, variances: np.ndarray) -> float:

@@ -18,6 +18,8 @@ SOURCES = ("scores", "surfaces")
 
 _LEAST_SUBJECTS = 10  # or half of all; a pair with fewer is not estimable
 _LEAST_VARIANCE = 1e-3  # in any direction of a variable's scores, over the largest
+_RARE = 1e-5  # scores further out than this share of Gaussian ones are drawn in to there
+_CAPPING_ROUNDS = 10
 _WORKING_COPIES = 12  # of S, while a graph is fitted
 
 
@@ -33,7 +35,8 @@ class Scores:
     Attributes
     ----------
     values : ndarray of shape (n, m)
-        Centred, and zero for an absent curve.
+        Centred, and zero for an absent curve. Extreme ones are capped, so that a few subjects
+        cannot make or hide an edge.
     observed : ndarray of shape (n, p)
         1 where a subject has the curve, else 0.
     sizes : ndarray of shape (p,)
@@ -90,7 +93,9 @@ class Scores:
         """
         counts = blocks.spread(self.observed.T @ self.observed, self.sizes)
         S = self.values.T @ self.values / counts.clip(1)
-        return np.where(counts > 0, S if self.shared is None else S - self.shared, otherwise)
+        if self.shared is not None:
+            S -= self.shared
+        return np.where(counts > 0, S * blocks.spread(self._adjustment, self.sizes), otherwise)
 
     def covariance(self) -> np.ndarray:
         """S: the `products` of the estimable pairs, with definite diagonal blocks."""
@@ -112,30 +117,52 @@ class Scores:
         owners = blocks.owners(self.sizes)
         traces = np.bincount(owners, S.diagonal(), len(self.sizes)) + (self.sizes == 0)
         freedom = traces**2 / np.where(self.sizes, squares.diagonal(), 1)
-        membership = sparse.csr_array(owners[:, None] == np.arange(len(self.sizes)))
-        lengths, counts = self.values**2 @ membership, np.maximum(self.counts, 1)
-        # Subjects who are extreme in both variables, as with heavy tails or when some are seen
-        # far more often, add noise. Correlation alone would add twice the squared norm.
-        fourth = np.maximum(lengths.T @ lengths / counts - 2 * squares, np.outer(traces, traces))
+        counts = np.maximum(self.counts, 1)
+        # Subjects who are large in both variables, as when some are seen far more often, add
+        # noise. Correlation alone would add twice the squared norm.
+        fourth = self._lengths.T @ self._lengths / counts * self._adjustment**2 - 2 * squares
+        fourth = np.maximum(fourth, np.outer(traces, traces))
         return fourth / counts / np.outer(freedom, freedom), np.outer(freedom, freedom)
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """The squared length of each curve's scores, of shape (n, p)."""
+        owners = blocks.owners(self.sizes)
+        return self.values**2 @ sparse.csr_array(owners[:, None] == np.arange(len(self.sizes)))
+
+    @cached_property
+    def _adjustment(self) -> np.ndarray:
+        """Factors that undo a pair's subjects being more or less spread out than all; (p, p)."""
+        among = self._lengths.T @ self.observed / np.maximum(self.observed.T @ self.observed, 1)
+        ratios = np.divide(among.diagonal()[:, None], among, np.ones_like(among), where=among > 0)
+        return np.sqrt(ratios * ratios.T)
 
 
 def _scaled(own: Components, covariance: np.ndarray) -> tuple[np.ndarray, ...]:
     """A variable's centred and scaled scores, the factor on each, and their error variances."""
-    centred = (own.scores - own.scores[own.observed].mean(axis=0)) * own.observed[:, None]
+    from scipy.special import chdtri
+
     unknown = covariance[own.observed].mean(axis=0).diagonal()[: own.n_components]
     reliability = np.maximum(1 - unknown / own.eigenvalues, _LEAST_VARIANCE)
-    variances = np.mean(centred[own.observed] ** 2, axis=0)
-    scale = np.sqrt(reliability / np.maximum(variances, 1e-12 * own.eigenvalues))
-    block = (centred * scale).T @ (centred * scale) / own.observed.sum()
-    scale /= np.sqrt(np.linalg.norm(block) or 1)
-    return centred * scale, scale, scale**2 * variances * (1 - reliability)
+    freedom = reliability.sum() ** 2 / np.sum(reliability**2)
+    furthest = np.sqrt(reliability.sum() * chdtri(freedom, _RARE) / freedom)
+    centred = own.scores[own.observed] - own.scores[own.observed].mean(axis=0)
+    for _ in range(_CAPPING_ROUNDS):  # each cap lowers the variance, and so the next cap
+        scale = np.sqrt(reliability / np.maximum(centred.var(axis=0), 1e-12 * own.eigenvalues))
+        lengths = np.linalg.norm(centred * scale, axis=1, keepdims=True)
+        centred *= furthest / np.maximum(lengths, furthest)
+        centred -= centred.mean(axis=0)
+    scale /= np.sqrt(np.linalg.norm((centred * scale).T @ (centred * scale) / len(centred)) or 1)
+    values = np.zeros(own.scores.shape)
+    values[own.observed] = centred * scale
+    return values, scale, scale**2 * centred.var(axis=0) * (1 - reliability)
 
 
 def surface_covariance(pca: FPCA, scores: Scores) -> np.ndarray:
     """S from the smoothed cross surfaces, projected on the eigenfunctions; shape (m, m).
 
-    The diagonal blocks are those of `scores`, which sets the scale.
+    Projections are not shrunken as scores are, so an unreliable component's are the noisier. They
+    are weighted by the scores' own blocks, which evens that out.
     """
     sizes = scores.sizes
     basis = np.zeros((len(pca), sizes.max(), len(pca.grid)))
@@ -143,7 +170,12 @@ def surface_covariance(pca: FPCA, scores: Scores) -> np.ndarray:
         rows[: own.n_components] = own.eigenfunctions / np.sqrt(own.eigenvalues)[:, None]
     used = (np.arange(sizes.max()) < sizes[:, None]).ravel()
     correlations = pca.fit.covariance.project(basis).swapaxes(1, 2).reshape(len(used), -1)
-    S = scores.covariance()
-    roots = blocks.map_diagonal(lambda block: blocks.matrix_power(block, 0.5), S, sizes)
-    cross = blocks.congruent(roots, correlations[np.ix_(used, used)])
-    return np.where(blocks.spread(np.eye(len(sizes), dtype=bool), sizes), S, (cross + cross.T) / 2)
+    correlations = correlations[np.ix_(used, used)]
+    correlations[blocks.spread(np.eye(len(sizes), dtype=bool), sizes)] = 0
+    weights = blocks.map_diagonal(
+        lambda block: block / np.sqrt(np.linalg.norm(block @ block) or 1),
+        scores.covariance(),
+        sizes,
+    )
+    S = blocks.congruent(weights, correlations + np.eye(len(correlations)))
+    return (S + S.T) / 2

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import Frozen, chunks, read_only
+from hdfda.applications.graph.strength import partial_association
+from hdfda.arrays import Frozen, read_only
 from hdfda.plotting.network import network
 from hdfda.smoothing.status import CONSTANT, OK, set_aside_lines
 from hdfda.solvers import blocks
@@ -92,22 +93,11 @@ class Graph(Frozen):
 
     @cached_property
     def strength(self) -> np.ndarray:
-        """Each edge's largest partial canonical correlation, from 0 to 1; shape (p, p).
+        """The size of each edge's partial correlation, from 0 to 1; shape (p, p).
 
-        It is the most that a feature of one curve is correlated with a feature of the other,
-        given all other variables. The penalty shrinks it.
+        It is a weighted average over the components. The penalty shrinks it.
         """
-        sizes, precision = self.block_sizes, self.precision
-        whiten = blocks.map_diagonal(lambda own: blocks.matrix_power(own, -0.5), precision, sizes)
-        partial = np.pad(blocks.congruent(whiten, precision), (0, 1))
-        steps = np.arange(sizes.max())  # smaller blocks are filled up from the padding
-        rows = np.where(steps < sizes[:, None], (sizes.cumsum() - sizes)[:, None] + steps, -1)
-        first, second = np.nonzero(np.triu(self.adjacency))
-        strength = np.zeros(self.adjacency.shape)
-        for part in chunks(len(first), 10_000):
-            j, k = first[part], second[part]
-            strength[j, k] = np.linalg.matrix_norm(partial[rows[j, :, None], rows[k, None]], ord=2)
-        return read_only(strength + strength.T)
+        return read_only(partial_association(self.precision, self.block_sizes))
 
     def edges(self) -> pd.DataFrame:
         """One row an edge, strongest first."""
@@ -148,9 +138,9 @@ class Graph(Frozen):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the network. A wider line is a stronger edge."""
         notes = ["" if own == OK else own.split(":")[0] for own in self.summary()["status"]]
-        title = f"{self.n_edges:,} edges" + ("" if self.converged else " (not converged)")
+        title = f"edges: {self.n_edges:,}" + ("" if self.converged else " (not converged)")
         if count := self._unknown_pairs():
-            title += f"; {count:,} pairs not estimable"
+            title += f"; pairs not estimable: {count:,}"
         return network(ax, title, list(map(str, self.variables)), self.strength, notes)
 
     def _pairs(self, wanted: np.ndarray) -> pd.DataFrame:
@@ -187,5 +177,5 @@ class Graph(Frozen):
                 f"  the covariance was indefinite; blocks moved by up to {self.repair:.2g}"
             )
         if count := self._unknown_pairs():
-            lines.append(f"  not estimable, for too few subjects: {count:,} pairs; see table()")
+            lines.append(f"  pairs with too few subjects to estimate: {count:,}; see table()")
         return "\n".join(lines + set_aside_lines(self.variables, self.status))

@@ -11,7 +11,7 @@ from hdfda.applications.graph.covariance import Scores
 from hdfda.applications.graph.tracker import Solved, Tracker
 
 # Enough to compare penalties. The graph that is returned is solved to the user's tolerance.
-_ROUGH_TOLERANCE = 1e-5
+_ROUGH_TOLERANCE = 3e-5
 _DISCOVERY_RATE = 0.05
 _FALSE_EDGES_A_VARIABLE = 0.1
 

@@ -7,6 +7,12 @@ import pandas as pd
 
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.prediction.classes import class_scores, log_odds_map
+from hdfda.applications.prediction.features import (
+    candidate_limits,
+    feature_scale,
+    features,
+    group_sizes,
+)
 from hdfda.applications.prediction.inputs import Covariates, distinct, known_responses
 from hdfda.applications.prediction.result import Discriminant, Regression
 from hdfda.applications.prediction.selection import Setting, fit_selected
@@ -17,11 +23,16 @@ from hdfda.solvers.regression import check_penalties
 
 _LEAST_SUBJECTS = 6
 _LEAST_IN_CLASS = 2
-_POWER = 0.25
 
 
 def regress(
-    pca: FPCA, y: Any, covariates: Any = None, penalty: float | str = "cv", ridge: float = 0.0
+    pca: FPCA,
+    y: Any,
+    covariates: Any = None,
+    penalty: float | str = "cv",
+    *,
+    ridge: float = 0.0,
+    use_absence: bool = True,
 ) -> Regression:
     """Regress a number on the curves, and select the variables that matter.
 
@@ -37,6 +48,9 @@ def regress(
         variables. A number does not depend on units: from 1 up, nothing is selected.
     ridge : float
         For a `penalty` that is a number.
+    use_absence : bool
+        Whether a curve's being absent has an effect of its own, as when tests are ordered for
+        the sicker patients. If not, an absent curve counts as the mean curve.
 
     Returns
     -------
@@ -54,14 +68,22 @@ def regress(
     if y.nunique() < 2:
         raise DataError("y does not vary between subjects, so there is nothing to predict.")
     centre, spread = values.mean(), values.std()
-    fields, weights, held_out, _ = _fit(pca, y, (values - centre) / spread, covariates, given, y)
+    fields, weights, held_out, _ = _fit(
+        pca, y, (values - centre) / spread, covariates, given, use_absence, y
+    )
     weights *= spread
     weights[-1] += centre
     return Regression(**fields, weights=weights, held_out_values=centre + spread * held_out)
 
 
 def discriminant(
-    pca: FPCA, labels: Any, covariates: Any = None, penalty: float | str = "cv", ridge: float = 0.0
+    pca: FPCA,
+    labels: Any,
+    covariates: Any = None,
+    penalty: float | str = "cv",
+    *,
+    ridge: float = 0.0,
+    use_absence: bool = True,
 ) -> Discriminant:
     """Tell two or more classes apart by their curves, and select the variables that matter.
 
@@ -80,7 +102,7 @@ def discriminant(
             f"{_LEAST_IN_CLASS}. Merge it with another, or for a numeric response use regress."
         )
     fields, weights, held_out, fitted = _fit(
-        pca, labels, class_scores(codes), covariates, given, codes
+        pca, labels, class_scores(codes), covariates, given, use_absence, codes
     )
     slopes, offsets = log_odds_map(fitted, held_out, codes)
     weights = weights @ slopes
@@ -103,7 +125,13 @@ def _checked(pca: FPCA, penalty: Any, ridge: Any) -> Setting | None:
 
 
 def _fit(
-    pca: FPCA, response: pd.Series, Y: np.ndarray, table: Any, given: Setting | None, strata: Any
+    pca: FPCA,
+    response: pd.Series,
+    Y: np.ndarray,
+    table: Any,
+    given: Setting | None,
+    use_absence: bool,
+    strata: Any,
 ) -> tuple[dict[str, Any], np.ndarray, np.ndarray, np.ndarray]:
     """The result's fields, the weights in the data's units, and held-out and fitted `Y`."""
     subjects, n = response.index, len(response)
@@ -114,18 +142,17 @@ def _fit(
             f"{n} subjects have a response, but cross-validation with {columns.shape[1]} covariate "
             f"columns needs {needed}."
         )
-    sizes = np.array([own.n_components for own in pca])
-    raw = np.hstack([pca.scores.loc[subjects].to_numpy(), columns])
-    centre, m = raw.mean(axis=0), sizes.sum()
-    centred = (raw - centre) * (np.ptp(raw, axis=0) > 0)
-    scale = np.append(
-        _score_scale(pca, centred[:, :m], sizes), _inverse(centred[:, m:].std(axis=0))
-    )
-    X, free = centred[:, :m] * scale[:m], np.column_stack([centred[:, m:] * scale[m:], np.ones(n)])
-    _check_independent(free[:, :-1], covariates.names)
-
+    free, to_columns = _standardised(columns, covariates.names)
+    sizes, raw = group_sizes(pca), features(pca)[pca.subjects.get_indexer(subjects)]
     fold = np.argsort(np.argsort(np.asarray(strata), kind="stable")) % (10 if n < 200 else 5)
-    found = fit_selected(X, free, Y, sizes, fold, given)
+    fits = []
+    for limits in candidate_limits(pca, raw)[: 1 if given else None]:
+        capped = raw.clip(*limits)
+        centred = (capped - capped.mean(axis=0)) * (np.ptp(capped, axis=0) > 0)
+        scale = feature_scale(pca, centred, use_absence)
+        found = fit_selected(X := centred * scale, free, Y, sizes, fold, given)
+        fits.append((found, X, limits, capped.mean(axis=0), scale))
+    found, X, limits, centre, scale = min(fits, key=lambda own: own[0].tried["error"].min())
     contributions = [
         np.linalg.norm(X[:, own] @ found.weights[own]) / np.sqrt(Y.size)
         for own in blocks.block_slices(sizes)
@@ -134,40 +161,30 @@ def _fit(
         "pca": pca,
         "response": response,
         "covariates": covariates,
+        "limits": limits,
         "importance": np.array(contributions),
         "rule": "fixed" if given else "cv",
         **found.setting._asdict(),
         "tried": found.tried,
         "converged": found.converged,
     }
-    slopes = found.weights[:-1] * scale[:, None]
-    weights = np.vstack([slopes, found.weights[-1] - centre @ slopes])
+    slopes = found.weights[: len(scale)] * scale[:, None]
+    weights = np.vstack([slopes, to_columns @ found.weights[len(scale) :]])
+    weights[-1] -= centre @ slopes
     return fields, weights, found.held_out, np.hstack([X, free]) @ found.weights
 
 
-def _score_scale(pca: FPCA, centred: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Factors that give each variable's scores a total variance of 1.
-
-    A variable is then as likely as any other to be selected by chance. Within one, the scaling is
-    half way between none, under which only the first component would count, and equal variances,
-    under which the noisy last ones would count as much as it.
-    """
-    scale, owners = (
-        np.concatenate([own.eigenvalues for own in pca]) ** -_POWER,
-        blocks.owners(sizes),
-    )
-    totals = np.bincount(owners, np.mean((centred * scale) ** 2, axis=0), len(sizes))
-    return scale * _inverse(np.sqrt(totals))[owners]
-
-
-def _inverse(values: np.ndarray) -> np.ndarray:
-    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-
-
-def _check_independent(columns: np.ndarray, names: list[str]) -> None:
-    new = abs(np.linalg.qr(columns).R.diagonal()) / np.sqrt(len(columns))
-    if (new < 1e-7).any():
+def _standardised(columns: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The covariates' columns and a constant, and what takes their weights to the data's units."""
+    centre = columns.mean(axis=0)
+    spread = np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), np.inf)
+    standard = (columns - centre) / spread
+    repeated = abs(np.linalg.qr(standard).R.diagonal()) < 1e-7 * np.sqrt(len(columns))
+    if repeated.any():
         raise DataError(
-            f"The covariate {names[np.argmax(new < 1e-7)]!r} is constant, or a combination of the "
+            f"The covariate {names[np.argmax(repeated)]!r} is constant, or a combination of the "
             "ones before it, so its effect cannot be told apart. Leave it out."
         )
+    back = np.diag(np.append(1 / spread, 1))
+    back[-1, :-1] = -centre / spread
+    return np.column_stack([standard, np.ones(len(columns))]), back

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.applications.fpca.result import FPCA
+from hdfda.applications.prediction.features import features, group_sizes
 from hdfda.applications.prediction.inputs import Covariates
 from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
@@ -36,8 +37,11 @@ class LinearModel(Frozen):
     response : Series
         Of the subjects that the model was fitted on.
     covariates : Covariates
-    weights : ndarray of shape (m + c + 1, q)
-        Of the scores, the coded covariates and the intercept, in each of the q predictors.
+    weights : ndarray of shape (m + p + c + 1, q)
+        In each of the q predictors: of each variable's scores and absence in turn, of the coded
+        covariates, and the intercept.
+    limits : ndarray of shape (2, m + p)
+        Where scores are capped; infinite unless cross-validation preferred that.
     importance : ndarray of shape (p,)
         The standard deviation of each variable's term, over that of the response.
     rule : str
@@ -55,6 +59,7 @@ class LinearModel(Frozen):
     response: pd.Series
     covariates: Covariates
     weights: np.ndarray
+    limits: np.ndarray
     importance: np.ndarray
     rule: str
     penalty: float
@@ -81,7 +86,7 @@ class LinearModel(Frozen):
 
     @property
     def selected(self) -> pd.Index:
-        """Labels of the variables whose coefficient function is not zero."""
+        """Labels of the variables that are in the model."""
         return self.variables[self.importance > 0]
 
     def coefficient_table(self) -> pd.DataFrame:
@@ -98,6 +103,12 @@ class LinearModel(Frozen):
         """The coefficients of the covariates, and the intercept."""
         names = pd.Index([*self.covariates.names, "intercept"], name="covariate")
         return pd.DataFrame(self.weights[-len(names) :], names, self._terms)
+
+    def absence_table(self) -> pd.DataFrame:
+        """What is added for a subject who lacks a variable's curve, beside one with the mean."""
+        rows = np.cumsum(group_sizes(self.pca)) - 1
+        table = pd.DataFrame(self.weights[rows], self.variables, self._terms)
+        return table.where(self.pca.summary()["status"] == OK, axis=0)
 
     def summary(self) -> pd.DataFrame:
         """One row a variable, the most important first."""
@@ -127,16 +138,18 @@ class LinearModel(Frozen):
 
     def _functions(self) -> np.ndarray:
         """Of shape (p, q, R)."""
-        rows = blocks.block_slices(np.array([own.n_components for own in self.pca]))
+        rows = blocks.block_slices(group_sizes(self.pca))
         each = zip(rows, self.pca, strict=True)
-        return np.array([self.weights[part].T @ own.eigenfunctions for part, own in each])
+        return np.array([self.weights[part][:-1].T @ own.eigenfunctions for part, own in each])
 
     def _linear(self, curves: Curves | None, covariates: Any, outside: str) -> pd.DataFrame:
         if covariates is not None and not len(self.covariates.labels):
             raise HdfdaError("This model was fitted without covariates, so it cannot use any.")
-        scores = self.pca.transform(curves, outside)
-        design = np.hstack([scores, self.covariates.columns(covariates, scores.index)])
-        return pd.DataFrame(design @ self.weights[:-1] + self.weights[-1], scores.index)
+        design, subjects = features(self.pca, curves, outside), (curves or self.pca).subjects
+        design = np.hstack(
+            [design.clip(*self.limits), self.covariates.columns(covariates, subjects)]
+        )
+        return pd.DataFrame(design @ self.weights[:-1] + self.weights[-1], subjects)
 
     def _describe(self, subject: str, accuracy: str) -> str:
         chosen = self.summary().index[: len(self.selected)]
@@ -144,6 +157,7 @@ class LinearModel(Frozen):
         setting += f", ridge {self.ridge:.3g}" * (self.ridge > 0) + ", relaxed" * (
             self.relaxation < 1
         )
+        setting += ", extreme scores capped" * bool(np.isfinite(self.limits).any())
         lines = [
             f"{type(self).__name__}: {subject}, from {len(self.subjects):,} subjects",
             f"  {len(chosen):,} of {len(self.variables):,} variables selected"
