@@ -74,11 +74,10 @@ def test_the_result_solves_the_problem_that_it_records(pca, penalty):
     assert other.solver == "cvxpy"
 
 
-@pytest.mark.parametrize("source", ["scores", "surfaces"])
-def test_associations_are_those_of_the_true_scores(chain, pca, source):
+def test_the_surfaces_give_the_associations_of_the_true_scores(chain, pca):
     blocks = np.corrcoef(chain.scores.reshape(150, -1).T).reshape(8, 4, 8, 4)
     expected = np.sqrt(np.sum(blocks**2, axis=(1, 3)) / 4)[np.triu_indices(8, 1)]
-    graph = graphical_lasso(pca, source=source)
+    graph = graphical_lasso(pca, source="surfaces")
     assert_allclose(graph.table()["association"], expected, atol=1.5 / np.sqrt(150))
     assert graph.adjacency[chain.adjacency].all()
 

@@ -81,7 +81,7 @@ def graphical_lasso_path(
 ) -> GraphPath:
     """Fit a graph at each of the `penalties`, and return them in the same order.
 
-    By default there are 30, falling from the one that leaves no edge to one that leaves many.
+    By default there are 30, falling from the one that leaves no edge to well below the noise level.
     The other arguments are those of `graphical_lasso`.
     """
     if penalties is not None:
@@ -90,9 +90,9 @@ def graphical_lasso_path(
             raise HdfdaError(f"penalties must be a list of numbers of 0 or more, not {penalties}.")
     search = _search(pca, solver, source, tolerance, max_iterations)
     if penalties is None:
-        top, typical = search.largest_penalty, np.median(search.tracker.norms[search.tracker.pairs])
-        bottom = np.clip(0.9 * typical / (top or 1), 0.01, 0.3)
-        penalties = top * np.geomspace(1, bottom, _PATH_LENGTH)
+        typical = np.median(search.tracker.norms[search.tracker.pairs])
+        top, bottom = search.largest_penalty, min(0.9 * typical, 0.6 * search.noise_level)
+        penalties = top * np.geomspace(1, max(bottom / (top or 1), 0.01), _PATH_LENGTH)
     graphs = {
         penalty: _graph(pca, search, source, "fixed", Choice(penalty, search.at(penalty)))
         for penalty in np.unique(penalties)[::-1]
