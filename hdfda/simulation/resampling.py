@@ -66,8 +66,9 @@ def draw_cohort(
 def _times_between(
     first: np.ndarray, last: np.ndarray, pooled: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """A random time from each `first` to `last`, likelier where the `pooled` times are dense."""
-    distinct, repeats = np.unique(pooled, return_counts=True)
-    ranks = np.cumsum(repeats) - repeats / 2
-    drawn = rng.uniform(np.interp(first, distinct, ranks), np.interp(last, distinct, ranks))
-    return np.interp(drawn, ranks, distinct)
+    """One of the `pooled` times from each `first` to `last`.
+
+    A time between those of a fixed schedule would be a visit where the model has seen no data.
+    """
+    pooled = np.sort(pooled)
+    return pooled[rng.integers(pooled.searchsorted(first), pooled.searchsorted(last, "right"))]

@@ -12,9 +12,9 @@ from hdfda.smoothing.status import NEVER_TWICE, OK, status_of
 from hdfda.smoothing.theory import COVARIANCE, MEAN, Target, log_dimension
 
 REGIMES = ("sparse", "semi-dense", "ultra-dense")
-# The ratios T / (n / log p)^(1/4) at which, in the study, the worst error comes within 50% and
-# within 10% of that of fully observed curves.
-CUTOFFS = (3.5, 18.0)
+# The ratios T / (n / log p)^(1/4) at which, in the study, the worst error comes within about
+# 50% and 10% of that of fully observed curves.
+CUTOFFS = (3.0, 15.0)
 CALIBRATION = (
     f"The theory gives orders only: the cut-offs on the ratio ({CUTOFFS[0]:g} and {CUTOFFS[1]:g}) "
     "and the\nconstants of the bandwidths are calibrated on the paper's simulations."

@@ -67,6 +67,7 @@ def test_simulated_visits_scale_and_stay_within_each_donors_follow_up(pca, multi
     donors = np.tile(np.arange(real.n_subjects), 100)
     cohort = draw_cohort(pca[0].model, real, donors, 2.5, np.random.default_rng(0))
     sample = cohort.cut(len(donors), multiple)
+    assert np.isin(sample.times, real.times).all()
     average = sample.counts.reshape(100, -1).mean(axis=0)
     assert_allclose(average, np.maximum(multiple * real.counts, real.counts > 0), atol=0.2)
     for i in np.flatnonzero(real.counts):

@@ -96,5 +96,5 @@ def whole(name: str, value: object, least: int) -> int:
 
 
 QUICK = StudySettings(
-    n=(50, 100, 200), p=(10, 25, 50), T=(3, 5, 10, 20, 40, 100), extra_T=(), replications=10
+    n=(50, 100, 200), p=(10, 25, 50), T=(3, 5, 10, 20, 40, 100), extra_T=(), replications=6
 )
