@@ -95,8 +95,8 @@ def _table_text(table: pd.DataFrame) -> str:
         unsettled = table[table["verdict"] != AGREE]
         shown = unsettled.sort_values("verdict", key=lambda v: v != DISAGREE, kind="stable")
         lines.append(
-            f"Of {len(table):,} rows, {len(table) - len(unsettled):,} agree and are not shown. "
-            "--out writes them all."
+            f"Of {len(table):,} rows, {len(table) - len(unsettled):,} agree. At most {_MOST_ROWS} "
+            "of the others are shown; --out writes every row."
         )
         table = shown.head(_MOST_ROWS)
     notes = {note: f"[{k + 1}]" for k, note in enumerate(filter(None, table["note"].unique()))}

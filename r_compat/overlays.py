@@ -35,7 +35,8 @@ class Overlay(Frozen):
     quantity : str
     times : ndarray of shape (len(variables), R)
     hdfda, fdapace : ndarray
-        A surface, of shape (R, R); a few functions, (K, R); or scores, (K, n).
+        A surface, of shape (R, R); a few functions, (K, R); or scores, (K, n). fdapace has
+        two means: its smoother, and the spline of it that ``FPCA`` reports.
     """
 
     variables: tuple[Hashable, ...]
@@ -58,10 +59,12 @@ class Overlay(Frozen):
         else:
             for ours, colour in zip(self.hdfda, cycle(COLOURS), strict=False):
                 ax.plot(self.times[0], ours, color=colour, lw=3, alpha=_ALPHA)
-            ax.plot(self.times[0], self.fdapace.T, "k--", lw=0.8)
+            ax.plot(self.times[0], self.fdapace[: len(self.hdfda)].T, "k--", lw=0.8)
             ax.set_ylabel(self.quantity, size=9)
         ax.plot([], color=COLOURS[0], lw=3, alpha=_ALPHA, label="hdfda")
         ax.plot([], "k--", lw=0.8, label="fdapace")
+        if self.quantity == "mean":
+            ax.plot(self.times[0], self.fdapace[1], ":", color="0.5", lw=1, label="its spline, mu")
         ax.legend(fontsize=7, framealpha=0.7)
         return None
 
@@ -81,7 +84,7 @@ def variable_overlays(checks: VariableChecks) -> list[Overlay]:
     best_seen = np.argsort(-counts, kind="stable")[:_MOST_LINES]
     fitted = ours.mean + ours.scores[ours.observed][best_seen] @ ours.eigenfunctions
     sides = {
-        "mean": (ours.mean[None], theirs["mu"][None]),
+        "mean": (ours.mean[None], np.array([checks.answers["mean"]["on_grid"], theirs["mu"]])),
         "marginal surface": (checks.surface, theirs["smoothedCov"]),
         "eigenfunctions": (
             ours.eigenfunctions[few] * checks.signs[few, None],

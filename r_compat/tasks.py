@@ -53,7 +53,8 @@ def compare_variable(
         _judged(row._replace(quantity=quantity), answers[needed], excuse, partial(check, checks))
         for quantity, (check, needed) in _CHECKS.items()
     ]
-    return rows, [] if excuse or answers["pace"].error else variable_overlays(checks)
+    is_complete = not (excuse or answers["mean"].error or answers["pace"].error)
+    return rows, variable_overlays(checks) if is_complete else []
 
 
 def compare_pair(

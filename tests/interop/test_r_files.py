@@ -102,7 +102,8 @@ def written_by_r(tmp_path_factory):
     code = """
     table <- data.frame(
       id = c(2^53, 12, 7), count = c(1L, NA, 3L), value = c(0.5, NA, NaN),
-      flag = c(TRUE, NA, FALSE), test = factor(c("b", NA, "a"), c("b", "a")), text = c("NA", NA, "x"),
+      flag = c(TRUE, NA, FALSE), test = factor(c("b", NA, "a"), c("b", "a")),
+      text = c("NA", NA, "x"),
       late = as.character(c(10L, NA, 30L)), day = as.Date(c("1969-12-31", NA, "2024-02-29")),
       moment = as.POSIXct("2024-01-01 12:00:00", tz = "Asia/Tokyo") + c(0, 0.5, NA),
       latin = iconv("caf\\u00e9", "UTF-8", "latin1")
