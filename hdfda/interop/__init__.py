@@ -1,0 +1,1 @@
+"""Exchange with other tools: saved files, R, scikit-learn and scikit-fda."""
