@@ -128,6 +128,7 @@ class Covariance:
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        check_size("The table of all pairs", (len(self.variables),) * 2, "Select fewer variables.")
         everything = np.arange(len(self.variables))
         counts, drop = self.source.pairs(everything, everything)
         np.fill_diagonal(drop, False)

@@ -13,6 +13,7 @@ from hdfda.applications.fpca.likelihood import Likelihood, Terms
 
 _LEAST_FREEDOM = 10  # of the Student distribution of whole curves
 _LEAST_NOISE = 1e-9  # as a share of the variance; less cannot be told from rounding
+_NOISE_LIFT = 2.0  # degrees of freedom of a prior that keeps a poorly known noise off zero
 _LEAST_GAIN = 1e-4  # a factor is dropped once observations reveal less of its scores than this
 _PRIOR_ROOM = 5.0  # the most that a factor's prior variance may exceed its mean square by
 
@@ -47,6 +48,25 @@ class State(NamedTuple):
         return _mix(self.process, kernels.process) + self.shapes[1:].T @ self.shapes[1:]
 
 
+class _Scoring(NamedTuple):
+    """What the data say of the mean and of each factor.
+
+    Attributes
+    ----------
+    gradients : ndarray of shape (1 + d, K)
+    information, spread : ndarray of shape (1 + d, K, K)
+        Fisher's information, and the variance of the gradient as it is seen across subjects.
+    brake : ndarray of shape (1 + d, K, K)
+        Curvature to add for a step, as EM has it. Fisher's vanishes with a factor and overlooks
+        an extreme subject, so plain scoring would overshoot.
+    """
+
+    gradients: np.ndarray
+    information: np.ndarray
+    spread: np.ndarray
+    brake: np.ndarray
+
+
 def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Kernels) -> State:
     """Move every part of the model once. `weights`, of shape (n,), are the user's."""
     terms = likelihood.terms(state.shapes[0], state.covariance(kernels), state.noise)
@@ -55,10 +75,9 @@ def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Ker
     seen = (terms.pull.T * (weights * trust)) @ terms.pull
     expected = _mix(weights, terms.precision)
     process_ratio = _ratio(_traces(seen, kernels.process), _traces(expected, kernels.process))
-    noise_ratio = _ratio((weights * trust) @ terms.noise_seen, weights @ terms.noise_expected)
-    state = _move_shapes(
-        state, _scoring(state.shapes[1:], terms, weights, trust), expected, kernels
-    )
+    noise_seen = (weights * trust) @ terms.noise_seen + _NOISE_LIFT / state.noise
+    noise_ratio = _ratio(noise_seen, weights @ terms.noise_expected)
+    state = _move_shapes(state, _scoring(state.shapes[1:], terms, weights, trust), kernels)
 
     gains = np.vecdot(state.shapes @ expected, state.shapes) / weights.sum()
     alive = np.append(True, gains[1:] > _LEAST_GAIN)
@@ -72,14 +91,9 @@ def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Ker
     )
 
 
-def _move_shapes(
-    state: State,
-    scoring: tuple[np.ndarray, np.ndarray, np.ndarray],
-    precision: np.ndarray,
-    kernels: Kernels,
-) -> State:
+def _move_shapes(state: State, scoring: _Scoring, kernels: Kernels) -> State:
     """Refit the priors of the mean and the factors, then take a braked scoring step."""
-    gradients, information, spread = scoring
+    gradients, information, spread, brake = scoring
     is_factor = np.arange(len(gradients)) > 0
     # Heavy tails make a factor's gradient vary more than its information says. Believe it less.
     doubts = _posterior(state.priors, information, kernels.shape)[1]
@@ -99,13 +113,11 @@ def _move_shapes(
         room = _PRIOR_ROOM * np.mean(state.shapes[1:] ** 2, axis=1) / priors[1:].sum(axis=1)
         priors[1:] *= np.clip(room, 1e-3, 1)[:, None]
 
-    # Fisher's information vanishes with a factor and ignores the others, so plain scoring would
-    # overshoot. With the summed precision added, it covers the curvature of all factors together.
-    brake = (is_factor / dispersion)[:, None, None] * precision
+    brake = brake / dispersion[:, None, None]
     braked = _posterior(priors, information + brake, kernels.shape)[1]
     moves = _apply(braked, targets + _apply(brake, state.shapes)) - state.shapes
-    return state._replace(
-        shapes=state.shapes + 0.75 * moves, priors=priors, doubts=doubts, dispersion=dispersion
+    return State(
+        state.shapes + 0.75 * moves, priors, doubts, dispersion, state.process, state.noise
     )
 
 
@@ -122,21 +134,21 @@ def _trust(distance: np.ndarray, lengths: np.ndarray, weights: np.ndarray) -> np
     return trust * (weights @ distance) / (weights @ (trust * distance))
 
 
-def _scoring(
-    factors: np.ndarray, terms: Terms, weights: np.ndarray, trust: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the mean and each factor: the gradient, Fisher's information, and the sandwich's meat."""
+def _scoring(factors: np.ndarray, terms: Terms, weights: np.ndarray, trust: np.ndarray) -> _Scoring:
     n, size = terms.pull.shape
     pushes = (factors @ terms.precision.reshape(n * size, size).T).reshape(len(factors), n, size)
-    loads = np.vstack([np.ones(n), factors @ terms.pull.T]) * trust
-    each = loads[:, :, None] * terms.pull
+    scores = np.vstack([np.ones(n), factors @ terms.pull.T])
+    each = (scores * trust)[:, :, None] * terms.pull
     each[1:] -= pushes
     gradients = weights @ each
     each -= gradients[:, None] / weights.sum()
     gains = np.vstack([trust, _apply(pushes, factors)])
     information = _mix(gains * weights, terms.precision)
     information[1:] += (pushes.mT * weights) @ pushes
-    return gradients, information, (each.mT * weights) @ each
+    squares = trust * scores**2 + 1 - gains  # each score's expected square, given its curve
+    squares[0] = 0.0
+    brake = _mix(squares * weights, terms.precision)
+    return _Scoring(gradients, information, (each.mT * weights) @ each, brake)
 
 
 def _posterior(

@@ -45,17 +45,17 @@ class Basis(NamedTuple):
     functions: np.ndarray
     places: np.ndarray
 
-    def kernels(self) -> Kernels:
-        """The covariances between the coefficients that the model mixes."""
-        lag = abs(self.places[:, None] - self.places) / np.ptp(self.places)
-        level = np.ones_like(lag)
-        rough = [np.exp(-lag / length) for length in _ROUGH_LENGTHS]
-        smooth = [_bell(lag / length) for length in _SMOOTH_LENGTHS]
-        wavy = [_bell(lag * cycles) * np.cos(2 * np.pi * lag * cycles) for cycles in _FREQUENCIES]
-        shapes = [_bell(lag / length) for length in _SHAPE_LENGTHS]
-        return Kernels(
-            np.array([level, *rough, *smooth, *wavy]), np.array([level, *shapes, np.exp(-2 * lag)])
-        )
+    def kernels(self, gap: float) -> Kernels:
+        """The covariances between the coefficients that the model mixes.
+
+        A process that forgets itself within `gap`, a short time between visits, cannot be told
+        from noise. It is left out, so that the noise gets that variance.
+        """
+        span = np.ptp(self.places)
+        lag = abs(self.places[:, None] - self.places) / span
+        shapes = [np.ones_like(lag), *(_bell(lag / length) for length in _SHAPE_LENGTHS)]
+        lasting = _process_correlations(np.linspace(0, gap / span, 9)).min(axis=1) > 0.5
+        return Kernels(_process_correlations(lag)[lasting], np.array([*shapes, np.exp(-2 * lag)]))
 
 
 def choose_basis(sample: Sample, grid: np.ndarray, resolution: float) -> Basis:
@@ -86,6 +86,13 @@ def choose_basis(sample: Sample, grid: np.ndarray, resolution: float) -> Basis:
     functions = BSpline.design_matrix(np.clip(grid, inner[0], inner[-1]), knots, _DEGREE)
     places = np.convolve(knots[1:-1], np.ones(_DEGREE) / _DEGREE, mode="valid")
     return Basis(functions.toarray().T, places)
+
+
+def _process_correlations(lag: np.ndarray) -> np.ndarray:
+    rough = [np.exp(-lag / length) for length in _ROUGH_LENGTHS]
+    smooth = [_bell(lag / length) for length in _SMOOTH_LENGTHS]
+    wavy = [_bell(lag * cycles) * np.cos(2 * np.pi * lag * cycles) for cycles in _FREQUENCIES]
+    return np.array([np.ones_like(lag), *rough, *smooth, *wavy])
 
 
 def _bell(x: np.ndarray) -> np.ndarray:

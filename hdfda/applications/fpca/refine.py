@@ -38,8 +38,11 @@ def refined_model(
     weights = subject_weights[present] / subject_weights[present].mean()
     design = binning.interpolate(basis.functions).T
     likelihood = Likelihood(sample.counts[present], design, values / unit)
-    kernels = basis.kernels()
-    state = _initial(start, basis, kernels, offset, unit)
+    gaps = np.diff(sample.times)[sample.follows]
+    kernels = basis.kernels(np.quantile(gaps[gaps > 0], 0.1))
+    # As many factors as there are visit times would leave nothing to tell the noise by.
+    n_factors = min(max(len(basis.places) // 3, 6), len(np.unique(sample.times)) - 1)
+    state = _initial(start, basis, kernels, n_factors, offset, unit)
     for _ in range(_STEPS):
         state = step(state, likelihood, weights, kernels)
 
@@ -72,11 +75,15 @@ def _fine_detail(sample: Sample, start: CurveModel, basis: Basis, binning: Binni
 
 
 def _initial(
-    start: CurveModel, basis: Basis, kernels: Kernels, offset: np.ndarray, unit: float
+    start: CurveModel,
+    basis: Basis,
+    kernels: Kernels,
+    n_factors: int,
+    offset: np.ndarray,
+    unit: float,
 ) -> State:
     """Share the variance between the smoothed components, the process and the noise."""
     size = len(basis.places)
-    n_factors = min(max(size // 3, 6), size)
     factors = (start.eigenfunctions * np.sqrt(0.6 * start.eigenvalues)[:, None])[:n_factors]
     on_grid = np.vstack([start.mean - offset, factors]) / unit
     shapes = Binning.of(basis.places, start.grid).interpolate(on_grid)
