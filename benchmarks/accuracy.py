@@ -1,0 +1,29 @@
+"""The accuracy of the default fits, against fdapace's and against the truth.
+
+    python benchmarks/accuracy.py [PART ...] [--record]
+
+fdapace's errors are read from reference/. With --record, live fdapace first adds any that are
+missing there, which takes about half an hour for all of them.
+"""
+
+import sys
+
+import accuracy_designs
+import accuracy_real
+import accuracy_simulated
+
+PARTS = {
+    "real": accuracy_real.compare,
+    "paper": accuracy_simulated.compare,
+    "borrowing": accuracy_simulated.borrowing,
+    "designs": accuracy_designs.other_designs,
+    "bands": accuracy_designs.band_coverage,
+}
+
+if __name__ == "__main__":
+    if "--record" in sys.argv:
+        accuracy_simulated.record()
+        accuracy_real.record()
+    for name in [word for word in sys.argv[1:] if word != "--record"] or PARTS:
+        table = PARTS[name]().to_string(index=False, float_format="{:.4g}".format, na_rep="")
+        print(f"{PARTS[name].__doc__}\n{table}\n", flush=True)
