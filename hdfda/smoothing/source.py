@@ -58,6 +58,15 @@ class SurfaceSource(Frozen):
         """Whether each variable can have a surface other than zero, of shape (p,)."""
         return (np.array(self.status) != CONSTANT) & self.weights.any(axis=1)
 
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """The root mean square of each variable's residuals, or 1 if it has none; shape (p,)."""
+        squares = np.zeros(len(self.status))
+        for j in np.flatnonzero(self.varying).tolist():
+            sample = self.residuals.sample(j)
+            squares[j] = np.average(sample.values**2, weights=self.weights[j][sample.subject])
+        return np.sqrt(np.where(squares > 0, squares, 1.0))
+
     def axis(self, j: int, bandwidth: float | None = None) -> Axis:
         """Variable `j` as an axis of a cross surface, with its own bandwidth or the one given."""
         kernel, residuals = get_kernel(self.kernel), self.residuals.sample(j)

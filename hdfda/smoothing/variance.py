@@ -16,9 +16,11 @@ from hdfda.smoothing.planes import MASS, RESPONSE_ORDERS, SIGNAL
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.tiles import Tile, pair_tile
 
-# Bounds on the subjects that are handled at once: their terms' entries, and their visits.
+# Subjects are handled so many at a time that their visits stay in the cache, but enough to repay
+# the calls, and never so many that their terms have more entries than this.
+_CACHED_VISITS = 2**10
+_FEWEST_SUBJECTS = 16
 _MOST_TERMS = 2**19
-_MOST_VISITS = 2**13
 
 
 class TermSums(NamedTuple):
@@ -105,23 +107,26 @@ def _subject_terms(tile: Tile) -> Iterator[tuple[int, slice, np.ndarray]]:
     n = left_factors.shape[1]
     visits = _dropped_visits(tile)
     starts = np.searchsorted(visits.subject, np.arange(n + 1))
-    step = min(_MOST_TERMS // (other_b * size**2), _MOST_VISITS // (np.diff(starts).max() + 1))
+    step = max(_CACHED_VISITS // (np.diff(starts).max() + 1), _FEWEST_SUBJECTS)
 
-    for subjects in chunks(n, step):
+    for subjects in chunks(n, min(step, _MOST_TERMS // (other_b * size**2))):
         rows = slice(starts[subjects.start], starts[subjects.stop])
-        counts, times = np.diff(starts[subjects.start : subjects.stop + 1]), visits.times[rows]
-        left = _stack(tile.left, left_factors[:, subjects], counts, times, -visits.left[rows])
-        right = _stack(tile.right, right_factors[:, subjects], counts, times, visits.right[rows])
-        moments = np.empty((3, len(counts), size, other_b * size))
+        owner = visits.subject[rows].astype(np.intp) - subjects.start
+        left_rows = _loaded_kernels(tile.left, visits.times[rows], -visits.left[rows])
+        right_rows = _loaded_kernels(tile.right, visits.times[rows], visits.right[rows])
+        moments = np.empty((3, subjects.stop - subjects.start, size, other_b * size))
+        made_for = None
         for j in range(b):
-            kept = right
-            if len(times) and not tile.drop[j].all():
-                kept = right.copy()
-                kept[:, :, 1:, ~tile.drop[j]] = 0.0
-            kept = kept.reshape(*right.shape[:3], -1)
+            seen, drop = visits.left[rows, j] != 0, tile.drop[j]
+            # Rows with the same visits share the large stack, as all do when times are shared.
+            if (key := seen.tobytes() + drop.tobytes()) != made_for:
+                right = _stack(right_factors[:, subjects], owner[seen], right_rows[:, seen])
+                right[:, :, 1:, ~drop] = 0.0
+                right, made_for = right.reshape(*right.shape[:3], -1), key
+            left = _stack(left_factors[:, subjects, j], owner[seen], left_rows[:, seen, j])
             for moment, (m, q) in zip(moments, RESPONSE_ORDERS, strict=True):
-                np.matmul(left[m, :, :, j].mT, kept[q], out=moment)
-            terms = np.einsum("mix,mx->ix", moments.reshape(3, len(counts), -1), multipliers[j])
+                np.matmul(left[m].mT, right[q], out=moment)
+            terms = np.einsum("mix,mx->ix", moments.reshape(3, len(left[0]), -1), multipliers[j])
             yield j, subjects, terms
 
 
@@ -133,15 +138,18 @@ def _dropped_visits(tile: Tile) -> SharedVisits:
     return SharedVisits(*(field[matters] for field in visits))
 
 
-def _stack(
-    block: Block, factors: np.ndarray, counts: np.ndarray, times: np.ndarray, loads: np.ndarray
-) -> np.ndarray:
-    """Each subject's factor over its `counts` visits, padded to shape (2, n, depth, b, R)."""
-    depth = max(counts.max(), 1) + 1  # NumPy passes no product of depth 1 to BLAS
-    stack = np.zeros((2, len(counts), depth, *factors.shape[2:]))
+def _loaded_kernels(block: Block, times: np.ndarray, loads: np.ndarray) -> np.ndarray:
+    """What each visit adds to its subject's factors, of shape (2, n_visits, b, R)."""
+    rows = block.kernel_at(times)
+    rows *= loads[:, :, None]
+    return rows
+
+
+def _stack(factors: np.ndarray, owner: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Each subject's factor over the `rows` that it owns, padded to shape (2, n, depth, ...)."""
+    place = 1 + np.arange(len(owner)) - np.searchsorted(owner, owner)
+    depth = place.max(initial=1) + 1  # NumPy passes no product of depth 1 to BLAS
+    stack = np.zeros((*factors.shape[:2], depth, *factors.shape[2:]))
     stack[:, :, 0] = factors
-    if len(times):
-        visits = block.kernel_at(times)
-        visits *= loads[:, :, None]
-        stack[:, :, 1:][:, np.arange(depth - 1) < counts[:, None]] = visits
+    stack[:, owner, place] = rows
     return stack

@@ -12,7 +12,7 @@ from hdfda.data.labels import position
 from hdfda.errors import TooLargeError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.smoothing.tiles import walk_pairs
+from hdfda.smoothing.tiles import Tile, walk_pairs
 
 _SHARE = 0.999  # of a variable's variance, which its basis must hold
 _MOST_COEFFICIENTS = 10_000
@@ -86,18 +86,18 @@ def nearest_definite(
 ) -> DefiniteCovariance:
     """Clip the negative eigenvalues of the shrunken surfaces, in each variable's own eigenbasis.
 
-    Variables are scaled to one total variance first, so their units do not matter. Groups that
+    Variables are standardised first, so their units do not matter. Groups that
     no kept pair joins are corrected apart, and stay uncorrelated.
     """
     from scipy.sparse.csgraph import connected_components
 
     weights = trapezoid_weights(source.grid)
     bases, projections = [], []
-    for marginal in source.marginals:
+    for marginal, scale in zip(source.marginals, source.scales, strict=True):
         values, functions = eigenpairs(marginal, source.grid)
         functions = functions[np.cumsum(values) - values < _SHARE * values.sum()]
-        bases.append(functions * np.sqrt(values.sum()))
-        projections.append(functions * weights / np.sqrt(values.sum()))
+        bases.append(functions * scale)
+        projections.append(functions * weights / scale)
     sizes = np.array([len(basis) for basis in bases])
     if sizes.sum() > _MOST_COEFFICIENTS:
         raise TooLargeError(
@@ -107,22 +107,18 @@ def nearest_definite(
     used = np.arange(max(sizes.max(), 1)) < sizes[:, None]
     padded = np.zeros((*used.shape, len(weights)))
     padded[used] = np.concatenate(projections)
-    owner = np.nonzero(used)[0]
+    owner, place = np.nonzero(used)[0], np.cumsum(used).reshape(used.shape) - 1
+
+    def project(tile: Tile) -> np.ndarray:
+        blocks = padded[tile.rows, None] @ tile.surfaces @ padded[tile.columns].mT
+        return blocks * shrinkage[np.ix_(tile.rows, tile.columns)][:, :, None, None]
 
     matrix, removed, total = np.zeros((len(owner), len(owner))), 0.0, 0.0
     n_groups, group = connected_components(shrinkage > 0, directed=False)
     for members in (np.flatnonzero((group == g) & (sizes > 0)) for g in range(n_groups)):
-        for rows, columns, blocks in walk_pairs(
-            source,
-            lambda tile: padded[tile.rows, None] @ tile.surfaces @ padded[tile.columns].mT,
-            members,
-        ):
-            blocks = blocks * shrinkage[np.ix_(rows, columns)][:, :, None, None]
+        for rows, columns, blocks in walk_pairs(source, project, members):
             strip = blocks.swapaxes(1, 2)[used[rows]][:, used[columns]]
-            down, across = (
-                np.concatenate([np.flatnonzero(owner == j) for j in side])
-                for side in (rows, columns)
-            )
+            down, across = (place[side][used[side]] for side in (rows, columns))
             matrix[np.ix_(down, across)], matrix[np.ix_(across, down)] = strip, strip.T
         inside = np.ix_(*2 * [np.isin(owner, members)])
         values, vectors = linalg.eigh(matrix[inside], overwrite_a=True, driver="evd")

@@ -16,7 +16,7 @@ from hdfda.applications.thresholding.common import FUNCTIONAL, KINDS, SCALAR, Co
 from hdfda.applications.thresholding.definite import eigenpairs
 from hdfda.applications.thresholding.spectra import MOST_AUTOMATIC, choose_model
 from hdfda.arrays import check_size
-from hdfda.errors import HdfdaError, check_choice
+from hdfda.errors import DataError, HdfdaError, check_choice
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.source import SurfaceSource
 
@@ -47,14 +47,17 @@ def remove_factors(
         return None, source
     # Variables are standardised, so that their units cannot decide what is common.
     active = np.flatnonzero(source.varying)
-    scales = _scales(source, active)
+    scales = source.scales[active]
     pooled = np.mean(source.marginals[active] / scales[:, None, None] ** 2, axis=0)
     variances, basis = eigenpairs(pooled, source.grid)
     size = min(int(np.sum(variances > _LEAST_EIGENVALUE * variances[:1])), _MOST_FUNCTIONS)
     if not size:
-        return None, source
+        raise DataError(
+            "Cannot look for factors: no variable has a covariance over time to build them from. "
+            "Use n_factors=0."
+        )
     variances, basis = variances[:size], basis[:size]
-    table = _summarise(source, active, scales, variances, basis)
+    table = _summarise(source, active, variances, basis)
 
     start, count = choose_model(table, variances, n_factors, kind, _capacity(source) // 2)
     if not count:
@@ -66,15 +69,8 @@ def remove_factors(
     factors, loadings, roots = _identified(fit, start.kind, basis, np.ptp(source.grid))
     loadings, roots = (_in_units(x, active, scales, len(source.status)) for x in (loadings, roots))
 
-    rest, explained = [], np.zeros(len(loadings))
-    for j, loading in enumerate(loadings):
-        sample = source.residuals.sample(j)
-        curves = factors @ loading if start.kind == SCALAR else loading @ factors
-        binning = Binning.of(sample.times, source.grid)
-        before, after = (curves[sample.subject, binning.left + step] for step in (0, 1))
-        rest.append(sample.values - before - binning.share * (after - before))
-    remainder = source.with_residuals(np.concatenate(rest))
-    explained[active] = 1 - (_scales(remainder, active) / scales) ** 2
+    remainder = _without(source, factors, loadings, start.kind)
+    explained = 1 - (remainder.scales / source.scales) ** 2
     labels = source.residuals.subjects, source.residuals.variables
     spectrum = start.spectrum[: max(count, MOST_AUTOMATIC) + 1]
     common = CommonComponent(
@@ -88,17 +84,9 @@ def _capacity(source: SurfaceSource) -> int:
     return int(min(source.varying.sum(), source.weights.any(axis=0).sum() - 1))
 
 
-def _scales(source: SurfaceSource, positions: np.ndarray) -> np.ndarray:
-    """The root mean square of each variable's residuals."""
-    samples = zip(map(source.residuals.sample, positions), source.weights[positions], strict=True)
-    squares = [np.average(own.values**2, weights=weights[own.subject]) for own, weights in samples]
-    return np.sqrt([square or 1.0 for square in squares])
-
-
 def _summarise(
     source: SurfaceSource,
     active: np.ndarray,
-    scales: np.ndarray,
     variances: np.ndarray,
     basis: np.ndarray,
 ) -> CurveTable:
@@ -107,9 +95,9 @@ def _summarise(
     check_size("The factor model", shape, "Use fewer subjects or variables.")
     model = CurveModel(source.grid, np.zeros_like(source.grid), variances, basis, 1.0)
     grams, loads, count = np.empty(shape), np.empty(shape[:3]), 0.0
-    for row, (j, scale) in enumerate(zip(active, scales, strict=True)):
+    for row, j in enumerate(active.tolist()):
         sample, weights = source.residuals.sample(j), source.weights[j]
-        evidence = model.evidence(sample.with_values(sample.values / scale))
+        evidence = model.evidence(sample.with_values(sample.values / source.scales[j]))
         grams[row] = weights[:, None, None] * evidence.precision
         loads[row] = weights[:, None] * evidence.information
         count += weights @ sample.counts
@@ -141,6 +129,20 @@ def _identified(
     factors = np.einsum("il...,lm->im...", factors, vectors / values @ turn)
     loadings = np.einsum("jl...,lm->jm...", loadings, vectors * values @ turn)
     return factors, loadings, loadings if kind == SCALAR else roots
+
+
+def _without(
+    source: SurfaceSource, factors: np.ndarray, loadings: np.ndarray, kind: str
+) -> SurfaceSource:
+    """The surfaces of the residuals less each subject's common curves."""
+    rest = []
+    for j, loading in enumerate(loadings):
+        sample = source.residuals.sample(j)
+        curves = factors @ loading if kind == SCALAR else loading @ factors
+        binning = Binning.of(sample.times, source.grid)
+        before, after = (curves[sample.subject, binning.left + step] for step in (0, 1))
+        rest.append(sample.values - before - binning.share * (after - before))
+    return source.with_residuals(np.concatenate(rest))
 
 
 def _in_units(values: np.ndarray, active: np.ndarray, scales: np.ndarray, p: int) -> np.ndarray:
