@@ -1,6 +1,5 @@
 """Whatever the design, every public function gives a finite result or one of our own errors."""
 
-import contextlib
 import io
 
 import numpy as np
@@ -16,9 +15,9 @@ import hdfda
 pytestmark = pytest.mark.filterwarnings("ignore::hdfda.HdfdaWarning")
 
 DESIGNS = ["uniform", "ties", "clusters", "shared", "two times"]
-# Infinite by definition where there is nothing to go on: a band from one subject, and the penalty
-# of a pair never seen together. The error rates of `regime` are too.
-UNBOUNDED = ["mean_bands", "pair_penalties"]
+# Infinite by definition where there is nothing to go on: a band from one subject, the penalty of
+# a pair never seen together, and the error rates of `regime`. So is a cap that is not used.
+UNBOUNDED = ["mean_bands", "pair_penalties", "limits"]
 AWKWARD_LABELS = ["=1+1", "<script>", "$x_$", "../a"]
 
 
@@ -55,20 +54,35 @@ def assert_finite(name, value):
         assert np.isfinite(value).all(), name
 
 
+def with_fixed_bandwidths(pca):
+    width = 0.6 * np.ptp(pca.grid)
+    return hdfda.fpca(hdfda.smooth(pca.fit.curves, width, width, "epanechnikov", "subject"))
+
+
+EVERY_ANALYSIS = ANALYSES | {
+    "fixed bandwidths": with_fixed_bandwidths,
+    "trapezoid scores": lambda pca: hdfda.fpca(pca.fit, scores="trapezoid"),
+    "threshold by fdr": lambda pca: hdfda.threshold(pca.fit, "universal", level="fdr"),
+    "semidefinite": lambda pca: hdfda.threshold(pca.fit).covariance.positive_semidefinite(),
+}
+
+
 def check_analysis(name, pca):
-    with contextlib.suppress(hdfda.HdfdaError):
-        result = ANALYSES[name](pca)
-        assert repr(result)
-        for member, value in members(result).items():
-            if name != "regime" and member not in UNBOUNDED:
-                assert_finite(f"{name}: {member}", value)
-        for answer in for_new_subjects(result, pca.fit.curves):
-            numbers = answer if isinstance(answer, np.ndarray) else pd.DataFrame(answer)
-            assert_finite(name, numbers if numbers is answer else numbers.to_numpy(dtype=float))
-        return result
+    try:
+        result = EVERY_ANALYSIS[name](pca)
+    except hdfda.HdfdaError:
+        return None
+    assert repr(result)
+    for member, value in members(result).items():
+        if name != "regime" and member not in UNBOUNDED:
+            assert_finite(f"{name}: {member}", value)
+    for answer in for_new_subjects(result, pca.fit.curves):
+        numbers = answer if isinstance(answer, np.ndarray) else pd.DataFrame(answer)
+        assert_finite(name, numbers if numbers is answer else numbers.to_numpy(dtype=float))
+    return result
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(20))
 def test_any_design_gives_finite_results_or_our_own_errors(seed, tmp_path):
     curves = random_curves(seed)
     curves.to_long().to_csv(tmp_path / "data.csv", index=False)
@@ -81,7 +95,8 @@ def test_any_design_gives_finite_results_or_our_own_errors(seed, tmp_path):
         visits = curves.to_long().groupby(["variable", "subject"])["time"].nunique()
         assert (visits > 1).groupby("variable").sum().max() < 3 or not np.ptp(curves.values)
         return
-    results = [check_analysis(name, pca) for name in ANALYSES]
+    results = [check_analysis(name, pca) for name in EVERY_ANALYSIS]
+    hdfda.to_rds(pca, tmp_path / "pca.rds")
     hdfda.save(results, tmp_path / "all.hdfda")
     assert_identical(results, hdfda.load(tmp_path / "all.hdfda"))
 

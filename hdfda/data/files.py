@@ -16,10 +16,11 @@ from hdfda.data.cells import (
 )
 from hdfda.data.columns import Roles
 from hdfda.data.curves import Curves, curves_behind
+from hdfda.data.doubts import without_notes
 from hdfda.data.history import History
 from hdfda.data.labels import as_labels, listing, natural_order
 from hdfda.data.layouts import cell_name
-from hdfda.data.reading import Reader, without_notes
+from hdfda.data.reading import Reader
 from hdfda.data.tables import FileFormat, Source, open_table
 from hdfda.data.times import Clock
 from hdfda.errors import DataError, check_choice

@@ -1,8 +1,6 @@
 """From a file's table to curves, with an account of every column and row that is left out."""
 
-import unicodedata
-import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -23,13 +21,20 @@ from hdfda.data.cells import (
 )
 from hdfda.data.columns import Roles, is_date_name, key
 from hdfda.data.curves import Curves
+from hdfda.data.doubts import (
+    dropped_note,
+    warn,
+    warn_if_staggered,
+    warn_of_mixed_units,
+    warn_of_near_twins,
+    without_notes,
+)
 from hdfda.data.history import History
 from hdfda.data.labels import as_labels, listing, locate
 from hdfda.data.tables import Table
-from hdfda.data.times import CALENDAR, FIRST_VISIT, on_clock, read_times
-from hdfda.errors import DataError, HdfdaWarning
+from hdfda.data.times import CALENDAR, on_clock, read_times
+from hdfda.errors import DataError
 
-_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
 _TREATED = {"limit": "taken at the limit", "half": "taken at half a lower limit", "drop": "dropped"}
 
 
@@ -56,11 +61,14 @@ class Reader:
     def curves(self, variables: Any) -> Curves:
         """Read the `variables`, by default all."""
         self.columns = self.roles.assign(self.table.cells.columns)
+        guessed = None if self.roles.given["variable"] else self.columns.get("variable")
+        if guessed and key(guessed) != "variable" and wide.is_measured(self.table.cells[guessed]):
+            del self.columns["variable"], self.columns["value"]
         is_long = "variable" in self.columns
         cells, self.notes = without_notes(self.table.cells, self.columns["subject"])
         rows = (self._long_rows if is_long else self._wide_rows)(cells, variables)
         for kind, labels in [("subject", rows.subjects), ("variable", rows.variables)]:
-            _warn_of_near_twins(kind, labels)
+            warn_of_near_twins(kind, labels)
         used = ", ".join(f"{role} = {name!r}" for role, name in self.columns.items())
         first = f"read from {self.table.origin} ({'long' if is_long else 'wide'}): {used}"
         history = replace(self.settings, columns=self.columns, notes=(first, *self.notes))
@@ -80,9 +88,9 @@ class Reader:
             results = Numbers(*(array[keep] for array in results))
         self._note_censored(results.kinds)
         values = usable(results, cells[value], self.settings.censored)
-        self.notes += _dropped_note(cells.index[np.isnan(values)], "no value")
-        self.notes += _dropped_note(cells.index[np.isnan(times) & ~np.isnan(values)], "no time")
-        _warn_of_mixed_units(cells, labels)
+        self.notes += dropped_note(cells.index[np.isnan(values)], "no value")
+        self.notes += dropped_note(cells.index[np.isnan(times) & ~np.isnan(values)], "no time")
+        warn_of_mixed_units(cells, labels)
         clean = pd.DataFrame(
             {subject: subjects, variable: labels, time: times, value: values}, copy=False
         )
@@ -111,8 +119,8 @@ class Reader:
         self._note_censored(results.kinds)
         values = usable(results, others.iloc[:, taken], self.settings.censored)
         is_blank = np.isnan(values).all(axis=1)
-        self.notes += _dropped_note(cells.index[is_blank], "no value")
-        self.notes += _dropped_note(cells.index[np.isnan(times) & ~is_blank], "no time")
+        self.notes += dropped_note(cells.index[is_blank], "no value")
+        self.notes += dropped_note(cells.index[np.isnan(times) & ~is_blank], "no time")
         names = others.columns[taken]
         labels = exact_integers(names) if chosen is None else as_labels(map(chosen.get, names))
         return layouts.matrix_rows(subjects, times, values, labels)
@@ -133,7 +141,7 @@ class Reader:
                 )
         elapsed, clock = on_clock(times, unit, wanted, subjects.array)
         if times.dtype.kind == "M" and wanted.origin is None:
-            _warn_if_staggered(elapsed, subjects)
+            warn_if_staggered(elapsed, subjects)
         self.settings = replace(self.settings, clock=clock)
         return elapsed
 
@@ -151,28 +159,26 @@ class Reader:
         if variables is None and self.known is None:
             return None
         texts = {str(label): label for label in present.tolist()}
-        keys = defaultdict(list)
-        for label in texts.values():
-            keys[key(label)].append(label)
+        counts = Counter(map(key, texts))
+        by_key = {key(text): label for text, label in texts.items() if counts[key(text)] == 1}
 
-        def match(wanted: Hashable) -> list[Hashable]:
-            text = text_of(wanted)
-            return [texts[text]] if text in texts else keys[key(text)][: len(keys[key(text)]) == 1]
+        def match(wanted: Hashable) -> Hashable | None:
+            return texts.get(text_of(wanted), by_key.get(key(text_of(wanted))))
 
         chosen = {label: label for label in texts.values()}
         if variables is not None:
             words = [
                 part
                 for word in as_labels(variables)
-                for part in ([word] if match(word) else str(word).split(","))
+                for part in (str(word).split(",") if match(word) is None else [word])
             ]
-            locate(present, [word for word in words if not match(word)], "variable")
-            chosen = {label: label for word in words for label in match(word)}
+            locate(present, [word for word in words if match(word) is None], "variable")
+            chosen = {label: label for label in map(match, words)}
         if self.known is None:
             return chosen
         # Exact matches come last, so that they win over those that differ in letter case.
         fitted = sorted(self.known.variables.tolist(), key=lambda label: str(label) in texts)
-        chosen = {own: label for label in fitted for own in match(label) if own in chosen}
+        chosen = {match(label): label for label in fitted if match(label) in chosen}
         if not chosen:
             raise DataError(
                 f"{self.table.origin} has none of the model's variables, "
@@ -196,7 +202,7 @@ class Reader:
         if is_named:
             wide.check_not_long(others.drop(columns=values), visits, is_likely=False)
         if 2 * (repeats := visits.duplicated().sum()) > len(visits):
-            _warn(
+            warn(
                 f"{repeats:,} of {len(visits):,} rows repeat a subject and time, and are taken as "
                 "replicates. If they are different variables, name their column with variable=."
             )
@@ -228,65 +234,4 @@ class Reader:
 
     def _warn(self, note: str, remedy: str = "") -> None:
         self.notes.append(note)
-        _warn(f"{note[0].upper()}{note[1:]}.{remedy}")
-
-
-def without_notes(cells: pd.DataFrame, subject: str) -> tuple[pd.DataFrame, list[str]]:
-    """Leave out what is written below the data: footnotes, and a row of totals."""
-    tail = cells.iloc[-20:]
-    ids = [text_of(cell) if pd.notna(cell) else "" for cell in tail[subject]]
-    is_total = np.array([key(text).rstrip(":") in _SUMMARIES for text in ids])
-    is_total &= ~pd.Index(ids).duplicated(keep=False)
-    filled = tail.notna().to_numpy()
-    is_note = filled[:, 0] & ~filled[:, 1:].any(axis=1) & (cells.shape[1] > 1)
-    is_note &= [
-        len(text_of(cell).split()) > 1 or not key(cell).isalnum() for cell in tail.iloc[:, 0]
-    ]
-    count = int(np.cumprod((is_total | is_note)[::-1]).sum())
-    if count in (0, len(cells)):
-        return cells, []
-    notes = _dropped_note(cells.index[-count:], "a note or a total below the data")
-    _warn(f"{notes[0].capitalize()}.")
-    return cells.iloc[:-count], notes
-
-
-def _dropped_note(rows: pd.Index, reason: str) -> list[str]:
-    word = "line" if rows.name == "line" else "row"
-    return [f"dropped {word} {listing(rows, 5)} ({reason})"] if len(rows) else []
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, HdfdaWarning, stacklevel=3)
-
-
-def _warn_of_near_twins(kind: str, labels: pd.Index) -> None:
-    if pd.api.types.is_numeric_dtype(labels):
-        return
-    plain = pd.Index([unicodedata.normalize("NFKC", str(label)) for label in labels.tolist()])
-    twins = labels[plain.str.casefold().str.rstrip(".").duplicated(keep=False)]
-    if len(twins):
-        _warn(
-            f"The {kind}s {listing(twins)} differ only in letter case or form, and are kept "
-            "apart. If they are the same, spell them alike."
-        )
-
-
-def _warn_of_mixed_units(cells: pd.DataFrame, variables: pd.Series) -> None:
-    for _, units in cells.loc[:, [key(name) in ("unit", "units") for name in cells]].items():
-        units = units.astype("string").str.casefold().str.replace(" ", "")
-        counts = units.groupby(variables.array, observed=True).nunique()
-        if (counts > 1).any():
-            _warn(
-                f"Variable {listing(counts.index[counts > 1])} has more than one unit in column "
-                f"{units.name!r}. Nothing is converted: put each variable's values in one unit."
-            )
-
-
-def _warn_if_staggered(times: np.ndarray, subjects: pd.Series) -> None:
-    spans = pd.Series(times).groupby(subjects.array, observed=True).agg(["min", "max"])
-    if spans["min"].max() - spans["min"].min() > (spans["max"] - spans["min"]).median() / 2:
-        _warn(
-            "Times are on the calendar, and subjects start on widely different dates. To count "
-            f"from each one's first visit, give origin={FIRST_VISIT!r} (--origin {FIRST_VISIT}); "
-            f"to keep the calendar, origin={CALENDAR!r}."
-        )
+        warn(f"{note[0].upper()}{note[1:]}.{remedy}")

@@ -45,6 +45,13 @@ def reasons_to_skip(
     return reasons
 
 
+def is_measured(column: pd.Series) -> bool:
+    """Whether a column with a header such as "test" holds measurements, and not their names."""
+    distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
+    is_varied = (distinct % 1 > 0).any() or 2 * len(distinct) > max(len(column), 10)
+    return bool(2 * distinct.count() > len(distinct) and is_varied)
+
+
 def has_units_in_cells(column: pd.Series) -> bool:
     """Whether a text column is mostly like "12 mg", and so may be meant as a measurement."""
     return bool(column.dropna().astype(str).str.fullmatch(_A_VALUE_WITH_ITS_UNIT).mean() > 0.5)

@@ -167,6 +167,11 @@ def test_a_doubtful_file_is_read_with_a_warning(read_text, text, message):
         read_text(text)
 
 
+def test_a_column_called_test_is_a_curve_if_it_holds_measurements(read_text):
+    assert list(read_text("id,day,test,ldl\n1,0,1.5,3\n1,1,2.5,4\n").variables) == ["test", "ldl"]
+    assert list(read_text("id,day,channel,uV\n1,0,1,3\n1,0,2,4\n").variables) == [1, 2]
+
+
 def test_a_new_file_is_treated_like_the_old_one(read_text):
     old = "who,when,a,b\n1,01/02/2024,<2,5\n1,15/02/2024,4,6\n"
     options = {"censored": "half", "date_format": "dmy", "time_unit": "weeks"}

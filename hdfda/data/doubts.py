@@ -1,0 +1,81 @@
+"""Notice what is doubtful in a file that can still be read."""
+
+import unicodedata
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from hdfda.data.cells import text_of
+from hdfda.data.columns import key
+from hdfda.data.labels import listing
+from hdfda.data.times import CALENDAR, FIRST_VISIT
+from hdfda.errors import HdfdaWarning
+
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
+
+
+def without_notes(cells: pd.DataFrame, subject: str) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out what is written below the data: footnotes, and a row of totals."""
+    tail = cells.iloc[-20:]
+    ids = [text_of(cell) if pd.notna(cell) else "" for cell in tail[subject]]
+    is_total = np.array([key(text).rstrip(":") in _SUMMARIES for text in ids])
+    is_total &= ~pd.Index(ids).duplicated(keep=False)
+    filled = tail.notna().to_numpy()
+    is_note = filled[:, 0] & ~filled[:, 1:].any(axis=1) & (cells.shape[1] > 1)
+    is_note &= [
+        len(text_of(cell).split()) > 1 or not key(cell).isalnum() for cell in tail.iloc[:, 0]
+    ]
+    count = int(np.cumprod((is_total | is_note)[::-1]).sum())
+    if count in (0, len(cells)):
+        return cells, []
+    notes = dropped_note(cells.index[-count:], "a note or a total below the data")
+    warn(f"{notes[0].capitalize()}.")
+    return cells.iloc[:-count], notes
+
+
+def dropped_note(rows: pd.Index, reason: str) -> list[str]:
+    """A line for the summary about these `rows`, if there are any."""
+    word = "line" if rows.name == "line" else "row"
+    return [f"dropped {word} {listing(rows, 5)} ({reason})"] if len(rows) else []
+
+
+def warn(message: str) -> None:
+    """Warn of something doubtful in a file."""
+    warnings.warn(message, HdfdaWarning, stacklevel=3)
+
+
+def warn_of_near_twins(kind: str, labels: pd.Index) -> None:
+    """Warn of labels that may be one label, typed in two ways."""
+    if pd.api.types.is_numeric_dtype(labels):
+        return
+    plain = pd.Index([unicodedata.normalize("NFKC", str(label)) for label in labels.tolist()])
+    twins = labels[plain.str.casefold().str.rstrip(".").duplicated(keep=False)]
+    if len(twins):
+        warn(
+            f"The {kind}s {listing(twins)} differ only in letter case or form, and are kept "
+            "apart. If they are the same, spell them alike."
+        )
+
+
+def warn_of_mixed_units(cells: pd.DataFrame, variables: pd.Series) -> None:
+    """Warn if a long table has a column of units, and a variable with several."""
+    for _, units in cells.loc[:, [key(name) in ("unit", "units") for name in cells]].items():
+        units = units.astype("string").str.casefold().str.replace(" ", "")
+        counts = units.groupby(variables.array, observed=True).nunique()
+        if (counts > 1).any():
+            warn(
+                f"Variable {listing(counts.index[counts > 1])} has more than one unit in column "
+                f"{units.name!r}. Nothing is converted: put each variable's values in one unit."
+            )
+
+
+def warn_if_staggered(times: np.ndarray, subjects: pd.Series) -> None:
+    """Warn if calendar times differ more between subjects than along their curves."""
+    spans = pd.Series(times).groupby(subjects.array, observed=True).agg(["min", "max"])
+    if spans["min"].max() - spans["min"].min() > (spans["max"] - spans["min"]).median() / 2:
+        warn(
+            "Times are on the calendar, and subjects start on widely different dates. To count "
+            f"from each one's first visit, give origin={FIRST_VISIT!r} (--origin {FIRST_VISIT}); "
+            f"to keep the calendar, origin={CALENDAR!r}."
+        )
