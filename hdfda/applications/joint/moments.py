@@ -34,6 +34,7 @@ class Moments(NamedTuple):
         from scipy import sparse
 
         matrix = sparse.csr_array(sparse.block_diag(maps))
+        matrix.eliminate_zeros()
         return Moments((matrix @ self.rows.T).T, matrix @ self.rest @ matrix.T)
 
     def leading(self, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -42,6 +43,7 @@ class Moments(NamedTuple):
 
         size = self.rows.shape[1]
         if size <= max(10 * count, 200):
+            check_size("The eigenproblem", (size, size), "Ask for fewer components.")
             values, vectors = np.linalg.eigh(self.rows.T @ self.rows + self.rest)
         else:
             unit = self.variances().max()  # ARPACK's tolerance is absolute for small eigenvalues

@@ -266,7 +266,8 @@ class JointFPCA(Frozen):
             f"JointFPCA: {len(self.selected):,} of {len(self.variables):,} variables of "
             f"{len(self.subjects):,} subjects; {self.weight_rule} weights, "
             f"{self.covariance_method} covariance, basis of {self.basis}",
-            f"  {self.n_components} components explain {self.explained.sum():.1%} ({shares}{more})",
+            f"  {self.n_components} component(s): {self.explained.sum():.1%} of the variance "
+            f"({shares}{more})",
         ]
         if self.selection_rule != "all":
             parts = (self.eigenvalues @ self._shares)[self._is_selected]

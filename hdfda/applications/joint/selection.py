@@ -1,6 +1,7 @@
 """Rules that choose which variables, and which of their coefficients, sparse FPCA keeps."""
 
 import numbers
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hdfda.errors import HdfdaError
 RULES = ("test", "cv")
 KEPT_IF_ALIKE = 50
 
+_CHANCE_OF_ANY = 0.001
 _FOLDS = 5
 _LADDER_STEP = 1.25
 
@@ -43,7 +45,8 @@ def standing_out(pca: FPCA, totals: np.ndarray) -> np.ndarray:
     """Mark the variables whose `totals` pass the median by more than sampling error explains.
 
     The bar is sqrt(2 log p) standard errors of the logarithm, which the largest of p null
-    variables rarely reaches.
+    variables seldom reaches. None is marked unless one passes a stricter test too, as a single
+    variable that was picked by chance would make the components meaningless.
     """
     usable, samples = np.flatnonzero(totals > 0), samples_for(pca.fit, None)
     errors = parallel.run(
@@ -51,7 +54,9 @@ def standing_out(pca: FPCA, totals: np.ndarray) -> np.ndarray:
     )
     excess = np.log(totals[usable]) - np.median(np.log(totals[usable]))
     marks = np.zeros(len(totals), dtype=bool)
-    marks[usable] = excess > np.sqrt(2 * np.log(len(usable))) * np.array(errors)
+    excess /= errors
+    if excess.max() > NormalDist().inv_cdf(1 - _CHANCE_OF_ANY / len(usable)):
+        marks[usable] = excess > np.sqrt(2 * np.log(len(usable)))
     return marks
 
 
@@ -59,7 +64,7 @@ def _relative_error(model: CurveModel, sample: Sample) -> float:
     """Roughly the standard error of the logarithm of curve variance over noise variance."""
     shares = model.eigenvalues / model.eigenvalues.sum()
     recovered = 1 - model.posterior(sample).covariance.diagonal(0, 1, 2) / model.eigenvalues
-    of_signal = 2 * (shares @ shares) / np.sum((recovered @ shares) ** 2)
+    of_signal = 2 * (shares @ shares) / max(np.sum((recovered @ shares) ** 2), 1e-12)
     of_noise = 2 / max(len(sample) - recovered.sum(), 1.0)
     # What is taken from one variance is given to the other, so their errors add in full.
     return float(np.sqrt(of_signal) + np.sqrt(of_noise))
