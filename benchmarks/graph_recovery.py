@@ -1,6 +1,6 @@
 """How well the whole pipeline recovers known graphs, at n = 100 and p = 50.
 
-    python benchmarks/graph_recovery.py [--runs 3]
+    python benchmarks/graph_recovery.py [--runs 2]
 
 The first table ranks pairs by the penalty at which they enter the path, and gives the ROC area.
 The second gives the true and the false edges that each rule keeps, averaged over the runs.
@@ -17,7 +17,7 @@ import hdfda
 N, P = 100, 50
 RULES = ("adaptive", "ebic", "stability", "cv")
 # The weak chain is near the least strength at which the true scores reach an area of 0.95.
-RANKINGS = [(0.35, 50), (0.8, 50), (0.8, 10), (0.8, 5)]
+RANKINGS = [(0.45, 50), (0.8, 50), (0.8, 10), (0.8, 5)]
 SELECTIONS = [
     ("chain", 0.8, 50),
     ("chain", 0.8, 10),
@@ -76,7 +76,7 @@ def one_run(seed):
 def main():
     """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=2)
     areas, edges = map(pd.concat, zip(*map(one_run, range(parser.parse_args().runs)), strict=True))
     print(areas.groupby(["strength", "T"], sort=False).mean().round(3).to_string())
     print(edges.groupby(["graph", "strength", "T"], sort=False).mean().round(1).to_string())

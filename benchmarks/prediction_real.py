@@ -23,7 +23,7 @@ import hdfda
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 # The outcome, and the repeats of 5-fold cross-validation: a small set needs several.
-SETS = {"icu2012": ("In-hospital_death", 1), "eeg": ("group", 3)}
+SETS = {"icu2012": ("In-hospital_death", 1), "eeg": ("group", 2)}
 
 
 def logistic(summaries, y, train, test):

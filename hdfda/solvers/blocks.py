@@ -43,7 +43,14 @@ def spread(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def block_diagonal(blocks: Iterable[np.ndarray]) -> sparse.csr_array:
     """A sparse matrix with these blocks, some of which may be empty, down its diagonal."""
-    return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
+    # scipy.sparse.block_diag makes a sparse matrix of each, which takes longer than a small solve.
+    blocks = list(blocks)
+    sizes = np.array([len(block) for block in blocks])
+    widths, firsts = sizes.repeat(sizes), (sizes.cumsum() - sizes).repeat(sizes)
+    starts = np.append(0, widths.cumsum())
+    columns = np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(widths)
+    entries = np.concatenate([block.ravel() for block in blocks])
+    return sparse.csr_array((entries, columns, starts), shape=(len(widths),) * 2)
 
 
 def map_diagonal(

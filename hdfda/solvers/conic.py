@@ -1,6 +1,7 @@
 """The problem as stated in cvxpy: the readable definition, and the check on the fast solver."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +15,12 @@ MOST_COLUMNS = 400
 
 
 def solve_conic(
-    problem: Problem, start: tuple[np.ndarray, np.ndarray], target_gap: float, max_iterations: int
+    problem: Problem, guesses: Sequence[np.ndarray], target_gap: float, max_iterations: int
 ) -> tuple[Candidate, int]:
-    """Solve the primal with SCS, and count its iterations. `start` only backs up the bound."""
+    """Solve the primal with SCS, and count its iterations."""
     import cvxpy
 
+    start = problem.feasible_point(guesses)  # proves that there is a minimum, and bounds it
     S = np.zeros((problem.size, problem.size))
     S.ravel()[problem.places] = problem.S
     S += S.T + np.eye(problem.size)

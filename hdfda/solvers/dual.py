@@ -1,6 +1,7 @@
 """The fast solver: spectral projected gradient on the dual, at one Cholesky inverse a step."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,12 +16,12 @@ _SHORTEST_STEP = 1e-10
 
 
 def solve_dual(
-    problem: Problem, start: tuple[np.ndarray, np.ndarray], target_gap: float, max_iterations: int
+    problem: Problem, guesses: Sequence[np.ndarray], target_gap: float, max_iterations: int
 ) -> tuple[Candidate, int]:
-    """Climb ``log det(S + U)`` from a feasible `start`, and count the iterations."""
-    dual, factor = start
-    values = deque([blocks.log_determinant(factor)], maxlen=_MEMORY)
-    inverse = blocks.invert(factor)
+    """Climb ``log det(S + U)`` from near one of the `guesses`, and count the iterations."""
+    dual, inverse = problem.feasible_point(guesses)
+    values = deque([blocks.log_determinant(inverse)], maxlen=_MEMORY)
+    inverse = blocks.invert(inverse)
     gradient = inverse.take(problem.places)
     steps, worth_checking = _Steps(), target_gap
 
@@ -37,6 +38,7 @@ def solve_dual(
             if candidate.gap <= target_gap:
                 return candidate, iteration
             worth_checking = gain * target_gap / candidate.gap
+            del candidate  # it is as large as S
         if iteration == max_iterations:
             break
         if (reached := _search(problem, dual, move, gain, min(values))) is None:

@@ -112,17 +112,17 @@ def group_graphical_lasso(
     for part in np.unique(part_of_column):
         members, columns = np.flatnonzero(part_of == part), np.flatnonzero(part_of_column == part)
         own: Any = np.ix_(columns, columns) if len(columns) < len(S) else ...
-        covariance[own] = S[own]
         if len(members) == 1:
+            covariance[own] = S[own]
             inverse = np.linalg.inv(S[own])
             precision[own] = (inverse + inverse.T) / 2
             objective += len(columns) + np.linalg.slogdet(S[own])[1]
             continue
         problem = Problem(S[own], sizes[members], penalties[np.ix_(members, members)])
-        start = problem.feasible_point([*(guess[own] for guess in guesses), None])
-        best, count = solve(problem, start, tolerance * len(columns), max_iterations)
+        starts = [guess[own] for guess in guesses]
+        best, count = solve(problem, starts, tolerance * len(columns), max_iterations)
         precision[own], dual = problem.restore(best)
-        covariance[own] += dual
+        covariance[own] = np.add(dual, S[own], out=dual)
         objective += best.objective + problem.log_scale
         gap, iterations = gap + best.gap, max(iterations, count)
 

@@ -89,15 +89,15 @@ class Problem:
         weights *= 1 if scale is None else scale[moved]
         # The nearest point of an ellipsoid is dual / (1 + multiplier * weights). One over its norm
         # is concave in the multiplier and nearly linear, so Newton's method rises straight to it.
-        multiplier = np.zeros(len(radii))
-        for _ in range(_NEWTON_STEPS):
-            shrink = 1 / (1 + multiplier.repeat(counts) * weights)
-            terms = squares * shrink * shrink
+        multiplier, shrink, terms = np.zeros(len(radii)), np.ones(1), squares
+        for step in range(_NEWTON_STEPS + 1):
             total = np.add.reduceat(terms, starts)
             ratio = np.sqrt(total) / radii
-            if (ratio < 1 + 1e-9).all():
+            if step == _NEWTON_STEPS or (ratio < 1 + 1e-7).all():
                 break
             multiplier += (ratio - 1) * total / np.add.reduceat(terms * weights * shrink, starts)
+            shrink = 1 / (1 + multiplier.repeat(counts) * weights)
+            terms = squares * shrink * shrink
         dual[moved] *= shrink / ratio.repeat(counts)
         return outside
 
@@ -107,9 +107,9 @@ class Problem:
         matrix.ravel()[self.places] = self.S + dual
         return blocks.cholesky(matrix)
 
-    def feasible_point(self, guesses: Iterable[np.ndarray | None]) -> tuple[np.ndarray, np.ndarray]:
-        """A feasible U that makes S + U definite, and the factor. None guesses "no edges"."""
-        for dual in self._near(guesses):
+    def feasible_point(self, guesses: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """A feasible U that makes S + U definite, and the factor. The last guess is no edges."""
+        for dual in self._near([*guesses, None]):
             factor = self.factor(dual)
             if factor is not None and factor.diagonal().min() > _LEAST_PIVOT:
                 return dual, factor
