@@ -168,6 +168,13 @@ def test_an_indefinite_covariance_is_repaired_and_says_so():
     assert np.linalg.eigvalsh(path[1].precision)[0] > 0
 
 
+def test_the_extended_bic_is_not_led_on_by_an_indefinite_covariance():
+    fit = hdfda.smooth(simulate_graph(40, 8, 5, strength=0, seed=0).curves)
+    graph = graphical_lasso(hdfda.fpca(fit, refine=False), source="surfaces")
+    assert np.linalg.eigvalsh(graph.covariance)[0] < 0
+    assert graph.n_edges < 3
+
+
 def test_fewer_subjects_than_scores():
     graph = graphical_lasso(
         hdfda.fpca(hdfda.smooth(hdfda.simulate(10, 10, 30, seed=0).curves), 3), 0.1

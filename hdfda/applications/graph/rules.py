@@ -26,12 +26,14 @@ def extended_bic(search: Search) -> Choice:
     n = tracker.counts[tracker.pairs].mean()
 
     def criterion(penalty: float) -> float:
-        solution = search.at(penalty, rough=True).solution
-        edges = np.triu(solution.adjacency)
+        solved = search.at(penalty, rough=True)
+        solution, edges = solved.solution, np.triu(solved.solution.adjacency)
+        # Taken from the objective, the deviance is that of the repaired S, and so has a minimum.
+        paid = 2 * solved.penalties[edges] @ blocks.block_norms(solution.precision, sizes)[edges]
         fitted = blocks.block_norms(solution.covariance, sizes)[edges]
         freedom = 1 + (np.outer(sizes, sizes)[edges] - 1) * fitted / (fitted + penalty)
         cost = np.log(n) * freedom.sum() + 4 * _EBIC_GAMMA * np.log(len(sizes)) * edges.sum()
-        return n * _deviance(tracker.S, solution.precision) + cost
+        return n * (solution.objective - paid) + cost
 
     return _minimise(search, criterion, "ebic")
 

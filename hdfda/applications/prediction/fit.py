@@ -139,8 +139,8 @@ def _fit(
     columns = covariates.columns(table, subjects)
     if n < (needed := _LEAST_SUBJECTS + columns.shape[1]):
         raise DataError(
-            f"{n} subjects have a response, but cross-validation with {columns.shape[1]} covariate "
-            f"columns needs {needed}."
+            f"Only {n} subjects have a response. Cross-validation needs {needed}: "
+            f"{_LEAST_SUBJECTS}, and one more for each covariate column."
         )
     free, to_columns = _standardised(columns, covariates.names)
     sizes, raw = group_sizes(pca), features(pca)[pca.subjects.get_indexer(subjects)]
