@@ -156,8 +156,9 @@ _REFUSALS = {
 
 def _read_objects(table: pd.DataFrame, style: NumberStyle) -> Numbers:
     """Read text, perhaps mixed with numbers. Each distinct cell is parsed once."""
-    codes, distinct = pd.factorize(table.to_numpy(dtype=object).ravel(), use_na_sentinel=False)
-    codes = codes.reshape(table.shape)
+    parts = [pd.factorize(column, use_na_sentinel=False) for _, column in table.items()]
+    sizes = np.array([len(own) for _, own in parts])
+    distinct = np.concatenate([own.to_numpy(dtype=object) for _, own in parts])
     is_number = np.array(
         [type(cell) is not str and isinstance(cell, numbers.Real | Decimal) for cell in distinct],
         dtype=bool,
@@ -169,18 +170,17 @@ def _read_objects(table: pd.DataFrame, style: NumberStyle) -> Numbers:
     text = text.mask(absent, "").str.replace(f"^[{_BELOW}{_ABOVE}]=? *", "", regex=True)
     text = text.str.replace("\N{MINUS SIGN}", "-")
 
-    readings = {mark: _read_as(text, mark) for mark in style.decimal or ".,"}
-    values, *_ = readings.values()
+    values, unsure = _read_as(text, style.decimal or "."), np.zeros(len(text), dtype=bool)
+    if style.decimal is None:
+        values, unsure = _settle(text, values, _read_as(text, ","), sizes, style.expects_point)
     values[is_number] = distinct[is_number]
-    unsure = np.zeros(table.shape, dtype=bool)
-    if style.decimal:
-        values = values[codes]
-    else:
-        values, unsure = _settle(text, readings["."], readings[","], codes, style.expects_point)
-    kinds = np.select([absent, below, above], [Kind.NUMBER, Kind.BELOW, Kind.ABOVE])[codes]
-    kinds[np.isnan(values) & ~absent[codes]] = Kind.TEXT
-    kinds[unsure] = Kind.AMBIGUOUS
-    return Numbers(values, kinds)
+    kinds = np.select(
+        [unsure, np.isnan(values) & ~absent, absent, below, above],
+        [Kind.AMBIGUOUS, Kind.TEXT, Kind.NUMBER, Kind.BELOW, Kind.ABOVE],
+    ).astype(np.int8)
+    starts = np.cumsum(sizes) - sizes
+    codes = np.array([own + start for (own, _), start in zip(parts, starts, strict=True)])
+    return Numbers(values.take(codes).T, kinds.take(codes).T)
 
 
 def _read_as(text: pd.Series, mark: str) -> np.ndarray:
@@ -197,22 +197,23 @@ def _read_as(text: pd.Series, mark: str) -> np.ndarray:
 
 
 def _settle(
-    text: pd.Series, point: np.ndarray, comma: np.ndarray, codes: np.ndarray, expects_point: bool
+    text: pd.Series, point: np.ndarray, comma: np.ndarray, sizes: np.ndarray, expects_point: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's number by the decimal mark that the table shows, and where it shows too little.
 
     A mark counts as thousands only if some cell, such as 1,234.5, proves that it is used so.
+    The cells come column by column, with these `sizes`.
     """
     has_point, has_comma = (text.str.contains(mark, regex=False).to_numpy(bool) for mark in ".,")
     only_point, only_comma = ~np.isnan(point) & np.isnan(comma), ~np.isnan(comma) & np.isnan(point)
     only_point &= has_point | has_comma
     two_ways = ~np.isnan(point + comma) & (has_point | has_comma)
 
-    shown = np.array([only_point[codes].any(axis=0), only_comma[codes].any(axis=0)])
+    column = np.repeat(np.arange(len(sizes)), sizes)
+    shown = np.array([np.bincount(column, own, len(sizes)) > 0 for own in (only_point, only_comma)])
     overall = shown.any(axis=1, keepdims=True) if shown.any() else [[expects_point], [False]]
-    points, commas = np.where(shown.any(axis=0), shown, overall)
-    by_point = points & ~commas & (has_point[codes] | (only_point & has_comma).any())
-    by_comma = commas & ~points & (has_comma[codes] | (only_comma & has_point).any())
-    values = np.where(only_comma[codes] | (two_ways[codes] & by_comma), comma[codes], point[codes])
-    unsure = two_ways[codes] & ~by_point & ~by_comma
-    return np.where(unsure, np.nan, values), unsure
+    points, commas = np.where(shown.any(axis=0), shown, overall)[:, column]
+    by_point = points & ~commas & (has_point | (only_point & has_comma).any())
+    by_comma = commas & ~points & (has_comma | (only_comma & has_point).any())
+    unsure = two_ways & ~by_point & ~by_comma
+    return np.select([unsure, only_comma | (two_ways & by_comma)], [np.nan, comma], point), unsure
