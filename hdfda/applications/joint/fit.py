@@ -16,7 +16,7 @@ from hdfda.applications.joint.bases import (
 from hdfda.applications.joint.problem import Problem, smoothed_of
 from hdfda.applications.joint.result import JointFPCA
 from hdfda.applications.joint.weights import variable_weights
-from hdfda.errors import check_choice
+from hdfda.errors import DataError, check_choice
 from hdfda.smoothing.result import Smoothed
 
 _VALIDATED_COMPONENTS = 3
@@ -111,7 +111,13 @@ def sparse_fpca(
     variances = scale[:, None] * np.array(
         [coefficient_variances(functions, problem.surface(j), grid) for j in range(p)]
     )
+    variances = np.maximum(variances, 0)  # a smoothed surface need not be definite
     totals = variances.sum(axis=1)
+    if not totals.any():
+        raise DataError(
+            f"No coefficient of the {len(functions)} {basis} functions has a positive variance. "
+            "Raise n_basis, or use covariance='model'."
+        )
 
     if selection == "test":
         kept, rule = rules.standing_out(problem.pca, totals), "significantly above the median"
