@@ -13,6 +13,7 @@ _JUST_ABOVE = 1 + 1e-9  # keeps a chosen level clear of the rounding of the stat
 # Cross-validation gives up this share of its gain, at most, toward this false-discovery rate.
 _FORGONE_GAIN = 0.05
 _SOUND_RATE = 0.05
+_STANDS_OUT = 0.025  # a q-value, which independent variables reach in one data set of 40
 
 
 class Tally:
@@ -81,9 +82,9 @@ def validated_level(statistics: np.ndarray, q_values: np.ndarray, errors: pd.Ser
     a tiny weight. So the level rises from there until the list of pairs is sound, or until too
     much of the gain over no thresholding would be lost. If no pair stands out, none is kept.
     """
+    if not (q_values <= _STANDS_OUT).any():
+        return discovery_level(statistics, q_values, _STANDS_OUT)
     sound = discovery_level(statistics, q_values, _SOUND_RATE)
-    if not (statistics > sound).any():
-        return sound
     excess = errors - errors.min()
     highest = errors.index[excess <= _FORGONE_GAIN * excess.iloc[0]].max()
     return float(np.clip(sound, errors.idxmin(), highest))

@@ -63,6 +63,8 @@ class _Reduction:
         trained, held_out = more * totals[folds], n_folds * (totals[0] - totals[folds])
         products = np.concatenate([trained * trained, trained * held_out])
         squared = np.square(totals)
+        # Residuals have lost a degree of freedom to the mean, so their flips vary too little.
+        squared[flips] *= 1 / (1 - np.minimum(concentration, 0.5))
         if self.norms is None:
             products = quotient(products, squares[0])
             for part, own, share in [(whole, whole, 1), (folds, folds, more), (flips, whole, 1)]:
