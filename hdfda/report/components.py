@@ -62,7 +62,7 @@ def components_section(pca: FPCA) -> Section:
     summary = repr(pca)
     if len(spikes := pca.spikes()):
         tables["spikes"] = spikes
-        summary += f"\n  {len(spikes):,} isolated extreme value(s) capped; see spikes.csv"
+        summary += f"\n  {len(spikes):,} extreme value(s) capped or not fitted on; see spikes.csv"
     return Section(f"{summary}\n\n{_printed(variables)}", tables, figures, {"model": pca})
 
 

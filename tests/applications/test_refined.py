@@ -83,6 +83,15 @@ def test_an_entry_error_is_capped_listed_and_spoils_nothing():
     assert abs(spoiled.reconstruct()[3]).max() < 15
 
 
+def test_repeated_entry_errors_do_not_shape_the_model():
+    rng = np.random.default_rng(0)
+    values = 7.4 + rng.normal(0, 0.05, (1000, 1)) + rng.normal(0, 0.03, (1000, 5))
+    values[0] *= 100
+    pca = analyse(values, rng.uniform(size=values.shape))
+    assert pca.spikes().query("not fitted_on")["subject"].tolist() == [0] * 5
+    assert_allclose([pca[0].eigenvalues[0], pca[0].noise_variance], [0.05**2, 0.03**2], rtol=0.1)
+
+
 def test_a_subject_who_stays_extreme_is_believed():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 1)) + rng.normal(0, 0.3, (300, 5))

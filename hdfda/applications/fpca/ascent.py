@@ -14,6 +14,8 @@ from hdfda.applications.fpca.likelihood import Likelihood, Terms
 _LEAST_FREEDOM = 10  # of the Student distribution of whole curves
 _LEAST_NOISE = 1e-9  # as a share of the variance; less cannot be told from rounding
 _NOISE_LIFT = 2.0  # degrees of freedom of a prior that keeps a poorly known noise off zero
+_LEAST_PROCESS = 1e-7  # as a share of the noise; keeps every eigenvalue a usable number
+_MOMENTUM = 0.8
 _LEAST_GAIN = 1e-4  # a factor is dropped once observations reveal less of its scores than this
 _PRIOR_ROOM = 5.0  # the most that a factor's prior variance may exceed its mean square by
 
@@ -30,9 +32,9 @@ class State(NamedTuple):
     doubts : ndarray of shape (1 + d, K, K)
         Their posterior covariances.
     dispersion : ndarray of shape (1 + d,)
-        How much more each one's gradient varies than a Gaussian model says.
-    process : ndarray of shape (M',)
-        Weights of the process kernels.
+        What each one's likelihood is divided by, for heavy tails.
+    process, drift : ndarray of shape (M',)
+        Weights of the process kernels, and the factors that they last changed by.
     noise : float
     """
 
@@ -41,6 +43,7 @@ class State(NamedTuple):
     doubts: np.ndarray
     dispersion: np.ndarray
     process: np.ndarray
+    drift: np.ndarray
     noise: float
 
     def covariance(self, kernels: Kernels) -> np.ndarray:
@@ -54,17 +57,19 @@ class _Scoring(NamedTuple):
     Attributes
     ----------
     gradients : ndarray of shape (1 + d, K)
-    information, spread : ndarray of shape (1 + d, K, K)
-        Fisher's information, and the variance of the gradient as it is seen across subjects.
+    information : ndarray of shape (1 + d, K, K)
+        Fisher's.
     brake : ndarray of shape (1 + d, K, K)
         Curvature to add for a step, as EM has it. Fisher's vanishes with a factor and overlooks
         an extreme subject, so plain scoring would overshoot.
+    kurtosis : ndarray of shape (1 + d,)
+        Of the scores, as a multiple of a Gaussian's.
     """
 
     gradients: np.ndarray
     information: np.ndarray
-    spread: np.ndarray
     brake: np.ndarray
+    kurtosis: np.ndarray
 
 
 def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Kernels) -> State:
@@ -79,6 +84,9 @@ def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Ker
     noise_ratio = _ratio(noise_seen, weights @ terms.noise_expected)
     state = _move_shapes(state, _scoring(state.shapes[1:], terms, weights, trust), kernels)
 
+    noise = max(float(state.noise * noise_ratio**0.8), _LEAST_NOISE)
+    # A part of the process that is not needed fades only slowly, so a steady trend is followed up.
+    drift = process_ratio**0.6 * np.clip(state.drift, 1 / 1.5, 1.5) ** _MOMENTUM
     gains = np.vecdot(state.shapes @ expected, state.shapes) / weights.sum()
     alive = np.append(True, gains[1:] > _LEAST_GAIN)
     return State(
@@ -86,19 +94,17 @@ def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Ker
         state.priors[alive],
         state.doubts[alive],
         state.dispersion[alive],
-        state.process * process_ratio**0.6,
-        max(float(state.noise * noise_ratio**0.8), _LEAST_NOISE),
+        np.maximum(state.process * drift, _LEAST_PROCESS * noise),
+        drift,
+        noise,
     )
 
 
 def _move_shapes(state: State, scoring: _Scoring, kernels: Kernels) -> State:
     """Refit the priors of the mean and the factors, then take a braked scoring step."""
-    gradients, information, spread, brake = scoring
-    is_factor = np.arange(len(gradients)) > 0
-    # Heavy tails make a factor's gradient vary more than its information says. Believe it less.
-    doubts = _posterior(state.priors, information, kernels.shape)[1]
-    excess = _ratio((doubts * spread).sum(axis=(1, 2)), (doubts * information).sum(axis=(1, 2)))
-    dispersion = np.maximum(excess * is_factor, 1.0) ** 0.4 * state.dispersion**0.6
+    gradients, information, brake, kurtosis = scoring
+    # Heavy-tailed scores mean that a factor rests on few subjects. Believe it that much less.
+    dispersion = np.maximum(kurtosis, 1.0) ** 0.4 * state.dispersion**0.6
     information = information / dispersion[:, None, None]
     targets = gradients / dispersion[:, None] + _apply(information, state.shapes)
 
@@ -116,9 +122,8 @@ def _move_shapes(state: State, scoring: _Scoring, kernels: Kernels) -> State:
     brake = brake / dispersion[:, None, None]
     braked = _posterior(priors, information + brake, kernels.shape)[1]
     moves = _apply(braked, targets + _apply(brake, state.shapes)) - state.shapes
-    return State(
-        state.shapes + 0.75 * moves, priors, doubts, dispersion, state.process, state.noise
-    )
+    shapes = state.shapes + 0.75 * moves
+    return state._replace(shapes=shapes, priors=priors, doubts=doubts, dispersion=dispersion)
 
 
 def _trust(distance: np.ndarray, lengths: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -138,17 +143,16 @@ def _scoring(factors: np.ndarray, terms: Terms, weights: np.ndarray, trust: np.n
     n, size = terms.pull.shape
     pushes = (factors @ terms.precision.reshape(n * size, size).T).reshape(len(factors), n, size)
     scores = np.vstack([np.ones(n), factors @ terms.pull.T])
-    each = (scores * trust)[:, :, None] * terms.pull
-    each[1:] -= pushes
-    gradients = weights @ each
-    each -= gradients[:, None] / weights.sum()
     gains = np.vstack([trust, _apply(pushes, factors)])
+    gradients = (scores * (weights * trust)) @ terms.pull
+    gradients[1:] -= weights @ pushes
     information = _mix(gains * weights, terms.precision)
     information[1:] += (pushes.mT * weights) @ pushes
     squares = trust * scores**2 + 1 - gains  # each score's expected square, given its curve
     squares[0] = 0.0
-    brake = _mix(squares * weights, terms.precision)
-    return _Scoring(gradients, information, (each.mT * weights) @ each, brake)
+    kurtosis = _ratio(np.square(scores**2) @ weights, 3 * gains**2 @ weights)
+    kurtosis[0] = 1.0
+    return _Scoring(gradients, information, _mix(squares * weights, terms.precision), kurtosis)
 
 
 def _posterior(

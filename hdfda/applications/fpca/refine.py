@@ -20,6 +20,8 @@ from hdfda.smoothing.grid import trapezoid_weights
 # A fixed count keeps the result a continuous function of the data. By then the errors on
 # simulated curves are within a few percent of those after 60 steps.
 _STEPS = 25
+_LAST_STEPS = 6
+_ENOUGH_SUBJECTS = 400
 
 
 def refined_model(
@@ -27,7 +29,9 @@ def refined_model(
 ) -> CurveModel:
     """Go on from the smoothed model `start`; `resolution` is the spread of its kernel."""
     grid, limits = start.grid, SpikeLimits.of(sample)
-    sample = sample if limits is None else limits.cap(sample)
+    if limits is not None:
+        sample = limits.cap(sample)
+        sample = sample.where(~limits.is_absurd(sample.values))
     basis = choose_basis(sample, grid, resolution)
     binning = Binning.of(sample.times, grid)
     offset = sample.values.mean() + _fine_detail(sample, start, basis, binning)
@@ -37,14 +41,18 @@ def refined_model(
     present = sample.counts > 0
     weights = subject_weights[present] / subject_weights[present].mean()
     design = binning.interpolate(basis.functions).T
-    likelihood = Likelihood(sample.counts[present], design, values / unit)
     gaps = np.diff(sample.times)[sample.follows]
     kernels = basis.kernels(np.quantile(gaps[gaps > 0], 0.1))
     # As many factors as there are visit times would leave nothing to tell the noise by.
-    n_factors = min(max(len(basis.places) // 3, 6), len(np.unique(sample.times)) - 1)
+    n_factors = min(4 + len(basis.places) // 8, len(np.unique(sample.times)) - 1)
     state = _initial(start, basis, kernels, n_factors, offset, unit)
-    for _ in range(_STEPS):
-        state = step(state, likelihood, weights, kernels)
+    lengths = sample.counts[present]
+    for stride, n_steps in _stages(lengths):
+        chosen = np.arange(len(lengths)) % stride == 0
+        rows = np.repeat(chosen, lengths)
+        likelihood = Likelihood(lengths[chosen], design[rows], values[rows] / unit)
+        for _ in range(n_steps):
+            state = step(state, likelihood, weights[chosen], kernels)
 
     functions = unit * basis.functions
     eigenvalues, eigenfunctions = eigenpairs(
@@ -60,6 +68,12 @@ def refined_model(
         uncertainty=to_scores @ state.doubts.sum(axis=0) @ to_scores.T,
         spike_limits=limits,
     )
+
+
+def _stages(lengths: np.ndarray) -> list[tuple[int, int]]:
+    """Strides through the subjects, with their steps. A part of many gets most of the way."""
+    stride = int(np.count_nonzero(lengths > 1)) // _ENOUGH_SUBJECTS
+    return [(1, _STEPS)] if stride < 2 else [(stride, _STEPS - _LAST_STEPS), (1, _LAST_STEPS)]
 
 
 def _fine_detail(sample: Sample, start: CurveModel, basis: Basis, binning: Binning) -> np.ndarray:
@@ -93,6 +107,7 @@ def _initial(
         doubts=np.zeros((len(shapes), size, size)),
         dispersion=np.ones(len(shapes)),
         process=0.4 * _even_shares(len(kernels.process)),
+        drift=np.ones(len(kernels.process)),
         noise=0.3,
     )
 

@@ -158,12 +158,22 @@ class FPCA:
         return pd.DataFrame(rows, index=self.variables, columns=columns)
 
     def spikes(self) -> pd.DataFrame:
-        """Observations that the refined model took for spikes, and the values that it used."""
-        curves = self.fit.curves
-        used = np.concatenate(
-            [own.model.capped(curves.sample(j)).values for j, own in enumerate(self)]
+        """Observations that the refined model did not take at face value.
+
+        The column ``used`` is the value that was scored, and ``fitted_on`` says whether that
+        value also helped to fit the model.
+        """
+        curves, used, absurd = self.fit.curves, [], []
+        for j, own in enumerate(self):
+            limits, values = own.model.spike_limits, own.model.capped(curves.sample(j)).values
+            used.append(values)
+            absurd.append(
+                np.zeros(len(values), bool) if limits is None else limits.is_absurd(values)
+            )
+        table = curves.to_long().assign(
+            used=np.concatenate(used), fitted_on=~np.concatenate(absurd)
         )
-        return curves.to_long().assign(used=used)[used != curves.values].reset_index(drop=True)
+        return table.query("used != value or not fitted_on").reset_index(drop=True)
 
     def eigenvalue_table(self) -> pd.DataFrame:
         """One row a component: its eigenvalue, and its share of its variable's variance."""

@@ -10,6 +10,7 @@ _LEAST_STEPS = 20  # with fewer changes between visits, nothing is known of a us
 _USUAL_STEP = 0.9  # quantile of the changes between visits
 _SUSTAINED = 0.995  # quantile of the levels that two visits in a row reach
 _STEPS_ALLOWED = 3.0
+_ABSURD = 10.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class SpikeLimits:
         high = float(np.quantile(np.minimum(before, after), _SUSTAINED))
         step = float(np.quantile(steps, _USUAL_STEP))
         return cls(centre, 2 * low - centre, 2 * high - centre, step)
+
+    def is_absurd(self, values: np.ndarray) -> np.ndarray:
+        """Whether each value is too far out to fit a model on, even if its neighbours agree."""
+        reach = _ABSURD * max(self.high - self.centre, self.centre - self.low, self.step)
+        return abs(values - self.centre) > reach
 
     def cap(self, sample: Sample) -> Sample:
         """Pull each spike in to the most extreme value that its neighbours make plausible."""
