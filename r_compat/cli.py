@@ -65,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(options: argparse.Namespace) -> int:
     if options.out:
-        check_folder(options.out)
+        check_folder(options.out, "r_compat")
     curves, reading = read_input(options)
     comparison = side_by_side(
         curves.select(subjects=curves.subjects[: options.subjects]),
@@ -77,7 +77,7 @@ def _run(options: argparse.Namespace) -> int:
     )
     print(reading.summary, _table_text(comparison.table), comparison, sep="\n\n")
     if options.out:
-        names = write_folder(options.out, [reading, _section(comparison)])
+        names = write_folder(options.out, [reading, _section(comparison)], command="r_compat")
         print(f"\nWrote {len(names)} files to {options.out}; start with comparison.csv.")
     if comparison.table["difference"].isna().all():
         raise HdfdaError("Nothing could be compared. The notes above say why.")
