@@ -1,11 +1,13 @@
 """Match new curves, and requests for predictions, to a fitted model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from hdfda import parallel
 from hdfda.data import layouts
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
@@ -114,12 +116,22 @@ class Query:
         rows = subject[keep], variable[keep], times[keep], late[keep]
         return cls(at[keep], *rows, quantile, interval == "observation")
 
-    def by_variable(self) -> dict[int, np.ndarray]:
-        """The rows of each variable that is asked for, by its position."""
-        return pd.Series(self.variable).groupby(self.variable).indices
+    def answer(
+        self, predict: Callable[[int, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+    ) -> pd.DataFrame:
+        """The user's table with the predictions.
 
-    def answer(self, fitted: np.ndarray, variance: np.ndarray) -> pd.DataFrame:
-        """The user's table with the predictions, from their means and variances."""
+        ``predict(j, subject, times)`` gives the means and variances of one variable's rows.
+        """
+        groups = list(pd.Series(self.variable).groupby(self.variable).indices.items())
+        each = parallel.run(
+            lambda group: predict(group[0], self.subject[group[1]], self.times[group[1]]),
+            groups,
+            "Predicting",
+        )
+        fitted, variance = np.empty((2, len(self.times)))
+        for (_, rows), own in zip(groups, each, strict=True):
+            fitted[rows], variance[rows] = own
         reach = self.quantile * np.sqrt(variance)
         return self.table.assign(
             fitted=fitted,

@@ -18,7 +18,8 @@ def line_moments(windows: Windows, times: np.ndarray, loads: np.ndarray) -> np.n
     """
     moments = np.zeros((3, len(loads), len(windows)))
     for part in chunks(len(times), 2**15 // len(windows)):
-        moments += loads[:, part] @ windows.powers(times[part])
+        near = windows.reaching(times[part].min(), times[part].max())
+        moments[:, :, near] += loads[:, part] @ windows[near].powers(times[part])
     return moments
 
 

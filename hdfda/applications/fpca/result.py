@@ -116,20 +116,15 @@ class FPCA:
         """
         samples = samples_for(self.fit, curves, outside)
         query = Query.of(at, self.fit, curves, interval, level, outside)
-        subjects, rows_of = (curves or self).subjects, query.by_variable()
 
-        def predict_one(j: int) -> tuple[np.ndarray, np.ndarray]:
-            own, rows = self.components[j], rows_of[j]
-            fitted, error = own.predict(
-                samples[j], subjects, query.subject[rows], query.times[rows]
-            )
+        def predict_one(
+            j: int, subject: np.ndarray, times: np.ndarray
+        ) -> tuple[np.ndarray, np.ndarray]:
+            own = self.components[j]
+            fitted, error = own.predict(samples[j], (curves or self).subjects, subject, times)
             return fitted, error + query.with_noise * own.noise_variance
 
-        answers = np.empty((2, len(query.times)))
-        each = parallel.run(predict_one, list(rows_of), "Predicting")
-        for rows, answer in zip(rows_of.values(), each, strict=True):
-            answers[:, rows] = answer
-        return query.answer(*answers)
+        return query.answer(predict_one)
 
     def score_covariance(self) -> pd.DataFrame:
         """Average products of all pairs of scores, as in section 4.1 of the paper.

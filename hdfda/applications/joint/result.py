@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hdfda import parallel
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.joint.groups import Group
 from hdfda.applications.joint.model import Borrowed, borrow
@@ -151,12 +150,13 @@ class JointFPCA(Frozen):
         fit = self.componentwise.fit
         samples = samples_for(fit, curves, outside)
         query = Query.of(at, fit, curves, interval, level, outside)
-        borrowed, rows_of = self._borrowed(curves, outside), query.by_variable()
+        borrowed = self._borrowed(curves, outside)
         scores = self._scores(borrowed)
 
-        def predict_one(j: int) -> tuple[np.ndarray, np.ndarray]:
+        def predict_one(
+            j: int, subject: np.ndarray, times: np.ndarray
+        ) -> tuple[np.ndarray, np.ndarray]:
             own = self.componentwise.components[j]
-            subject, times = query.subject[rows_of[j]], query.times[rows_of[j]]
             place = Binning.of(times, self.grid)
             fitted, best = (
                 on_grid[subject, place.left] * (1 - place.share)
@@ -167,11 +167,7 @@ class JointFPCA(Frozen):
             # With no component, what is taken for noise may all belong to the curve.
             return fitted, error + (query.with_noise + (own.status != OK)) * own.noise_variance
 
-        answers = np.empty((2, len(query.times)))
-        each = parallel.run(predict_one, list(rows_of), "Predicting")
-        for rows, answer in zip(rows_of.values(), each, strict=True):
-            answers[:, rows] = answer
-        return query.answer(*answers)
+        return query.answer(predict_one)
 
     def summary(self) -> pd.DataFrame:
         """One row a variable: its weight, weighted variance, and share of each component."""
