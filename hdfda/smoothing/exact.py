@@ -54,8 +54,11 @@ def coincident_moments(
         column_table = row_table if right is left else right[columns].powers(near)
         for kind, total, sums in zip(kinds, totals, moments, strict=True):
             weighted = column_table * total[part, None]
+            products: dict[tuple[int, int], np.ndarray] = {}
             for moment, (m, q) in zip(sums, ORDERS[kind], strict=True):
-                moment[rows, columns] += row_table[m].T @ weighted[q]
+                mirrored = right is left and (q, m) in products
+                products[m, q] = products[q, m].T if mirrored else row_table[m].T @ weighted[q]
+                moment[rows, columns] += products[m, q]
     return moments
 
 
