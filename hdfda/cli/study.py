@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> None:
     settings = _settings(options)
     workers = -1 if options.workers is None else whole("--workers", options.workers, 1)
     out = options.out or Path("study-quick" if options.quick else "study")
-    check_folder(out)
+    check_folder(out, command="study")
     try:
         with parallel_config(backend="loky", n_jobs=workers, inner_max_num_threads=1):
             study = run_study(settings, out / "draws")
@@ -65,7 +65,7 @@ def run(options: argparse.Namespace) -> None:
         print(f"Run the same command to resume{report}.", file=sys.stderr)
         raise
     section = study_section(study)
-    names = write_folder(out, [section])
+    names = write_folder(out, [section], command="study")
     print(section.summary)
     print(f"\nThe draws took {study.cpu_seconds:,.0f} CPU seconds.")
     print(f"Wrote {len(names)} files to {out}; start with figure1.png and figure2.png.")

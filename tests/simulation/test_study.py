@@ -83,7 +83,10 @@ def test_candidates_that_leave_a_window_empty_are_passed_over():
 
 def test_the_sparsest_design_allowed_gives_finite_numbers():
     sparsest = replace(TINY, n=(10, 11), reference_n=10, T=(2,), extra_T=(), cap=0.2)
-    assert np.isfinite(run_study(sparsest).draws["value"]).all()
+    for settings in (sparsest, replace(sparsest, n=(10, 12), p=(2,), replications=2, cap=0.5)):
+        result = run_study(settings)
+        assert np.isfinite(result.draws["value"]).all()
+        assert np.isfinite(result.slopes()).all(axis=None)
 
 
 def test_the_mean_is_near_the_papers_level():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 RATED = ("ave_mise", "max_mise", "ave_sup", "max_sup", "ave_eigen", "max_eigen")
 
@@ -28,6 +29,8 @@ def fit_slope(points: pd.DataFrame) -> pd.Series:
 
     design = np.column_stack([np.ones(len(points)), points["x"]])
     groups = {"groups": points["replication"].to_numpy()}
-    fit = OLS(points["y"].to_numpy(), design).fit(cov_type="cluster", cov_kwds=groups, use_t=True)
-    lower, upper = fit.conf_int()[1]
-    return pd.Series({"slope": fit.params[1], "se": fit.bse[1], "lower": lower, "upper": upper})
+    fit = OLS(points["y"].to_numpy(), design).fit(cov_type="cluster", cov_kwds=groups)
+    # Where all replications have one slope, rounding can make its variance negative.
+    slope, se = fit.params[1], np.sqrt(max(fit.cov_params()[1, 1], 0.0))
+    margin = se * special.stdtrit(points["replication"].nunique() - 1, 0.975)
+    return pd.Series({"slope": slope, "se": se, "lower": slope - margin, "upper": slope + margin})
