@@ -59,13 +59,11 @@ def surfaces() -> pd.DataFrame:
 
 def against_fdapace(names: list[str]) -> pd.DataFrame:
     """Our default fit, and fdapace's with its untuned defaults."""
-    rows = []
-    for name in names:
-        if (table := real_table(name)) is not None:
-            ours = best_seconds(partial(default_fit, hdfda.Curves.from_long(table)))
-            theirs = sum(fit.seconds for fit in fdapace(table).values())
-            rows.append((name, ours, theirs, theirs / ours))
-    return pd.DataFrame(rows, columns=["data", "hdfda seconds", "fdapace seconds", "speed-up"])
+    tables = {name: table for name in names if (table := real_table(name)) is not None}
+    ours = [best_seconds(partial(default_fit, hdfda.Curves.from_long(x))) for x in tables.values()]
+    theirs = [sum(fit.seconds for fit in fdapace(table).values()) for table in tables.values()]
+    seconds = {"data": list(tables), "hdfda seconds": ours, "fdapace seconds": theirs}
+    return pd.DataFrame({**seconds, "speed-up": np.divide(theirs, ours)})
 
 
 if __name__ == "__main__":
@@ -73,7 +71,7 @@ if __name__ == "__main__":
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-    print(f"Peak memory of the process: {peak / 1e6:.0f} MB\n")
+    print(f"Peak memory of the process: {peak / 1e6:.0f} MB\n", flush=True)
     if has_fdapace():
         print(against_fdapace(sys.argv[1:] or ["pbcseq", "tcell"]).round(2).to_string(index=False))
     else:

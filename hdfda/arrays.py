@@ -43,3 +43,8 @@ def check_size(what: str, shape: tuple[int, ...], alternative: str) -> None:
             f"{what} would have shape {shape} and take {size / 1e9:,.1f} GB, over the limit of "
             f"{MAX_ARRAY_BYTES / 1e9:g} GB. {alternative}"
         )
+
+
+def check_pair_table(p: int, *shape: int) -> None:
+    """Refuse too large an array with an entry of `shape` for every pair of p variables."""
+    check_size("The table of all pairs", (p, p, *shape), "Select fewer variables.")

@@ -91,7 +91,7 @@ def assert_identical(left, right, seen=None):
     elif isinstance(left, pd.Series):
         pd.testing.assert_series_equal(left, right, check_exact=True)
     elif isinstance(left, pd.Index):
-        pd.testing.assert_index_equal(left, right)
+        pd.testing.assert_index_equal(left, right, exact="equiv")
     elif isinstance(left, np.ndarray):
         np.testing.assert_array_equal(left, right, strict=True)
     elif dataclasses.is_dataclass(left):

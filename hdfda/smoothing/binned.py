@@ -42,11 +42,13 @@ def own_products(
 def smooth_own_products(squares: np.ndarray, windows: Windows, nodes: np.ndarray) -> np.ndarray:
     """Surfaces of shape (n_folds, R, R), from what `own_products` gives."""
     table = windows.powers(nodes)
-    design, response = (_moments(squares[kind], table, table, kind) for kind in (MASS, SIGNAL))
+    design, response = (
+        smoothed_moments(squares[kind], table, table, kind) for kind in (MASS, SIGNAL)
+    )
     return stable_plane(design, windows.kernel.spread).fit(response)
 
 
-def _moments(
+def smoothed_moments(
     squares: np.ndarray, left: np.ndarray, right: np.ndarray, kind: int
 ) -> list[np.ndarray]:
     """Smooth (..., G, G) squares with kernel tables of shape (3, ..., G, R)."""
@@ -100,7 +102,7 @@ class BinnedBlock(Block):
                 bands = _to_bands(times, self.nodes) @ products.reshape(len(times), -1)
                 bands = bands.T.reshape(*drop.shape, -1)
                 subtract_tridiagonal(squares, bands[..., ::2], bands[..., 1::2])
-        return _moments(squares, self.tables[:, :, None], other.tables[:, None], kind)
+        return smoothed_moments(squares, self.tables[:, :, None], other.tables[:, None], kind)
 
 
 def _to_bands(times: np.ndarray, nodes: np.ndarray) -> sparse.csc_array:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.arrays import check_size, read_only
+from hdfda.arrays import check_pair_table, check_size, read_only
 from hdfda.data.labels import position
 from hdfda.errors import HdfdaError
 from hdfda.smoothing.grid import trapezoid_weights
@@ -128,7 +128,7 @@ class Covariance:
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        check_size("The table of all pairs", (len(self.variables),) * 2, "Select fewer variables.")
+        check_pair_table(len(self.variables))
         everything = np.arange(len(self.variables))
         counts, drop = self.source.pairs(everything, everything)
         np.fill_diagonal(drop, False)

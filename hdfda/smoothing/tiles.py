@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdfda import parallel
-from hdfda.arrays import chunks
+from hdfda.arrays import check_pair_table, chunks
 from hdfda.data.labels import listing
 from hdfda.errors import BandwidthError
 from hdfda.smoothing.bandwidths import too_small
@@ -87,6 +87,7 @@ def reduce_pairs(
     among = np.arange(len(source.status)) if among is None else among
     place = np.empty(len(source.status), dtype=np.intp)
     place[among] = np.arange(len(among))
+    check_pair_table(len(among), *shape)
     result = np.zeros((len(among), len(among), *shape))
     mirror = (1, 0, *range(len(shape) + 1, 1, -1))
     for rows, columns, reduced in walk_pairs(source, reduce, among):

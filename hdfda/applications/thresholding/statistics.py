@@ -10,6 +10,7 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.applications.thresholding.levels import Tally
+from hdfda.arrays import check_pair_table
 from hdfda.smoothing.crossvalidation import deal_folds
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.status import OK
@@ -97,6 +98,7 @@ def survey(
     signs = np.zeros((n_flips, n))
     signs[:, present] = np.random.default_rng(0).choice([-1.0, 1.0], (n_flips, present.sum()))
 
+    check_pair_table(p)
     statistic = np.zeros((p, p))
     tally = Tally(n_folds, n_flips, 1.0 if norms is None else norms.max() or 1.0)
     reduce = _Reduction(quadrature, training, signs, norms)

@@ -132,7 +132,9 @@ def _marginals(residuals: Sequence[Sample], candidates: np.ndarray) -> tuple[Bes
 
     def errors(step: int) -> _Errors:
         table = _table(tuple(GRID), candidates[step], np.float32)
-        design, response = (binned._moments(squares[kind], table, table, kind) for kind in ORDERS)
+        design, response = (
+            binned.smoothed_moments(squares[kind], table, table, kind) for kind in ORDERS
+        )
         # Each observation's product with itself, of weight 1, has been subtracted already.
         plane = exact_plane(design, gross=design[0] + 1)
         surfaces.append(plane.fit(response))
