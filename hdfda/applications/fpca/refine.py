@@ -82,9 +82,14 @@ def _fine_detail(sample: Sample, start: CurveModel, basis: Basis, binning: Binni
     roots, mean = np.sqrt(counts + 0.01), start.mean - start.mean.mean()
     coefficients = np.linalg.lstsq((basis.functions * roots).T, mean * roots, rcond=1e-8)[0]
     detail = mean - coefficients @ basis.functions
-    # Only the rough part of the residuals can pass for fine detail.
+    # Where every subject is seen at every time, only the rough part of the residuals can pass for
+    # detail. Elsewhere all of them can, as the subjects change from one time to the next.
     steps = np.diff(sample.values - binning.interpolate(start.mean))[sample.follows]
-    noise_energy = len(counts) * max(np.mean(steps**2) / 2, 1e-9 * start.noise_variance)
+    complete = min(
+        np.mean(sample.counts[sample.counts > 0]) / np.count_nonzero(counts > 0.0101), 1.0
+    )
+    variance = complete * np.mean(steps**2) / 2 + (1 + 1e-9 - complete) * start.noise_variance
+    noise_energy = 2 * len(counts) * variance
     return detail * (1 - noise_energy / max(counts @ detail**2, noise_energy))
 
 
