@@ -42,19 +42,23 @@ class Kernel:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Weights at the distances `x`, in bandwidths."""
         square = x * x
-        if self.compact:
-            weight = (square <= EDGE**2).astype(float)
-            np.minimum(square, 1.0, out=square)
-        else:
-            # The cap spares exp, and the products after it, the slow subnormal numbers.
-            weight = np.exp(np.maximum(-0.5 * square, -300.0))
+        if self.compact and len(self.polynomial) == 1:
+            return (square <= EDGE**2).astype(float)
+        if self.compact:  # the polynomial is zero on the edge, and so beyond it
+            return self._polynomial_of(np.minimum(square, 1.0, out=square))
+        # The cap spares exp, and the products after it, the slow subnormal numbers.
+        weight = np.exp(np.maximum(-0.5 * square, -300.0))
         if len(self.polynomial) > 1:
-            factor = self.polynomial[-1] * square
-            for coefficient in self.polynomial[-2:0:-1]:
-                factor = (factor + coefficient) * square
-            factor += self.polynomial[0]
+            factor = self._polynomial_of(square)
             weight *= np.maximum(factor, 0.0) if self.nonnegative else factor
         return weight
+
+    def _polynomial_of(self, square: np.ndarray) -> np.ndarray:
+        value = self.polynomial[-1] * square
+        for coefficient in self.polynomial[-2:0:-1]:
+            value = (value + coefficient) * square
+        value += self.polynomial[0]
+        return value
 
     def stabilised(self) -> "Kernel":
         """The kernel without negative weights, which could empty any window by cancelling."""
