@@ -92,6 +92,13 @@ def test_repeated_entry_errors_do_not_shape_the_model():
     assert_allclose([pca[0].eigenvalues[0], pca[0].noise_variance], [0.05**2, 0.03**2], rtol=0.1)
 
 
+def test_a_jump_is_believed_at_the_last_visit_but_not_if_the_curve_returns():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 1)) + rng.normal(0, 0.3, (300, 5))
+    values[0, 2] = values[1, 4] = 20
+    assert analyse(values, np.arange(5)).spikes()["subject"].tolist() == [0]
+
+
 def test_a_subject_who_stays_extreme_is_believed():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 1)) + rng.normal(0, 0.3, (300, 5))

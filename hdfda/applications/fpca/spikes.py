@@ -57,6 +57,8 @@ class SpikeLimits:
         """Pull each spike in to the most extreme value that its neighbours make plausible."""
         rows = np.flatnonzero((sample.values < self.low) | (sample.values > self.high))
         rows = rows[sample.counts[sample.subject[rows]] > 1]  # a lone value has no witness
+        # A jump at the last visit may be the start of something real: nothing later refutes it.
+        rows = rows[np.append(sample.follows, False)[rows] | self.is_absurd(sample.values[rows])]
         if not len(rows):
             return sample
         counts = sample.counts[sample.subject[rows]]
