@@ -43,6 +43,12 @@ class Sample:
         repeats = self.subject[1:][self.follows & (np.diff(self.times) == 0)]
         return self.counts - np.bincount(repeats, minlength=self.n_subjects)
 
+    @property
+    def gaps(self) -> np.ndarray:
+        """The times between successive visits of a subject, over all subjects."""
+        steps = np.diff(self.times)[self.follows]
+        return steps[steps > 0]
+
     def where(self, keep: np.ndarray) -> "Sample":
         """The observations marked by the booleans `keep`."""
         if keep.all():

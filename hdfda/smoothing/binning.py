@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+LEAST_LOAD = 0.0101  # a node with less of an observation than this is empty
+
 
 def choose_nodes(times: np.ndarray, size: int) -> np.ndarray:
     """The distinct `times` if there are about `size` or fewer, else `size` even steps."""

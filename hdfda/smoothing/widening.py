@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdfda.data.sample import Sample
-from hdfda.smoothing.binning import Binning
+from hdfda.smoothing.binning import LEAST_LOAD, Binning
 from hdfda.smoothing.kernels import Kernel, Windows
 
 # Observations that every window must have near its centre. A surface spreads them over two axes.
 _MEAN_SUPPORT = 10
 _SURFACE_SUPPORT = 20
-_LEAST_LOAD = 0.0101  # a node with less of an observation than this is empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +56,7 @@ def surface_widening(kernel: Kernel, sample: Sample, nodes: np.ndarray) -> Widen
     No product lies closer to the diagonal than the shortest gap between two visits, so
     cross-validation cannot see the diagonal. The windows must bridge that gap all the same.
     """
-    gaps = np.diff(sample.times)[sample.follows]
-    gaps = gaps[gaps > 0]
-    return _widening(kernel, sample, nodes, _SURFACE_SUPPORT, _kth(gaps, _SURFACE_SUPPORT))
+    return _widening(kernel, sample, nodes, _SURFACE_SUPPORT, _kth(sample.gaps, _SURFACE_SUPPORT))
 
 
 def _widening(
@@ -67,7 +64,7 @@ def _widening(
 ) -> Widening:
     times = np.sort(sample.times)
     distinct = times[np.append(True, times[1:] > times[:-1])]
-    occupied = Binning.of(times, nodes).totals(np.ones(len(times))) > _LEAST_LOAD
+    occupied = Binning.of(times, nodes).totals(np.ones(len(times))) > LEAST_LOAD
     centres = np.unique(np.clip(nodes[occupied], times[0], times[-1]))
     reach = np.maximum(
         _distance_to_kth(distinct, centres, 2),  # a line needs two times

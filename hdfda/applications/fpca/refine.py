@@ -14,7 +14,7 @@ from hdfda.applications.fpca.likelihood import Likelihood
 from hdfda.applications.fpca.model import CurveModel, eigenpairs
 from hdfda.applications.fpca.spikes import SpikeLimits
 from hdfda.data.sample import Sample
-from hdfda.smoothing.binning import Binning
+from hdfda.smoothing.binning import LEAST_LOAD, Binning
 from hdfda.smoothing.grid import trapezoid_weights
 
 # A fixed count keeps the result a continuous function of the data. By then the errors on
@@ -41,8 +41,7 @@ def refined_model(
     present = sample.counts > 0
     weights = subject_weights[present] / subject_weights[present].mean()
     design = binning.interpolate(basis.functions).T
-    gaps = np.diff(sample.times)[sample.follows]
-    kernels = basis.kernels(np.quantile(gaps[gaps > 0], 0.1))
+    kernels = basis.kernels(np.quantile(sample.gaps, 0.1))
     # As many factors as there are visit times would leave nothing to tell the noise by.
     n_factors = min(4 + len(basis.places) // 8, len(np.unique(sample.times)) - 1)
     state = _initial(start, basis, kernels, n_factors, offset, unit)
@@ -86,7 +85,7 @@ def _fine_detail(sample: Sample, start: CurveModel, basis: Basis, binning: Binni
     # detail. Elsewhere all of them can, as the subjects change from one time to the next.
     steps = np.diff(sample.values - binning.interpolate(start.mean))[sample.follows]
     complete = min(
-        np.mean(sample.counts[sample.counts > 0]) / np.count_nonzero(counts > 0.0101), 1.0
+        np.mean(sample.counts[sample.counts > 0]) / np.count_nonzero(counts > LEAST_LOAD), 1.0
     )
     variance = complete * np.mean(steps**2) / 2 + (1 + 1e-9 - complete) * start.noise_variance
     noise_energy = 2 * len(counts) * variance
