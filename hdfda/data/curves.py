@@ -1,8 +1,9 @@
 """The container of observations that all of hdfda starts from."""
 
+import numbers
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from hdfda.data import layouts
 from hdfda.data.history import History
 from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample
+from hdfda.data.subjects import Subject
 from hdfda.data.times import Clock, on_clock, typed_times
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning
 
@@ -140,6 +142,31 @@ class Curves(Frozen):
         labels = subjects.rename("subject"), variables.rename("variable")
         return cls(*labels, *arrays, dropped, history or History())
 
+    @classmethod
+    def take(cls, sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "Curves":
+        """The subjects at `places` among those of all the `sources`, under sorted `labels`."""
+        first = sources[0]
+        for other in sources[1:]:
+            other.check_comparable(first)
+            if not other.variables.equals(first.variables):
+                raise DataError(
+                    f"Some subjects have the variables {listing(first.variables)}, and others "
+                    f"{listing(other.variables)}. Select the same in all."
+                )
+        shifts = _offsets(np.array([len(own.times) for own in sources]))
+        starts = [
+            shift + own.offsets[:-1].reshape(-1, len(own))
+            for own, shift in zip(sources, shifts, strict=False)
+        ]
+        counts = np.hstack([own.counts.T for own in sources])[:, places].ravel()
+        offsets = _offsets(counts)
+        rows = np.repeat(np.hstack(starts)[:, places].ravel() - offsets[:-1], counts)
+        rows += np.arange(len(rows))
+        times = np.concatenate([own.times for own in sources])[rows]
+        values = np.concatenate([own.values for own in sources])[rows]
+        history = replace(first.history, notes=())
+        return cls(labels.rename("subject"), first.variables, times, values, offsets, {}, history)
+
     @cached_property
     def domain(self) -> tuple[float, float]:
         """The first and the last observed time."""
@@ -169,6 +196,14 @@ class Curves(Frozen):
         labels = self.subjects[rows], self.variables[columns]
         arrays = self.times[keep], self.values[keep], _offsets(counts[chosen])
         return Curves(*labels, *arrays, history=replace(self.history, notes=()))
+
+    def by_subject(self) -> pd.Series:
+        """A column named "curves" with a cell a subject, to put beside outcomes and covariates.
+
+        `hdfda.FPCATransformer` takes any rows of it.
+        """
+        cells = [Subject(self, i) for i in range(len(self))]
+        return pd.Series(cells, self.subjects, dtype=object, name="curves")
 
     def log(self, variables: Any = None) -> "Curves":
         """Take natural logarithms of the values of some variables, by default all."""
@@ -240,6 +275,18 @@ class Curves(Frozen):
 
     def _of_variables(self, per_variable: np.ndarray) -> np.ndarray:
         return np.repeat(per_variable, np.diff(self.offsets[:: len(self.subjects)]))
+
+    # These two let scikit-learn split curves by subject.
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def __getitem__(self, position: int) -> Subject:
+        if not isinstance(position, numbers.Integral):
+            raise HdfdaError(
+                f"curves[i] takes the position of one subject, not {position!r}. Pick by label "
+                "with curves.select(subjects=..., variables=...)."
+            )
+        return Subject(self, range(len(self))[position])
 
     def __repr__(self) -> str:
         counts = self.counts

@@ -61,6 +61,11 @@ class FPCA:
         return np.array([own.mean for own in self])
 
     @property
+    def names(self) -> list[str]:
+        """Column names of the scores, such as "bili_pc1"."""
+        return [name for own in self for name in own.names]
+
+    @property
     def scores(self) -> pd.DataFrame:
         """Scores of the fitted subjects: a row a subject, and columns such as "bili_pc1"."""
         return self.transform()
@@ -77,8 +82,7 @@ class FPCA:
     def transform(self, curves: Curves | None = None, outside: str = "error") -> pd.DataFrame:
         """Scores, with a row a subject and a column a component. An absent curve scores zero."""
         scores = np.hstack(self._scores(curves, outside))
-        names = [name for own in self for name in own.names]
-        return pd.DataFrame(scores, index=(curves or self).subjects, columns=names)
+        return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
 
     def reconstruct(self, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
         """Fitted curves on the grid, of shape (n, p, R): equation (18) of the paper."""
@@ -182,8 +186,7 @@ class FPCA:
     def eigenfunction_table(self) -> pd.DataFrame:
         """The eigenfunctions, with a row a time and the same columns as the scores."""
         functions = np.vstack([own.eigenfunctions for own in self])
-        names = [name for own in self for name in own.names]
-        return pd.DataFrame(functions.T, index=pd.Index(self.grid, name="time"), columns=names)
+        return pd.DataFrame(functions.T, index=pd.Index(self.grid, name="time"), columns=self.names)
 
     def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw the leading eigenfunctions of some variables, by default the first few."""
