@@ -1,0 +1,8 @@
+"""Run independent tasks on all cores, or on a cluster, with a progress bar on long work.
+
+Threads are the default. ``joblib.parallel_config`` changes their number, or the backend.
+"""
+
+from hdfda.parallel.dispatch import run, stream
+
+__all__ = ["run", "stream"]

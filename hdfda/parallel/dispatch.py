@@ -1,0 +1,86 @@
+"""Choose where tasks run, from joblib's configuration."""
+
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+from hdfda.parallel.processes import in_processes, on_cluster
+from hdfda.parallel.threads import in_threads
+from hdfda.parallel.worker import is_worker, one_blas_thread
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PROGRESS_DELAY_SECONDS = 2.0
+# Work that ends sooner than this does not repay importing joblib.
+_IMPORT_SECONDS = 0.05
+# How many results of a stream may be under way or waiting, for each worker.
+_AHEAD = 4
+# Enough batches for the workers to end together, and few enough that messages cost little.
+_BATCHES_A_WORKER = 8
+
+
+def run(task: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+    """Apply `task` to every item, and return the results in order. See `stream`."""
+    return list(_with_progress(_results(task, items, paced=False), len(items), label))
+
+
+def stream(task: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+    """Yield ``task(item)`` for every item in order. Workers stay only a few items ahead.
+
+    BLAS has one thread a task. That avoids oversubscription, and makes the numbers the same
+    with any number of workers. Of several errors, that of the first item is raised. `label`
+    names the progress bar, which shows on terminals only.
+
+    A task may run in another process, so it must not count on changing what it closes over.
+    That is sent to each worker once a call, while items and results travel every time.
+    """
+    return _with_progress(_results(task, items, paced=True), len(items), label)
+
+
+def _with_progress(
+    results: Generator[Result, None, None], total: int, label: str
+) -> Iterator[Result]:
+    due = time.perf_counter() + _PROGRESS_DELAY_SECONDS
+    with one_blas_thread(), closing(results):
+        for done, result in enumerate(results, 1):
+            yield result
+            if done < total and time.perf_counter() > due and not is_worker():
+                from tqdm import tqdm
+
+                yield from tqdm(results, label, total, initial=done, disable=None, leave=False)
+
+
+def _results(
+    task: Callable[[Item], Result], items: Sequence[Item], paced: bool
+) -> Generator[Result, None, None]:
+    if is_worker():  # the outer call already fills the cores
+        yield from map(task, items)
+        return
+    done, due = 0, time.perf_counter() + _IMPORT_SECONDS
+    while "joblib" not in sys.modules and done < len(items) and time.perf_counter() < due:
+        yield task(items[done])  # without joblib, nobody can have configured it
+        done += 1
+    if done < len(items):
+        yield from _by_backend(task, items[done:], paced)
+
+
+def _by_backend(
+    task: Callable[[Item], Result], items: Sequence[Item], paced: bool
+) -> Iterator[Result]:
+    from joblib.parallel import get_active_backend
+
+    # A preference for threads resets the number of jobs, so that is asked for without it.
+    backend, jobs = get_active_backend(prefer="threads")[0], get_active_backend()[1]
+    workers = backend.effective_n_jobs(jobs or -1)
+    ahead = _AHEAD * workers if paced else len(items)
+    batch_size = 1 if paced else max(len(items) // (_BATCHES_A_WORKER * workers), 1)
+    if hasattr(backend, "client"):
+        return on_cluster(task, items, backend, batch_size, ahead)
+    if workers == 1 or len(items) == 1:
+        return map(task, items)
+    if getattr(backend, "uses_threads", False):
+        return in_threads(task, items, workers, ahead)
+    return in_processes(task, items, workers, batch_size, ahead)
