@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Sequence
 
 from hdfda import __version__
-from hdfda.cli import analyze, predict, study
+from hdfda.cli import analyze, plot, predict, study
 from hdfda.cli.running import run_command
 
 # Each has add_parser(subparsers), which sets the default `run` to a function of the options.
-COMMANDS = (analyze, predict, study)
+COMMANDS = (analyze, plot, predict, study)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,30 +1,37 @@
-"""``hdfda analyze``: from a file to a folder of tables and plots."""
+"""``hdfda analyze``: from a file to a report, with its tables and plots."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
 from hdfda.applications.fpca.fit import fpca
-from hdfda.cli import graph, joint, prediction, thresholding
-from hdfda.cli.inputs import add_input_options, number_or_word, read_input
-from hdfda.report import regime
+from hdfda.applications.fpca.result import FPCA
+from hdfda.cli import design, graph, joint, prediction, thresholding
+from hdfda.cli.inputs import add_input_options, given, number_or_word, read_input
+from hdfda.cli.running import noting_warnings
+from hdfda.cli.script import Script
 from hdfda.report.components import components_section
 from hdfda.report.folder import check_folder, summary_text, write_folder
+from hdfda.report.page import render_page
 from hdfda.report.section import Section
 from hdfda.smoothing.kernels import KERNELS
 from hdfda.smoothing.smooth import smooth
 from hdfda.smoothing.support import SAME_VISIT
 from hdfda.smoothing.weights import SCHEMES
 
-# Further analyses. Each has add_options(parser), and run(pca, options), which returns a list of
-# sections: empty if the options do not ask for it. An optional check(curves, options) refuses
-# mistakes before the long work.
-STEPS: tuple[Any, ...] = (regime, joint, thresholding, graph, prediction)
+# Further analyses. Each has add_options(parser), and run(pca, options, script), which returns a
+# list of sections: empty if the options do not ask for it. An optional check(curves, options)
+# refuses mistakes before the long work.
+STEPS: tuple[Any, ...] = (design, joint, thresholding, graph, prediction)
+
+_SMOOTHING = (
+    "mean_bandwidth", "covariance_bandwidth", "kernel", "weights", "same_visit", "grid", "domain",
+)  # fmt: skip
 
 
 def add_parser(subparsers: Any) -> None:
     """Describe the command and its options."""
-    about = "smooth every variable, and find its components, scores and fitted curves"
+    about = "write a report of means, components, fitted curves and how the variables covary"
     parser = subparsers.add_parser("analyze", help=about, description=about.capitalize() + ".")
     parser.set_defaults(run=run)
     parser.add_argument(
@@ -33,6 +40,11 @@ def add_parser(subparsers: Any) -> None:
         default=Path("results"),
         metavar="DIR",
         help="where to write (default: results)",
+    )
+    parser.add_argument(
+        "--hide-subjects",
+        action="store_true",
+        help="keep single subjects' observations, curves and ids out of report.html",
     )
     add_input_options(parser)
 
@@ -67,9 +79,7 @@ def add_parser(subparsers: Any) -> None:
         metavar="D",
         help="a count, or a share of the variance such as 0.95 (default: chosen from the data)",
     )
-    group.add_argument(
-        "--scores", choices=("pace", "trapezoid"), default="pace", help="default: pace"
-    )
+    group.add_argument("--scores", choices=("pace", "trapezoid"), help="default: pace")
     group.add_argument("--textbook", action="store_true", help="skip the likelihood refinement")
     for step in STEPS:
         step.add_options(parser)
@@ -78,25 +88,31 @@ def add_parser(subparsers: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     """Analyse the file, write the folder, and print the summary."""
     check_folder(options.out)
-    curves, reading = read_input(options)
+    script = Script()
+    with noting_warnings() as warned:
+        pca, sections = _analyse(options, script)
+
+    def texts(figures: Path) -> dict[str, str]:
+        title, python = Path(options.file).name, str(script)
+        page = render_page(title, pca, sections, python, warned, options.hide_subjects, figures)
+        return {"report.html": page, "reproduce.py": python}
+
+    names = write_folder(options.out, sections, texts=texts)
+    print(summary_text(sections))
+    print(f"\nWrote {len(names)} files to {options.out}. Open {options.out / 'report.html'}")
+
+
+def _analyse(options: argparse.Namespace, script: Script) -> tuple[FPCA, list[Section]]:
+    curves, reading = read_input(options, script)
     for step in STEPS:
         if hasattr(step, "check"):
             step.check(curves, options)
-    fit = smooth(
-        curves,
-        mean_bandwidth=options.mean_bandwidth,
-        covariance_bandwidth=options.covariance_bandwidth,
-        kernel=options.kernel,
-        weights=options.weights,
-        same_visit=options.same_visit,
-        grid="auto" if options.grid is None else options.grid,
-        domain=options.domain,
-    )
-    pca = fpca(fit, options.components, options.scores, refine=not options.textbook)
-    sections = [reading, Section(repr(fit)), components_section(pca)]
+    settings = given(**{name: getattr(options, name) for name in _SMOOTHING})
+    fit = script.call("fit", smooth, curves, **settings)
+    settings = given(n_components=options.components, scores=options.scores)
+    pca = script.call("pca", fpca, fit, **settings, refine=not options.textbook)
+    components = components_section(pca, options.components, options.hide_subjects)
+    sections = [reading, Section(repr(fit)), components]
     for step in STEPS:
-        sections += step.run(pca, options)
-    models = {name: model for section in sections for name, model in section.models.items()}
-    names = write_folder(options.out, sections, models)
-    print(summary_text(sections))
-    print(f"\nWrote {len(names)} files to {options.out}; start with scores.csv and fitted.png.")
+        sections += step.run(pca, options, script)
+    return pca, sections

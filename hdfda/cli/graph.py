@@ -5,10 +5,15 @@ import argparse
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.graph.fit import check_penalty, graphical_lasso
 from hdfda.applications.graph.rules import RULES
-from hdfda.cli.inputs import number_or_word
+from hdfda.cli.inputs import given, number_or_word
+from hdfda.cli.script import Script
+from hdfda.cli.usual import usual_step
 from hdfda.data.curves import Curves
-from hdfda.report.graph import graph_section
+from hdfda.report.graph import TITLE, graph_section
 from hdfda.report.section import Section
+
+# The time grows with the cube of this, and is some seconds here.
+_MOST_COMPONENTS = 500
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +21,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("network")
     group.add_argument(
         "--graph",
-        action="store_true",
-        help="find which variables depend on each other, given all the others",
+        action=argparse.BooleanOptionalAction,
+        help="find which variables depend on each other, given all the others (default: "
+        f"if they have at most {_MOST_COMPONENTS} components in all)",
     )
     group.add_argument(
         "--graph-penalty",
@@ -30,15 +36,22 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def check(curves: Curves, options: argparse.Namespace) -> None:
     """Refuse bad options before the long work."""
-    check_penalty(_penalty(options), options.graph_edges)
+    check_penalty(
+        "auto" if options.graph_penalty is None else options.graph_penalty, options.graph_edges
+    )
 
 
-def run(pca: FPCA, options: argparse.Namespace) -> list[Section]:
-    """Fit the graph, if any of the options asks for it."""
-    if not options.graph and options.graph_penalty is None and options.graph_edges is None:
-        return []
-    return [graph_section(graphical_lasso(pca, _penalty(options), n_edges=options.graph_edges))]
+def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
+    """Fit the graph, if an option asks for it or the size allows."""
+    settings = given(penalty=options.graph_penalty, n_edges=options.graph_edges)
+    too_large = ""
+    if (count := sum(own.n_components for own in pca)) > _MOST_COMPONENTS:
+        too_large = (
+            f"The variables have {count:,} components in all, and more than {_MOST_COMPONENTS} "
+            "can take minutes; --components sets fewer."
+        )
 
+    def step() -> Section:
+        return graph_section(script.call("graph", graphical_lasso, pca, **settings))
 
-def _penalty(options: argparse.Namespace) -> float | str:
-    return "auto" if options.graph_penalty is None else options.graph_penalty
+    return [usual_step("graph", TITLE, options.graph, bool(settings), too_large, step)]

@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from hdfda.cli.script import Script
 from hdfda.data import datasets
 from hdfda.data.cells import CENSORED
 from hdfda.data.curves import Curves
 from hdfda.data.files import read
 from hdfda.data.labels import locate
 from hdfda.data.times import SECONDS
+from hdfda.report.data import data_section
 from hdfda.report.section import Section
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -77,21 +79,35 @@ def add_file_options(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
-def read_input(options: argparse.Namespace) -> tuple[Curves, Section]:
+def read_input(options: argparse.Namespace, script: Script | None = None) -> tuple[Curves, Section]:
     """The curves that the options ask for, and a section that says what was read."""
-    curves = read_file(options)
+    script = script or Script()
+    curves = read_file(options, script)
     if options.log is not None:
-        curves = curves.log(typed_labels(curves.variables, options.log) if options.log else None)
+        names = typed_labels(curves.variables, options.log).tolist()
+        curves = script.call("curves", curves.log, variables=names or None)
     if options.rescale_time:
-        curves = curves.rescale_time()
-    return curves, Section(repr(curves))
+        curves = script.call("curves", curves.rescale_time)
+    return curves, data_section(curves)
 
 
-def read_file(options: argparse.Namespace, like: Any = None) -> Curves:
+def read_file(options: argparse.Namespace, script: Script, like: Any = None) -> Curves:
     """Read the file as the options of `add_file_options` say."""
-    is_bundled = options.file in datasets.NAMES and not Path(options.file).is_file()
-    path = datasets.path(options.file) if is_bundled else options.file
-    return read(path, like=like, **{name: getattr(options, name) for name in _READ_OPTIONS})
+    path = options.file
+    if is_bundled(path):
+        path = script.known_as(f"hdfda.datasets.path({path!r})", datasets.path(path))
+    settings = {name: getattr(options, name) for name in _READ_OPTIONS}
+    return script.call("curves", read, path, like=like, **settings)
+
+
+def is_bundled(file: str) -> bool:
+    """Whether `file` names a bundled data set, and no file of the user's."""
+    return file in datasets.NAMES and not Path(file).is_file()
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """The `settings` whose options were given."""
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def typed_labels(variables: pd.Index, words: list[str]) -> pd.Index:

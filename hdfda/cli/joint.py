@@ -1,13 +1,13 @@
 """The step of ``hdfda analyze`` that finds components of all the variables together."""
 
 import argparse
-from typing import Any
 
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.joint.bases import BASES
 from hdfda.applications.joint.fit import multivariate_fpca, sparse_fpca
 from hdfda.applications.joint.weights import SCHEMES
-from hdfda.cli.inputs import number_or_word
+from hdfda.cli.inputs import given, number_or_word
+from hdfda.cli.script import Script
 from hdfda.report.joint import joint_section
 from hdfda.report.section import Section
 
@@ -45,18 +45,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--sparse-basis", choices=BASES, help="default: bspline")
 
 
-def run(pca: FPCA, options: argparse.Namespace) -> list[Section]:
+def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
     """The sections that the options ask for."""
-    common = _given(n_components=options.joint_components, weights=options.joint_weights)
-    own = _given(selection=options.sparse_selection, basis=options.sparse_basis)
+    common = given(n_components=options.joint_components, weights=options.joint_weights)
+    own = given(selection=options.sparse_selection, basis=options.sparse_basis)
     sparse = options.sparse or own
-    sections = []
+    results = {}
     if options.joint or (common and not sparse):
-        sections.append(joint_section(multivariate_fpca(pca, **common), "joint"))
+        results["joint"] = script.call("joint", multivariate_fpca, pca, **common)
     if sparse:
-        sections.append(joint_section(sparse_fpca(pca, **common, **own), "sparse"))
-    return sections
-
-
-def _given(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+        results["sparse"] = script.call("sparse", sparse_fpca, pca, **common, **own)
+    return [joint_section(result, name) for name, result in results.items()]

@@ -9,6 +9,7 @@ import pandas as pd
 from hdfda.applications.queries import INTERVALS, OUTSIDE
 from hdfda.arrays import check_size
 from hdfda.cli.inputs import add_file_options, read_file
+from hdfda.cli.script import Script
 from hdfda.data.curves import Curves, curves_behind
 from hdfda.data.files import read_subject_table
 from hdfda.data.labels import locate
@@ -77,7 +78,7 @@ def run(options: argparse.Namespace) -> None:
         )
     if options.times and not has_curves:
         raise HdfdaError(f"{path} predicts an outcome, not curves. Leave out --times.")
-    curves = read_file(options, like=model)
+    curves = read_file(options, Script(), like=model)
     tables = (_curve_tables if has_curves else _outcome_tables)(model, curves, options)
     sections = [Section(f"Model: {model!r}"), Section(repr(curves), tables)]
     names = write_folder(options.out, sections, command="predict")

@@ -1,13 +1,14 @@
 """The step of ``hdfda analyze`` that predicts an outcome from the curves."""
 
 import argparse
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.prediction.fit import discriminant, regress
-from hdfda.applications.prediction.result import Discriminant, Regression
+from hdfda.cli.inputs import is_bundled
+from hdfda.cli.script import Script
 from hdfda.data import datasets
 from hdfda.data.curves import Curves
 from hdfda.data.files import read_subject_table
@@ -22,7 +23,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("prediction")
     group.add_argument(
         "--outcomes",
-        type=Path,
         metavar="FILE",
         help="a table with one row a subject; a bundled data set has its own",
     )
@@ -34,31 +34,41 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def check(curves: Curves, options: argparse.Namespace) -> None:
     """Refuse a bad table or column before the long work."""
-    _outcomes(curves.subjects, options)
+    _outcomes(curves.subjects, options, Script())
 
 
-def run(pca: FPCA, options: argparse.Namespace) -> list[Section]:
+def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
     """Fit each model that the options ask for."""
-    table, covariates = _outcomes(pca.subjects, options)
-    models: list[Regression | Discriminant] = []
-    if options.regress is not None:
-        models.append(regress(pca, table[options.regress], table[covariates]))
-    if options.classify is not None:
-        models.append(discriminant(pca, table[options.classify], table[covariates]))
+    table = _outcomes(pca.subjects, options, script)
+
+    def columns(names: str | list[str] | None) -> Any:
+        return None if names is None else script.known_as(f"outcomes[{names!r}]", table[names])
+
+    covariates = columns(options.covariates)
+    models: list[Any] = [
+        script.call(name, fit, pca, columns(response), covariates=covariates)
+        for name, fit, response in [
+            ("regression", regress, options.regress),
+            ("discriminant", discriminant, options.classify),
+        ]
+        if response is not None
+    ]
     return list(map(prediction_section, models))
 
 
-def _outcomes(subjects: pd.Index, options: argparse.Namespace) -> tuple[pd.DataFrame, list[str]]:
-    """The table, with a row for each of `subjects`, and the columns that are covariates."""
+def _outcomes(subjects: pd.Index, options: argparse.Namespace, script: Script) -> pd.DataFrame:
+    """The table, with a row for each of `subjects`; empty if nothing is to be predicted."""
     responses = [name for name in (options.regress, options.classify) if name is not None]
     if not responses:
         if options.outcomes or options.covariates:
             raise HdfdaError("Name the column to predict, with --regress or --classify.")
-        return pd.DataFrame(), []
+        return pd.DataFrame()
     if options.outcomes:
-        table = read_subject_table(options.outcomes, options.outcomes_subject or options.subject)
-    elif options.file in datasets.NAMES and not Path(options.file).is_file():
-        table = datasets.subjects(options.file)
+        column = options.outcomes_subject or options.subject
+        table = script.call("outcomes", read_subject_table, options.outcomes, subject=column)
+    elif is_bundled(options.file):
+        source = f"hdfda.datasets.subjects({options.file!r})"
+        table = script.assign("outcomes", source, datasets.subjects(options.file))
     else:
         raise HdfdaError("Give the table that holds the outcome, with --outcomes FILE.")
     covariates = options.covariates or []
@@ -73,4 +83,5 @@ def _outcomes(subjects: pd.Index, options: argparse.Namespace) -> tuple[pd.DataF
             f"{listing(table.index, 3)}. For an outcome that is unknown, add a row with an empty "
             "cell."
         )
-    return table.iloc[rows].set_axis(subjects), covariates
+    matched = "outcomes.rename(index=str).loc[pca.subjects.astype(str)].set_axis(pca.subjects)"
+    return script.assign("outcomes", matched, table.iloc[rows].set_axis(subjects))

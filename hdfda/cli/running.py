@@ -3,9 +3,11 @@
 import io
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from hdfda.errors import HdfdaError
+from hdfda.errors import HdfdaError, HdfdaWarning
 
 ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
@@ -37,3 +39,18 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
         except KeyboardInterrupt:
             print(f"{program}: interrupted", file=sys.stderr)
             return INTERRUPTED_STATUS
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Gather the texts of hdfda's own warnings. They are still shown as they come."""
+    texts, show = [], warnings.showwarning
+
+    def note(message: Warning | str, *details: Any) -> None:
+        if isinstance(message, HdfdaWarning):
+            texts.append(str(message))
+        show(message, *details)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = note  # type: ignore[assignment]
+        yield texts

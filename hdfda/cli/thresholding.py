@@ -1,14 +1,22 @@
 """The thresholding step of ``hdfda analyze``."""
 
 import argparse
+import math
 
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.thresholding.common import KINDS
 from hdfda.applications.thresholding.fit import METHODS, threshold
 from hdfda.applications.thresholding.rules import RULES
-from hdfda.cli.inputs import number_or_word
+from hdfda.cli.inputs import given, number_or_word
+from hdfda.cli.script import Script
+from hdfda.cli.usual import usual_step
+from hdfda.errors import DataError
 from hdfda.report.section import Section
-from hdfda.report.thresholding import thresholding_section
+from hdfda.report.thresholding import TITLE, thresholding_section
+
+# The time grows with pairs times subjects, but is hardly less for fewer subjects than these.
+_FEWEST_SUBJECTS = 100
+_MOST_PAIRS_TIMES_SUBJECTS = 3_000_000
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +24,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "thresholding", "Find which pairs of variables covary. Any of these options turns it on."
     )
-    group.add_argument("--threshold", action="store_true", help="threshold with the defaults")
+    group.add_argument(
+        "--threshold", action=argparse.BooleanOptionalAction, help="default: if the size allows"
+    )
     group.add_argument("--threshold-method", choices=METHODS, help="default: adaptive")
     group.add_argument("--threshold-rule", choices=RULES, help="default: soft")
     levels = group.add_mutually_exclusive_group()
@@ -35,19 +45,28 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--factor-kind", choices=KINDS, help="default: the one that fits better")
 
 
-def run(pca: FPCA, options: argparse.Namespace) -> list[Section]:
-    """Threshold the smoothed covariance, if an option asks for it."""
-    settings = {
-        "method": options.threshold_method,
-        "rule": options.threshold_rule,
-        "level": options.threshold_level if options.threshold_fdr is None else "fdr",
-        "q": options.threshold_fdr,
-        "n_factors": options.factors,
-        "factors": options.factor_kind,
-    }
-    given = {name: value for name, value in settings.items() if value is not None}
-    if not (options.threshold or given):
-        return []
+def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
+    """Threshold the smoothed covariance, if an option asks for it or the size allows."""
+    settings = given(
+        method=options.threshold_method,
+        rule=options.threshold_rule,
+        level=options.threshold_level if options.threshold_fdr is None else "fdr",
+        q=options.threshold_fdr,
+        n_factors=options.factors,
+        factors=options.factor_kind,
+    )
     if options.factor_kind:
-        given.setdefault("n_factors", "auto")
-    return [thresholding_section(threshold(pca.fit, **given))]
+        settings.setdefault("n_factors", "auto")
+    n, pairs, too_large = len(pca.subjects), math.comb(len(pca.variables), 2), ""
+    if pairs > (most := _MOST_PAIRS_TIMES_SUBJECTS // max(n, _FEWEST_SUBJECTS)):
+        too_large = (
+            f"There are {pairs:,} pairs of variables, and with {n:,} subjects more than {most:,} "
+            "can take minutes."
+        )
+
+    def step() -> Section:
+        if not pairs and not (options.threshold or settings):
+            raise DataError("There is only one variable, so there is no pair.")
+        return thresholding_section(script.call("thresholded", threshold, pca.fit, **settings))
+
+    return [usual_step("threshold", TITLE, options.threshold, bool(settings), too_large, step)]

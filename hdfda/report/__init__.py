@@ -1,1 +1,1 @@
-"""What ``hdfda analyze`` writes: tables, plots and a summary."""
+"""What ``hdfda analyze`` writes: tables, plots, a summary and the page report.html."""

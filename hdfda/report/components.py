@@ -8,7 +8,9 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.applications.fpca.result import FPCA
-from hdfda.report.section import MOST_PAGES, Section, pages
+from hdfda.report.cards import cards
+from hdfda.report.findings import followed_share, mean_changes
+from hdfda.report.section import MOST_PAGES, Chapter, Section, pages
 from hdfda.smoothing.status import OK
 
 if TYPE_CHECKING:
@@ -26,8 +28,8 @@ _PRINTED_COLUMNS = {
 }
 
 
-def components_section(pca: FPCA) -> Section:
-    """Tables and plots of every variable's smoothing and components."""
+def components_section(pca: FPCA, n_components: float | None, hide_subjects: bool) -> Section:
+    """Every variable's smoothing and components, of which `n_components` were asked for."""
     fit = pca.fit
     variables = fit.summary().drop(columns="status").join(pca.summary())
     estimable = pca.variables[fit.status == OK]
@@ -63,7 +65,17 @@ def components_section(pca: FPCA) -> Section:
     if len(spikes := pca.spikes()):
         tables["spikes"] = spikes
         summary += f"\n  {len(spikes):,} extreme value(s) capped or not fitted on; see spikes.csv"
-    return Section(f"{summary}\n\n{_printed(variables)}", tables, figures, {"model": pca})
+    values = {
+        "cards": list(cards(pca, tables["mean_bands"], hide_subjects)),
+        "followed": followed_share(fit.curves, 0.75),
+        "table": variables,
+        "changes": mean_changes(fit.curves, tables["mean_bands"]),
+        "spikes": spikes["variable"].value_counts(),
+        "n_components": n_components,
+    }
+    chapter = Chapter("variables", "Means, components and trajectories", "variables", values)
+    summary += f"\n\n{_printed(variables)}"
+    return Section(summary, tables, figures, {"model": pca}, chapter)
 
 
 def _by_time(values: np.ndarray, labels: list[pd.Index], grid: np.ndarray) -> pd.DataFrame:
@@ -84,5 +96,5 @@ def _printed(variables: pd.DataFrame) -> str:
     if len(variables) > _PRINTED_ROWS:
         text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"
     if len(variables) > (plotted := MOST_PAGES * plotting.MOST_PANELS):
-        text += f"\nThe plots show the first {plotted} variables; pick others with --variables."
+        text += f"\nThe PNG files show the first {plotted} variables, and report.html shows all."
     return text

@@ -5,9 +5,8 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from hdfda.data.labels import listing
 from hdfda.errors import HdfdaError
@@ -31,13 +30,14 @@ def check_folder(folder: Path, command: str = "analyze") -> None:
 def write_folder(
     folder: Path,
     sections: Sequence[Section],
-    models: Mapping[str, Any] | None = None,
     command: str = "analyze",
+    texts: Callable[[Path], Mapping[str, str]] = lambda _: {},
 ) -> list[str]:
-    """Write every table and figure, and save the `models` by name. Returns the file names.
+    """Write every table, figure and model. Returns the file names.
 
     They replace what an earlier run of `command` wrote. A file that was edited since is the
-    user's, and is neither replaced nor removed.
+    user's, and is neither replaced nor removed. `texts` gives further files by name, and may read
+    the finished figures from the folder that it is called with.
     """
     # Staged on the same file system, so that the last step is only renames.
     with tempfile.TemporaryDirectory(prefix=".hdfda-", dir=_nearest_existing(folder)) as name:
@@ -45,8 +45,9 @@ def write_folder(
         new.mkdir()
         old.mkdir()
         _write_sections(new, sections)
-        for title, model in (models or {}).items():
-            save(model, _free_path(new, title, SUFFIX))
+        for title, text in {"summary.txt": summary_text(sections) + "\n", **texts(new)}.items():
+            # A file's name can hold bytes that are not text.
+            (new / title).write_text(text, encoding="utf-8", errors="backslashreplace")
         written = {path.name: _digest(path) for path in sorted(new.iterdir())}
         recorded = _recorded(folder, command)
         present = {path.name: path for path in folder.glob("*")}
@@ -123,7 +124,8 @@ def _write_sections(stage: Path, sections: Sequence[Section]) -> None:
             figure = draw()
             figure.savefig(_free_path(stage, name, ".png"), dpi=110)
             pyplot.close(figure)
-    (stage / "summary.txt").write_text(summary_text(sections) + "\n", encoding="utf-8")
+        for name, model in section.models.items():
+            save(model, _free_path(stage, name, SUFFIX))
 
 
 def _free_path(stage: Path, name: str, suffix: str) -> Path:

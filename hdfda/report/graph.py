@@ -3,7 +3,9 @@
 from typing import Any
 
 from hdfda.applications.graph.result import Graph
-from hdfda.report.section import Section
+from hdfda.report.section import Chapter, Section
+
+TITLE = "Graph"
 
 _PRINTED_EDGES = 8
 
@@ -25,4 +27,6 @@ def graph_section(graph: Graph) -> Section:
     def draw() -> Any:
         return graph.plot().figure
 
-    return Section("\n".join(lines), tables, {"graph": draw})
+    values = {"graph": graph, "edges": edges, "nodes": tables["graph_variables"]}
+    chapter = Chapter("graph", TITLE, "graph", values)
+    return Section("\n".join(lines), tables, {"graph": draw}, {"graph": graph}, chapter)

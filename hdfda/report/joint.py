@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from hdfda.applications.joint.result import JointFPCA
-from hdfda.report.section import Section
+from hdfda.report.section import Chapter, Section
 
 
 def joint_section(joint: JointFPCA, prefix: str) -> Section:
@@ -28,4 +28,5 @@ def joint_section(joint: JointFPCA, prefix: str) -> Section:
         {f"{prefix}_{name}": table for name, table in tables.items()},
         {f"{prefix}_{name}": draw for name, draw in figures.items()},
         {prefix: joint},
+        Chapter(prefix, f"{prefix.capitalize()} components", "joint", {"joint": joint}),
     )

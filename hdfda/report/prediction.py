@@ -1,7 +1,9 @@
 """The sections on regression and classification."""
 
+import numpy as np
+
 from hdfda.applications.prediction.result import Discriminant, Regression
-from hdfda.report.section import Section
+from hdfda.report.section import Chapter, Section
 
 
 def prediction_section(model: Regression | Discriminant) -> Section:
@@ -16,4 +18,20 @@ def prediction_section(model: Regression | Discriminant) -> Section:
         f"{name}_covariates": model.covariate_table(),
         f"{name}_held_out": model.held_out(),
     }
-    return Section(repr(model), tables, {name: model.plot}, {name: model})
+    values = {
+        "model": model,
+        "accuracy": _accuracy(model),
+        "capped": np.isfinite(model.limits).any(),
+    }
+    chapter = Chapter(name, f"Predicting {model.response.name}", "prediction", values)
+    return Section(repr(model), tables, {name: model.plot}, {name: model}, chapter)
+
+
+def _accuracy(model: Regression | Discriminant) -> str:
+    """How well the held-out subjects were predicted, in words."""
+    if isinstance(model, Regression):
+        return f"R² is {1 - model.tried['error'].min():.2f}"
+    observed, predicted = model.held_out()[["observed", "predicted"]].to_numpy().T
+    commonest = model.response.value_counts(normalize=True).max()
+    right = np.mean(observed == predicted)
+    return f"{right:.0%} are classed rightly, against {commonest:.0%} by the commonest class"

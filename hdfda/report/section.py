@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,6 +14,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PAGES = 5
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A part of report.html, which a `template` of that name writes from the `values`."""
+
+    anchor: str
+    title: str
+    template: str
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -29,13 +39,21 @@ class Section:
     figures : dict of callable
         By file name, without ".png". Each draws on demand, so that one is open at a time.
     models : dict of results
-        To save for ``hdfda predict``, by file name, without ".hdfda".
+        To save for ``hdfda predict`` and ``hdfda plot``, by file name, without ".hdfda".
+    chapter : Chapter or None
     """
 
     summary: str
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     figures: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
     models: dict[str, object] = field(default_factory=dict)
+    chapter: Chapter | None = None
+
+
+def left_out(anchor: str, title: str, reason: str) -> Section:
+    """The section of a step that did not run."""
+    chapter = Chapter(anchor, title, "left_out", {"reason": reason})
+    return Section(f"{title}: left out. {reason}", chapter=chapter)
 
 
 def pages(

@@ -2,8 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from hdfda.applications.thresholding.result import Thresholded
-from hdfda.report.section import Section
+from hdfda.report.section import Chapter, Section
+
+TITLE = "Thresholded covariance"
 
 _PRINTED_PAIRS = 8
 
@@ -22,4 +26,6 @@ def thresholding_section(sparse: Thresholded) -> Section:
     def draw() -> Any:
         return sparse.plot().figure
 
-    return Section(summary, tables, {"threshold": draw})
+    values = {"sparse": sparse, "edges": edges, "pairs": np.triu(sparse.estimable, 1).sum()}
+    chapter = Chapter("threshold", TITLE, "threshold", values)
+    return Section(summary, tables, {"threshold": draw}, {"threshold": sparse}, chapter)

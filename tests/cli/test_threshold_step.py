@@ -1,11 +1,8 @@
-import argparse
-
 import pandas as pd
-import pytest
 from designs import ragged_table
 
 import hdfda
-from hdfda.cli import main, thresholding
+from hdfda.cli import main
 
 
 def test_the_step_writes_what_the_library_gives(tmp_path, capsys):
@@ -20,12 +17,3 @@ def test_the_step_writes_what_the_library_gives(tmp_path, capsys):
     pd.testing.assert_frame_equal(written, sparse.table(), check_dtype=False)
     for name in ["threshold.png", "threshold_path.csv", "threshold_loadings.csv"]:
         assert (tmp_path / name).stat().st_size
-
-
-@pytest.mark.parametrize(
-    ("words", "sections"), [([], 0), (["--threshold"], 1), (["--threshold-level", "0"], 1)]
-)
-def test_any_option_turns_the_step_on(pbcseq_pca, words, sections):
-    parser = argparse.ArgumentParser()
-    thresholding.add_options(parser)
-    assert len(thresholding.run(pbcseq_pca, parser.parse_args(words))) == sections

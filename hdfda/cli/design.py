@@ -1,0 +1,29 @@
+"""The step of ``hdfda analyze`` that judges the design."""
+
+import argparse
+
+from hdfda.applications.fpca.result import FPCA
+from hdfda.cli.script import Script
+from hdfda.report.regime import plan_section, regime_section
+from hdfda.report.section import Section
+from hdfda.simulation.planning import plan
+from hdfda.smoothing.regimes import regime
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Add the option that asks for a plan."""
+    parser.add_argument_group("design").add_argument(
+        "--plan",
+        action="store_true",
+        help="simulate from the fitted model to compare more subjects with more visits",
+    )
+
+
+def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
+    """Every variable's regime, and a plan if the options ask for one."""
+    sections = [
+        regime_section(script.call("regimes", regime, pca.fit.curves, kernel=pca.fit.kernel))
+    ]
+    if options.plan:
+        sections.append(plan_section(script.call("plan", plan, pca)))
+    return sections

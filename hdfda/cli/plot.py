@@ -1,0 +1,187 @@
+"""``hdfda plot``: one figure from a finished analysis, at the size and in the format of a paper."""
+
+import argparse
+import io
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hdfda.cli.inputs import typed_labels
+from hdfda.errors import HdfdaError, check_choice
+from hdfda.interop.saving import SUFFIX, load
+from hdfda.plotting import MOST_PANELS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_FORMATS = (".pdf", ".svg", ".png", ".tiff", ".tif", ".jpg", ".jpeg")
+_MM_AN_INCH = 25.4
+_NARROW_MM, _WIDE_MM = 85, 175  # one column of a journal, and two
+_MOST_MM, _MOST_PIXELS = 2000, 200_000_000
+
+
+class Kind(NamedTuple):
+    """How to draw one kind of figure.
+
+    Attributes
+    ----------
+    model : str
+        The saved file that it is drawn from.
+    draw : callable
+        Of the model, what one panel shows, and the panel.
+    panels : callable
+        Of the model and the names that were typed; gives what each panel shows.
+    is_large : bool
+        Whether a panel needs the full width, and as much height.
+    """
+
+    model: str
+    draw: Callable[[Any, Any, "Axes"], object]
+    panels: Callable[[Any, list[str]], Sequence[Any]]
+    is_large: bool = False
+
+
+def _variables(model: Any, names: list[str]) -> Sequence[Any]:
+    if not names and len(model.variables) > MOST_PANELS:
+        raise HdfdaError(f"There are {len(model.variables):,} variables. Name those to draw.")
+    return typed_labels(model.variables, names) if names else model.variables
+
+
+def _selected(model: Any, names: list[str]) -> Sequence[Any]:
+    most = min(max(len(model.selected), 1), MOST_PANELS)
+    return _variables(model, names) if names else model.summary().index[:most]
+
+
+def _pairs(model: Any, names: list[str]) -> Sequence[Any]:
+    labels = typed_labels(model.variables, names)
+    if not names or len(labels) % 2:
+        raise HdfdaError("A cross covariance is of two variables. Name two for each panel.")
+    return list(zip(labels[::2], labels[1::2], strict=True))
+
+
+def _components(model: Any, names: list[str]) -> Sequence[Any]:
+    return [int(name) if name.isdecimal() else name for name in names] or [1]
+
+
+def _whole(model: Any, names: list[str]) -> Sequence[Any]:
+    if names:
+        raise HdfdaError("This figure takes no names. Choose variables with analyze --variables.")
+    return [None]
+
+
+# Named as the PNG files of `hdfda analyze` are.
+KINDS = {
+    "means": Kind("model", lambda pca, name, ax: pca.fit.plot(name, ax=ax), _variables),
+    "eigenfunctions": Kind("model", lambda pca, name, ax: pca.plot(name, ax=ax), _variables),
+    "fitted": Kind("model", lambda pca, name, ax: pca.plot_fitted(name, ax=ax), _variables),
+    "covariances": Kind("model", lambda pca, j, ax: pca.fit.covariance.plot(j, ax=ax), _variables),
+    "cross": Kind("model", lambda pca, pair, ax: pca.fit.covariance.plot(*pair, ax=ax), _pairs),
+}
+for _name in ("threshold", "graph"):
+    KINDS[_name] = Kind(_name, lambda model, _, ax: model.plot(ax=ax), _whole, is_large=True)
+for _name in ("joint", "sparse"):
+    KINDS[f"{_name}_eigenfunctions"] = Kind(
+        _name, lambda model, k, ax: model.plot(k, ax=ax), _components, is_large=True
+    )
+    KINDS[f"{_name}_scores"] = Kind(_name, lambda model, _, ax: model.plot_scores(ax=ax), _whole)
+for _name in ("regression", "discriminant"):
+    KINDS[_name] = Kind(_name, lambda model, name, ax: model.plot(name, ax=ax), _selected)
+
+
+def add_parser(subparsers: Any) -> None:
+    """Describe the command and its options."""
+    about = "draw one figure of a finished analysis, for a paper"
+    parser = subparsers.add_parser(
+        "plot",
+        help=about,
+        description=f"{about.capitalize()}. Nothing is fitted again.",
+        epilog="example: hdfda plot results means bili albumin --out figure1.pdf",
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument("folder", type=Path, help="the folder that hdfda analyze wrote")
+    parser.add_argument("figure", choices=KINDS, metavar="figure", help=", ".join(KINDS))
+    parser.add_argument(
+        "names",
+        nargs="*",
+        default=[],
+        metavar="NAME",
+        help="a variable for each panel; two for cross; a number for a joint component",
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help=f"ends in {', '.join(_FORMATS)}"
+    )
+    group = parser.add_argument_group("size", "Text keeps its size in points.")
+    sizes = f"default: {_NARROW_MM} for one small panel, else {_WIDE_MM}"
+    group.add_argument("--width", type=_positive, metavar="MM", help=sizes)
+    group.add_argument("--height", type=_positive, metavar="MM", help="default: to suit the panels")
+    group.add_argument("--columns", type=_positive, metavar="N", help="panels in a row")
+    group.add_argument("--dpi", type=_positive, default=300, help="default: 300")
+    group = parser.add_argument_group("labels", "One text for all panels, or one for each.")
+    for name in ("--title", "--xlabel", "--ylabel"):
+        group.add_argument(name, nargs="+", metavar="TEXT")
+
+
+def run(options: argparse.Namespace) -> None:
+    """Draw the figure from the saved model, and write its file."""
+    import matplotlib
+
+    suffix, kind = options.out.suffix.lower(), KINDS[options.figure]
+    check_choice("format of --out", suffix, _FORMATS)
+    path = options.folder / f"{kind.model}{SUFFIX}"
+    if not path.is_file():
+        option = {"model": "", "regression": " --regress", "discriminant": " --classify"}
+        command = f"hdfda analyze{option.get(kind.model, f' --{kind.model}')}"
+        raise HdfdaError(f"There is no {path}. Give a folder that {command} wrote.")
+    model = load(path)
+    panels = kind.panels(model, options.names)
+    figure, axes = _new_figure(len(panels), kind.is_large, options)
+    for panel, ax in zip(panels, axes, strict=True):
+        kind.draw(model, panel, ax)
+    _relabel(axes, options)
+    # Journals ask for TrueType fonts, and editors for text that is not outlines.
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+        figure.savefig(content := io.BytesIO(), format=suffix[1:], dpi=options.dpi)
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    options.out.write_bytes(content.getvalue())
+    width, height = figure.get_size_inches() * _MM_AN_INCH
+    print(f"Wrote {options.out}, {width:.0f} by {height:.0f} mm.")
+
+
+def _new_figure(
+    count: int, is_large: bool, options: argparse.Namespace
+) -> tuple["Figure", list["Axes"]]:
+    from matplotlib.figure import Figure
+
+    columns = min(count, options.columns or (1 if is_large else 2 if count == 4 else 3))
+    rows = math.ceil(count / columns)
+    width = options.width or (_WIDE_MM if is_large or columns > 1 else _NARROW_MM)
+    height = options.height or min(0.85 * width / columns * rows, _MOST_MM)
+    inches = width / _MM_AN_INCH, height / _MM_AN_INCH
+    if max(width, height) > _MOST_MM or math.prod(inches) * options.dpi**2 > _MOST_PIXELS:
+        raise HdfdaError(
+            f"{width:g} by {height:g} mm at {options.dpi} dpi is over the limit of {_MOST_MM} mm a "
+            f"side, or of {_MOST_PIXELS:,} pixels. Give a smaller --width, --height or --dpi."
+        )
+    figure = Figure(inches, layout="compressed" if is_large else "constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def _relabel(axes: list["Axes"], options: argparse.Namespace) -> None:
+    for name in ("title", "xlabel", "ylabel"):
+        texts = getattr(options, name) or []
+        if len(texts) not in (0, 1, len(axes)):
+            raise HdfdaError(
+                f"--{name} has {len(texts)} texts for {len(axes)} panel(s). Give one, or one a "
+                "panel, and put quotes around a text of several words."
+            )
+        for ax, text in zip(axes, texts * len(axes), strict=False):
+            label = {"title": ax.title, "xlabel": ax.xaxis.label, "ylabel": ax.yaxis.label}[name]
+            label.set(text=text, parse_math=False)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)

@@ -1,0 +1,32 @@
+"""The rule for a step that a plain ``hdfda analyze`` runs without being asked."""
+
+from collections.abc import Callable
+
+from hdfda.errors import HdfdaError
+from hdfda.report.section import Section, left_out
+
+
+def usual_step(
+    name: str,
+    title: str,
+    switch: bool | None,
+    has_settings: bool,
+    too_large: str,
+    run: Callable[[], Section],
+) -> Section:
+    """Run the step of the option ``--name``, or give a section that says why not.
+
+    A step that is asked for, by its `switch` or by any of its settings, runs at any size, and its
+    errors stop the command. Unasked, it must cost nobody the rest of the analysis. `too_large` is
+    empty unless it would take long.
+    """
+    if switch is False:
+        return left_out(name, title, f"The option --no-{name} was given.")
+    if switch or has_settings:
+        return run()
+    if too_large:
+        return left_out(name, title, f"{too_large} Add --{name} to run it anyway.")
+    try:
+        return run()
+    except HdfdaError as error:
+        return left_out(name, title, str(error))

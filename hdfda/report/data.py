@@ -1,0 +1,31 @@
+"""The section on the data and their design."""
+
+import shlex
+
+import numpy as np
+
+from hdfda.data.curves import Curves
+from hdfda.report.charts import histogram
+from hdfda.report.findings import skewed
+from hdfda.report.section import Chapter, Section
+
+_BARS = 50
+
+
+def data_section(curves: Curves) -> Section:
+    """What was read, when it was observed, and which variables might need a logarithm."""
+    counts = curves.counts
+    points = counts[counts > 0]
+    step = points.max() // _BARS + 1
+    names = skewed(curves)
+    option = shlex.join(["--log", *map(str, dict.fromkeys([*curves.history.logged, *names]))])
+    values = {
+        "points": (points.min(), np.median(points), points.max()),
+        "absent": counts.size - points.size,
+        "distinct_times": len(np.unique(curves.times)),
+        "by_time": histogram(curves.times, np.histogram_bin_edges(curves.times, _BARS)),
+        "by_points": histogram(counts, np.arange(-0.5, points.max() + step + 1, step)),
+        "skewed": names,
+        "log_option": option,
+    }
+    return Section(repr(curves), chapter=Chapter("data", "Data and design", "data", values))

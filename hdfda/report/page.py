@@ -1,0 +1,93 @@
+"""Render report.html: one file, in which users' labels are escaped."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hdfda import __version__
+from hdfda.applications.fpca.result import FPCA
+from hdfda.plotting.layout import COLOURS
+from hdfda.report import charts
+from hdfda.report.section import Section
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def render_page(
+    title: str,
+    pca: FPCA,
+    sections: Sequence[Section],
+    python: str,
+    warned: Sequence[str],
+    hide_subjects: bool,
+    figures: Path,
+) -> str:
+    """The page of the `sections`' chapters, with the plots that are in the folder `figures`."""
+    environment = _environment()
+    environment.globals.update(
+        pca=pca,
+        fit=pca.fit,
+        curves=pca.fit.curves,
+        time_label="time",
+        positions={name: j for j, name in enumerate(pca.variables)},
+        hide_subjects=hide_subjects,
+        embedded=lambda name: _embedded(figures / f"{name}.png"),
+    )
+    # A chapter's template is its body, and has macros for its part of the summary and the choices.
+    chapters = [
+        (
+            own,
+            environment.get_template(f"{own.template}.html").make_module(
+                {"chapter": own, **own.values}
+            ),
+        )
+        for section in sections
+        if (own := section.chapter)
+    ]
+    page = environment.get_template("page.html")
+    return page.render(title=title, chapters=chapters, python=python, warned=warned)
+
+
+def _environment() -> "Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hdfda.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=_number,
+        span=_span,
+        whole="{:,.0f}".format,
+        percent="{:.0%}".format,
+        counted=lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+    )
+    environment.globals.update(version=__version__, colours=COLOURS, charts=charts)
+    return environment
+
+
+def _number(value: float, digits: int = 3) -> str:
+    """With at least `digits` significant ones, and every one before the point."""
+    if np.isnan(value):
+        return "\N{EN DASH}"
+    is_long = 10**digits <= abs(value) + 0.5 < 1e12
+    return f"{value:,.0f}" if is_long else f"{value:.{digits}g}"
+
+
+def _span(values: Any) -> str:
+    return " to ".join(dict.fromkeys(map(_number, (np.min(values), np.max(values)))))
+
+
+def _embedded(path: Path) -> tuple[str, int, int]:
+    """A plot's address, width and height. It needs few colours, and is then a third of the size."""
+    from PIL import Image
+
+    with Image.open(path) as image:
+        small = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+        return charts.data_address(small), *image.size

@@ -1,0 +1,73 @@
+import re
+
+import pytest
+from designs import ragged_table
+from PIL import Image
+from results import classes, outcome
+
+import hdfda
+from hdfda.cli import main, plot
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    table = ragged_table(n=40, variables=["a", "$b^$", "c"])
+    pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_long(table), grid=21))
+    models = {
+        "model": pca,
+        "threshold": hdfda.threshold(pca.fit, level=1),
+        "graph": hdfda.graphical_lasso(pca, 0.3),
+        "joint": hdfda.multivariate_fpca(pca),
+        "regression": hdfda.regress(pca, outcome(pca)),
+        "discriminant": hdfda.discriminant(pca, classes(pca)),
+    }
+    for name, model in models.items():
+        hdfda.save(model, folder / f"{name}.hdfda")
+    return folder
+
+
+def draw(folder, out, words):
+    return main(["plot", str(folder), *words.split(), "--out", str(out)])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in plot.KINDS if "sparse" not in kind])
+def test_every_kind_is_drawn(folder, tmp_path, kind):
+    names = {"cross": "a $b^$", "fitted": "c", "covariances": "c"}.get(kind, "")
+    assert draw(folder, tmp_path / "figure.pdf", f"{kind} {names}") == 0
+    content = (tmp_path / "figure.pdf").read_bytes()
+    assert content.startswith(b"%PDF")
+    assert b"/FontFile2" in content  # TrueType
+
+
+def test_the_size_is_as_asked(folder, tmp_path):
+    out = tmp_path / "new" / "figure.png"
+    assert draw(folder, out, "means a --width 127 --height 254 --dpi 50") == 0
+    with Image.open(out) as image:
+        assert image.size == (250, 500)
+
+
+def test_panels_and_labels_are_as_asked(folder, tmp_path):
+    out = tmp_path / "figure.svg"
+    assert draw(folder, out, "means c a --title First $Second^$ --xlabel Days") == 0
+    texts = re.findall(r">([^<>]+)</text>", out.read_text())
+    assert [texts.count(text) for text in ("First", "$Second^$", "Days", "$b^$")] == [1, 1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("words", "out", "cause"),
+    [
+        ("means", "figure.csv", "'.pdf'"),
+        ("means d", "figure.pdf", "no variable 'd'"),
+        ("cross a", "figure.pdf", "two for each panel"),
+        ("graph a", "figure.pdf", "takes no names"),
+        ("sparse_scores", "figure.pdf", "hdfda analyze --sparse"),
+        ("joint_eigenfunctions 99", "figure.pdf", "no component 99"),
+        ("means a --title Serum albumin", "figure.pdf", "put quotes"),
+        ("means a --dpi 90000", "figure.png", "over the limit"),
+    ],
+)
+def test_refusals_name_their_cause_and_write_nothing(folder, tmp_path, capsys, words, out, cause):
+    assert draw(folder, tmp_path / out, words) == 2
+    assert cause in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

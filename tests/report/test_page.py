@@ -1,0 +1,174 @@
+"""What the page says, and the Python that it gives."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import ragged_table, with_awkward_variables
+from numpy.testing import assert_allclose
+
+import hdfda
+from hdfda.cli import main
+from hdfda.report import findings, section
+
+AWKWARD = ['it\'s "a"\\n', "</code><b>", "β 1,2"]
+
+
+@pytest.fixture(autouse=True)
+def _quickly_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(section, "MOST_PAGES", 0)  # the page does not use these slow PNG files
+
+
+def report(table, *options, file="data.csv"):
+    if table is not None:
+        table.to_csv(file, index=False)
+    assert main(["analyze", file, *options]) == 0
+    with open("results/report.html", encoding="utf-8") as page:
+        return page.read()
+
+
+def text_of(page, anchor):
+    part = re.search(rf'<section id="{anchor}">(.*?)</section>', page, re.S)[1]
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", part)).split())
+
+
+def check_reproduction(page):
+    """Run the page's Python, and compare each result's tables with the files of the command."""
+    found = {}
+    exec(html.unescape(re.search(r"<code>(import hdfda.*?)</code>", page, re.S)[1]), found)
+    tables = {
+        "scores": lambda: found["pca"].scores,
+        "mean_bands": lambda: found["fit"].mean_bands(),
+        "regimes": lambda: found["regimes"],
+        "threshold_pairs": lambda: found["thresholded"].table(),
+        "graph_pairs": lambda: found["graph"].table(),
+        "joint_scores": lambda: found["joint"].transform(),
+        "sparse_scores": lambda: found["sparse"].transform(),
+        "regression_held_out": lambda: found["regression"].held_out(),
+        "discriminant_held_out": lambda: found["discriminant"].held_out(),
+    }
+    compared = set()
+    for name, table in tables.items():
+        try:
+            written = pd.read_csv(f"results/{name}.csv")
+        except FileNotFoundError:
+            continue
+        numbers = table().select_dtypes("float")
+        assert_allclose(written[numbers.columns], numbers, rtol=1e-12)
+        compared.add(name.split("_")[0])
+    return compared - {"scores", "mean", "regimes"}
+
+
+@pytest.mark.parametrize(
+    ("options", "steps"),
+    [
+        ("", "threshold graph"),
+        (
+            "--kernel quartic --weights subject --mean-bandwidth 0.4 --covariance-bandwidth theory "
+            "--grid 21 --same-visit drop --components 0.9 --textbook --no-graph "
+            "--threshold-level inf --rescale-time",
+            "threshold",
+        ),
+        (
+            "--components 2 --joint --sparse-selection 2 --joint-weights equal --graph-edges 1 "
+            "--threshold-fdr 0.2 --threshold-rule scad --factor-kind scalar --domain -0.1 1.1",
+            "threshold graph joint sparse",
+        ),
+    ],
+)
+def test_the_python_gives_the_same_numbers(options, steps):
+    assert check_reproduction(report(ragged_table(), *options.split())) == set(steps.split())
+
+
+def test_the_python_survives_awkward_names():
+    table = ragged_table(n=40, variables=[*AWKWARD, "unused"]).rename(columns={"time": "wh'en"})
+    table["value"] = np.exp(table["value"])
+    outcomes = table.groupby("subject")[["value"]].mean().set_axis(["<y's>"], axis=1)
+    outcomes = outcomes.reindex(range(40), fill_value=1).assign(age=np.arange(40) % 7)
+    outcomes["kind"] = np.where(outcomes["<y's>"] > outcomes["<y's>"].median(), "<b>", "low")
+    outcomes.loc["extra"] = 0, 0, "low"  # so that the ids of this file are text
+    outcomes[::-1].to_csv("o'ut.csv")
+    page = report(
+        table,
+        *["--time", "wh'en", "--variables", *AWKWARD, "--log", AWKWARD[2], AWKWARD[0]],
+        *["--outcomes", "o'ut.csv", "--regress", "<y's>", "--classify", "kind"],
+        *["--covariates", "age", "--no-threshold"],
+        file="it's <b> & {{ü}}.csv",
+    )
+    assert "<b>" not in page
+    assert check_reproduction(page) == {"graph", "regression", "discriminant"}
+
+
+def test_the_python_of_a_bundled_set_has_no_path():
+    page = report(None, "--variables", "bili", "--log", "--regress", "age", file="pbcseq")
+    assert hdfda.datasets.path("pbcseq").parent.as_posix() not in page
+    assert check_reproduction(page) == {"regression"}
+    assert "only one variable" in text_of(page, "threshold")
+    assert "at least 2 variables" in text_of(page, "graph")
+
+
+def test_a_step_that_was_asked_for_fails_aloud(capsys):
+    ragged_table(variables=["a"]).to_csv("data.csv", index=False)
+    assert main(["analyze", "data.csv", "--graph"]) == 2
+    assert "at least 2 variables" in capsys.readouterr().err
+
+
+def test_variables_set_aside_and_warnings_are_told():
+    table = with_awkward_variables(ragged_table(variables=["a", "b"]))
+    table.loc[len(table)] = 0, "empty", 0.5, np.nan
+    page = report(table)
+    aside = text_of(page, "aside")
+    assert "Constant: constant." in aside
+    assert "never measured twice: baseline, once." in aside
+    assert "never observed: empty." in aside
+    assert "Dropped 1 observation" in text_of(page, "summary")
+    assert not re.search(r"\bnan\b", re.sub(r'"data:[^"]*"', "", page), re.I)
+
+
+def test_hiding_subjects_leaves_no_id_and_no_observation():
+    table = ragged_table()
+    table["subject"] = "patient" + table["subject"].astype(str)
+    table.loc[0, "subject"] = "PATIENT0"  # a warning names this one
+    marks = {
+        "id": "PATIENT0",
+        "observations": r'class="dots" d="m',
+        "trajectories": 'class="seen"',
+        "scores": "The subjects by their first scores",
+    }
+    for options, expected in [([], set(marks)), (["--hide-subjects"], set())]:
+        page = report(table, "--joint", "--no-threshold", "--no-graph", *options)
+        assert {name for name, mark in marks.items() if re.search(mark, page)} == expected
+
+
+def test_the_page_is_the_same_for_rows_in_any_order():
+    table, options = ragged_table(), ["--no-threshold", "--no-graph"]
+    assert report(table, *options) == report(table[::-1], *options)
+
+
+def test_only_a_mean_that_moves_makes_a_headline():
+    rng, times = np.random.default_rng(0), np.linspace(0, 10, 6)
+    values = rng.normal(size=(40, 60, 1)) + rng.normal(size=(40, 60, 6))
+    values[:, 7] -= 0.4 * times
+    fit = hdfda.smooth(hdfda.Curves.from_array(values, times))
+    (change,) = findings.mean_changes(fit.curves, fit.mean_bands()).itertuples()
+    assert change.variable == 7
+    assert change.later - change.first == pytest.approx(-0.4 * change.time, abs=0.7)
+
+
+def test_skewness_is_not_an_entry_error():
+    normal = np.random.default_rng(0).normal(size=(100, 4))
+    spiked = 10 + normal
+    spiked[0, 0] = 1e5
+    values = np.stack([np.exp(normal), spiked, np.exp(normal) - 1, np.exp(normal)], axis=1)
+    curves = hdfda.Curves.from_array(values, np.arange(4), variables=list("abcd")).log("d")
+    assert list(findings.skewed(curves)) == ["a"]
+
+
+def test_follow_up_counts_a_subject_with_any_late_value():
+    table = ragged_table()
+    last, first = table.groupby("subject")["time"].max(), table["time"].min()
+    expected = np.mean(last >= first + 0.75 * (last.max() - first))
+    assert 0 < findings.followed_share(hdfda.Curves.from_long(table), 0.75) == expected < 1
