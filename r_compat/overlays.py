@@ -55,26 +55,26 @@ class Overlay(Frozen):
             levels = np.unique(np.quantile(self.fdapace, np.linspace(0.05, 0.95, 7)))
             for surface, style in [(self.hdfda, _BROAD_CONTOURS), (self.fdapace, _THIN_CONTOURS)]:
                 ax.contour(*axes, surface, levels, **style)
-            ax.set_ylabel("time", size=9)
+            ax.set_ylabel("time")
         else:
             for ours, colour in zip(self.hdfda, cycle(COLOURS), strict=False):
                 ax.plot(self.times[0], ours, color=colour, lw=3, alpha=_ALPHA)
             ax.plot(self.times[0], self.fdapace[: len(self.hdfda)].T, "k--", lw=0.8)
-            ax.set_ylabel(self.quantity, size=9)
+            ax.set_ylabel(self.quantity)
         ax.plot([], color=COLOURS[0], lw=3, alpha=_ALPHA, label="hdfda")
         ax.plot([], "k--", lw=0.8, label="fdapace")
         if self.quantity == "mean":
             ax.plot(self.times[0], self.fdapace[1], ":", color="0.5", lw=1, label="its spline, mu")
-        ax.legend(fontsize=7, framealpha=0.7)
+        ax.legend(fontsize="x-small", framealpha=0.7)
         return None
 
     def _draw_scores(self, ax: "Axes") -> None:
         for k, (ours, theirs) in enumerate(zip(self.hdfda, self.fdapace, strict=True)):
             ax.plot(theirs, ours, ".", color=COLOURS[k], ms=4, label=f"score {k + 1}")
         ax.axline((0, 0), slope=1, color="k", lw=0.8, ls="--")
-        ax.set_xlabel("fdapace", size=9)
-        ax.set_ylabel("hdfda", size=9)
-        ax.legend(fontsize=7, framealpha=0.7)
+        ax.set_xlabel("fdapace")
+        ax.set_ylabel("hdfda")
+        ax.legend(fontsize="x-small", framealpha=0.7)
 
 
 def variable_overlays(checks: VariableChecks) -> list[Overlay]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.arrays import Frozen
 from hdfda.data.labels import locate
+from hdfda.data.result import Result
 from hdfda.errors import check_choice
 from r_compat.overlays import DRAWN, Overlay
 from r_compat.rows import AGREE, DISAGREE
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Frozen):
+class Comparison(Result):
     """hdfda beside fdapace, on one data set.
 
     Attributes
@@ -76,7 +76,7 @@ class Comparison(Frozen):
             )
             names = (first,) if other is None else (first, other)
             title = str(first) if other is None else f"{first} (up) and {other} (across)"
-            ax = plotting.panel(ax, title + (" (disagree)" if verdict == DISAGREE else ""))
+            ax = plotting.panel(ax, title + (" (disagree)" if verdict == DISAGREE else ""), "time")
             if names in overlays:
                 overlays[names].draw(ax)
             else:
@@ -84,11 +84,13 @@ class Comparison(Frozen):
 
         return plotting.each(draw, rows.index, None if variables is None else rows.index, ax)
 
+    def _overview(self) -> pd.DataFrame:
+        return pd.crosstab(self.table["quantity"], self.table["verdict"])
+
     def __repr__(self) -> str:
         counts = self.table["verdict"].value_counts()
         lines = [
-            f"Comparison with fdapace {self.fdapace_version}: {len(self.variables):,} variables "
-            f"of {len(self.subjects):,} subjects",
+            f"Comparison with fdapace {self.fdapace_version}: {self._sizes}",
             "  " + "; ".join(f"{verdict}: {count:,}" for verdict, count in counts.items()),
         ]
         if self.table["difference"].notna().any():

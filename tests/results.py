@@ -10,6 +10,8 @@ import pandas as pd
 
 import hdfda
 
+_NO_ANSWERS = ("log", "by_subject")
+
 
 def outcome(pca):
     """A number for each subject that depends on the first scores, and is never constant."""
@@ -47,6 +49,27 @@ ANALYSES = {
 }
 
 
+def sample_results(curves):
+    """A small instance of every stored kind."""
+    pca = hdfda.fpca(hdfda.smooth(curves, grid=7))
+    results = {name: analyse(pca) for name, analyse in ANALYSES.items()}
+    covariance = results["threshold"].covariance
+    settings = hdfda.StudySettings(
+        n=[10, 12, 14], p=[2], T=[2], extra_T=[], reference_n=10, replications=2
+    )
+    return results | {
+        "thresholded covariance": covariance,
+        "definite covariance": covariance.positive_semidefinite(),
+        "graphical solution": hdfda.solvers.group_graphical_lasso(np.eye(2), [1, 1], 0.1),
+        "regression solution": hdfda.solvers.group_lasso(np.eye(2), np.ones(2), [1, 1], 0.1),
+        "simulation": hdfda.simulate(2, 2, 2, seed=0),
+        "factor simulation": hdfda.simulate_factors(2, 3, 2, seed=0),
+        "graph simulation": hdfda.simulate_graph(2, 3, 2, seed=0),
+        "sparse simulation": hdfda.simulate_sparse(2, 3, 2, n_active=2, seed=0),
+        "study": hdfda.run_study(settings),
+    }
+
+
 def members(result, plots=False):
     """The value of each public field and property, and of each method that needs no argument.
 
@@ -58,7 +81,7 @@ def members(result, plots=False):
     names = [] if plots else [field.name for field in dataclasses.fields(result)]
     values = {name: getattr(result, name) for name in names}
     for name, member in inspect.getmembers(type(result)):
-        if name.startswith("_") or name.startswith("plot") != plots or name == "log":
+        if name.startswith("_") or name.startswith("plot") != plots or name in _NO_ANSWERS:
             continue
         if isinstance(member, property | cached_property):
             values[name] = getattr(result, name)

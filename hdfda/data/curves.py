@@ -6,23 +6,29 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import Frozen, check_size
+from hdfda import plotting
+from hdfda.arrays import check_size
 from hdfda.data import layouts
 from hdfda.data.history import History
-from hdfda.data.labels import listing, locate
+from hdfda.data.labels import listing, locate, position
+from hdfda.data.result import Result, counted
 from hdfda.data.sample import Sample
 from hdfda.data.subjects import Subject
 from hdfda.data.times import Clock, on_clock, typed_times
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curves(Frozen):
+class Curves(Result):
     """Noisy observations of p variables on n subjects, each curve at its own times.
 
     Build one with `hdfda.read` or a ``from_`` method, which check and sort the observations.
@@ -256,6 +262,40 @@ class Curves(Frozen):
         labels = {"subject": self.subjects[subject], "variable": self.variables[variable]}
         return pd.DataFrame({**labels, "time": self.times, "value": self.values})
 
+    def summary(self) -> pd.DataFrame:
+        """One row a variable: who has it, when, and the range of its values."""
+        counts = self.counts
+        sizes = {"subjects": np.count_nonzero(counts, axis=0), "observations": counts.sum(axis=0)}
+        seen = sizes["observations"] > 0
+        starts = self.offsets[: -1 : len(self)][seen]
+        ends = {
+            "first_time": np.minimum.reduceat(self.times, starts),
+            "last_time": np.maximum.reduceat(self.times, starts),
+            "least": np.minimum.reduceat(self.values, starts),
+            "greatest": np.maximum.reduceat(self.values, starts),
+        }
+        return pd.DataFrame(sizes, self.variables).join(pd.DataFrame(ends, self.variables[seen]))
+
+    def plot(
+        self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw the observations of some variables, and join those of some subjects.
+
+        By default the variables are the first few, and the subjects are five whose averages run
+        from low to high.
+        """
+        chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
+
+        def draw(name: Hashable, ax: "Axes") -> object:
+            own, ax = self.sample(position(self.variables, name)), self._panel(ax, name)
+            if not len(own):
+                return plotting.note(ax, "never observed")
+            levels = np.bincount(own.subject, own.values, len(self)) / np.maximum(own.counts, 1)
+            joined = plotting.typical_subjects(levels, own.counts) if chosen is None else chosen
+            return plotting.observations(ax, own.subject, own.times, own.values, joined)
+
+        return self._each(draw, variables, ax)
+
     def place(self, observation: int) -> str:
         """Name the variable, subject and time of an observation, for a message."""
         curve = int(np.searchsorted(self.offsets, observation, side="right")) - 1
@@ -264,6 +304,10 @@ class Curves(Frozen):
             f"variable {listing([self.variables[j]])}, subject {listing([self.subjects[i]])}, "
             f"time {self.times[observation]:.10g}"
         )
+
+    @property
+    def _history(self) -> History:  # type: ignore[override]
+        return self.history
 
     def _rescaled(self, ranges: tuple[tuple[Hashable, float, float], ...]) -> "Curves":
         by_name = {name: (first, length) for name, first, length in ranges}
@@ -280,20 +324,22 @@ class Curves(Frozen):
     def __len__(self) -> int:
         return len(self.subjects)
 
-    def __getitem__(self, position: int) -> Subject:
-        if not isinstance(position, numbers.Integral):
+    def __getitem__(self, place: int) -> Subject:
+        if not isinstance(place, numbers.Integral):
             raise HdfdaError(
-                f"curves[i] takes the position of one subject, not {position!r}. Pick by label "
+                f"curves[i] takes the position of one subject, not {place!r}. Pick by label "
                 "with curves.select(subjects=..., variables=...)."
             )
-        return Subject(self, range(len(self))[position])
+        return Subject(self, range(len(self))[place])
 
     def __repr__(self) -> str:
         counts = self.counts
         seen = counts[counts > 0]
         lines = [
-            f"Curves: {len(self.subjects):,} subjects, {len(self.variables):,} variables, "
-            f"{len(self.times):,} observations at times {self.domain[0]:g} to {self.domain[1]:g}",
+            f"Curves: {counted(len(self.subjects), 'subject')}, "
+            f"{counted(len(self.variables), 'variable')}, "
+            f"{counted(len(self.times), 'observation')} "
+            f"at times {self.domain[0]:g} to {self.domain[1]:g}",
             f"  variables: {listing(self.variables)}",
             f"  {seen.min()} to {seen.max()} points a curve (median {np.median(seen):g}); "
             f"{counts.size - seen.size:,} of {counts.size:,} curves absent",
@@ -316,12 +362,13 @@ def curves_behind(result: Any) -> Curves:
 
 def _in_days(table: Any, time: Hashable) -> tuple[Any, History]:
     """The table with its dates or durations as days, and the record of that."""
+    history = History(columns={"time": time} if isinstance(time, str) else {})
     column = table.get(time) if isinstance(table, pd.DataFrame) else None
     if not isinstance(column, pd.Series) or column.dtype.kind not in "mM" or not column.count():
-        return table, History()
+        return table, history
     table = table.copy()
     table[time], clock = on_clock(typed_times(column), None, Clock())
-    return table, History(clock=clock)
+    return table, replace(history, clock=clock)
 
 
 def _describe(dropped: Mapping[str, int]) -> str:

@@ -1,17 +1,46 @@
 """Draw plain arrays, so that any result can plot itself. matplotlib is imported on use."""
 
-from hdfda.plotting.curves import component_lines, follow_up, mean_over_points, subject_lines
-from hdfda.plotting.layout import MOST_PANELS, each, note, panel
+from hdfda.plotting.curves import (
+    coefficient_lines,
+    component_lines,
+    follow_up,
+    mean_over_points,
+    observations,
+    subject_lines,
+    typical_subjects,
+    value_limits,
+)
+from hdfda.plotting.layout import (
+    COLOURS,
+    MOST_PANELS,
+    each,
+    figure_of,
+    footnote,
+    note,
+    panel,
+    panels,
+)
+from hdfda.plotting.matrices import heat_map, stems
 from hdfda.plotting.surfaces import surface
 
 __all__ = [
+    "COLOURS",
     "MOST_PANELS",
+    "coefficient_lines",
     "component_lines",
     "each",
+    "figure_of",
     "follow_up",
+    "footnote",
+    "heat_map",
     "mean_over_points",
     "note",
+    "observations",
     "panel",
+    "panels",
+    "stems",
     "subject_lines",
     "surface",
+    "typical_subjects",
+    "value_limits",
 ]

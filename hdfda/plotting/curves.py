@@ -1,18 +1,37 @@
 """Plots of functions of time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hdfda.plotting.layout import COLOURS
+from hdfda.plotting.layout import COLOURS, DASHES, figure_of, footnote, legend, on_sheet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 3000
 _MOST_COMPONENTS = 4
+
+
+def value_limits(values: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
+    """Ends of an axis that holds `mean` and nearly all `values`; equal if nothing varies.
+
+    One entry error would flatten everything else, so far values are left off.
+    """
+    low, high = np.quantile(values, [0.01, 0.99])
+    low, high = min(low, mean.min()), max(high, mean.max())
+    margin = 0.3 * (high - low)
+    bottom = max(low - margin, min(values.min(), low) - margin / 6)
+    return float(bottom), float(min(high + margin, max(values.max(), high) + margin / 6))
+
+
+def typical_subjects(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Positions of five subjects with above-median `counts`, whose `levels` run low to high."""
+    candidates = np.flatnonzero(counts >= np.median(counts[counts > 0]))
+    ranked = candidates[np.argsort(levels[candidates], kind="stable")]
+    return ranked[np.unique((np.linspace(0.05, 0.95, 5) * len(ranked)).astype(int))]
 
 
 def mean_over_points(
@@ -24,34 +43,36 @@ def mean_over_points(
     values: np.ndarray,
 ) -> "Axes":
     """Draw a mean, (R,), and its band, (2, R), over the observations or an even share of them."""
-    shown = np.linspace(0, len(times) - 1, min(len(times), _MOST_POINTS)).astype(int)
-    ax.plot(times[shown], values[shown], ".", color="0.5", ms=2.5, mew=0, alpha=0.5)
+    _points(ax, times, values, mean)
     ax.fill_between(grid, band[0], band[1], color=COLOURS[0], alpha=0.25, lw=0, zorder=3)
     ax.plot(grid, mean, color=COLOURS[0], lw=1.8, zorder=4)
-    ax.set_ylabel("value", size=9)
-    # One entry error would flatten everything else, so far points are counted instead.
-    low, high = np.quantile(values, [0.01, 0.99])
-    low, high = min(low, mean.min()), max(high, mean.max())
-    if margin := 0.3 * (high - low):
-        bottom = max(low - margin, min(values.min(), low) - margin / 6)
-        top = min(high + margin, max(values.max(), high) + margin / 6)
-        ax.set_ylim(bottom, top)
-        if beyond := np.count_nonzero((values < bottom) | (values > top)):
-            ax.text(
-                1, 1, f"{beyond} off scale", ha="right", va="top", size=7, transform=ax.transAxes
-            )
+    return ax
+
+
+def observations(
+    ax: "Axes", subject: np.ndarray, times: np.ndarray, values: np.ndarray, joined: np.ndarray
+) -> "Axes":
+    """Draw the observations, and a line through those of each subject that is `joined`."""
+    _points(ax, times, values, np.median(values, keepdims=True))
+    for i, colour in zip(joined, cycle(COLOURS)):
+        own = subject == i
+        ax.plot(times[own], values[own], "o-", color=colour, lw=1.1, ms=2.5 * (own.sum() < 30))
     return ax
 
 
 def follow_up(ax: "Axes", grid: np.ndarray, counts: np.ndarray) -> "Axes":
     """Write along the bottom how many subjects are still observed; `counts` has shape (R,)."""
+    if on_sheet(ax):
+        footnote(figure_of(ax), "n counts the subjects who are still observed.")
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom - 0.1 * (top - bottom), top)
-    for i in np.linspace(0, len(grid) - 1, 4).round().astype(int):
-        text, side = (f"n = {counts[i]}", "left") if i == 0 else (str(counts[i]), "center")
+    places = np.linspace(0, len(grid) - 1, 4).round().astype(int)
+    sides = ["left", "center", "center", "right"] if np.ptp(counts) else ["left"]
+    for i, side in zip(places, sides, strict=False):
         ax.text(
-            grid[i], 0.015, text, ha=side, size=7, color="0.3", transform=ax.get_xaxis_transform()
-        )
+            grid[i], 0.02, f"{'n = ' * (side == 'left')}{counts[i]}", ha=side, size="x-small",
+            color="0.3", transform=ax.get_xaxis_transform(),
+        )  # fmt: skip
     return ax
 
 
@@ -59,12 +80,29 @@ def component_lines(
     ax: "Axes", grid: np.ndarray, functions: np.ndarray, shares: np.ndarray
 ) -> "Axes":
     """Draw the leading `functions`, of shape (d, R), with their shares of the variance."""
-    ax.axhline(0, color="0.8", lw=0.8)
-    for k, function in enumerate(functions[:_MOST_COMPONENTS]):
-        label = f"{k + 1}: {shares[k]:.0%}"
-        ax.plot(grid, function, color=COLOURS[k], lw=2.2 - 0.4 * k, label=label, zorder=9 - k)
-    ax.set_ylabel("eigenfunction", size=9)
-    ax.legend(fontsize=7, ncols=2, framealpha=0.7, handlelength=1, columnspacing=0.8).set_zorder(10)
+    shown = functions[:_MOST_COMPONENTS]
+    lines = _lines(ax, grid, shown)
+    if not on_sheet(ax):
+        legend(ax, lines, [f"component {k + 1} ({shares[k]:.0%})" for k in range(len(shown))])
+        return ax
+    footnote(figure_of(ax), "Each component's share of the variance is in its colour.")
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + 0.1 * (top - bottom))
+    for k, share in enumerate(shares[: len(shown)]):
+        ax.text(
+            0.03 + 0.25 * k, 0.99, f"{k + 1}: {share:.0%}", va="top", size="x-small",
+            color=COLOURS[k], weight="bold", transform=ax.transAxes,
+        )  # fmt: skip
+    return ax
+
+
+def coefficient_lines(
+    ax: "Axes", grid: np.ndarray, functions: np.ndarray, labels: Sequence[str]
+) -> "Axes":
+    """Draw `functions`, of shape (q, R), and name them if there are several."""
+    lines = _lines(ax, grid, functions)
+    if len(labels) > 1:
+        legend(ax, lines, labels)
     return ax
 
 
@@ -74,15 +112,36 @@ def subject_lines(
     mean: np.ndarray,
     subjects: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]],
 ) -> "Axes":
-    """Draw subjects, each given as its fitted curve, times and values, around the mean.
+    """Draw subjects, each given as its curve, times and values, around the dashed mean.
 
     A curve is dotted after the subject's last observation.
     """
     ax.plot(grid, mean, color="0.6", lw=1, ls="--")
     for (fitted, times, values), colour in zip(subjects, cycle(COLOURS), strict=False):
         followed = grid[: np.searchsorted(grid, times.max(initial=grid[0])) + 1]
-        ax.plot(grid, fitted, color=colour, lw=1, ls=":")
-        ax.plot(followed, fitted[: len(followed)], color=colour, lw=1.5)
-        ax.plot(times, values, "o", color=colour, ms=3 if len(times) < 30 else 1.5)
-    ax.set_ylabel("value", size=9)
+        if len(followed) < len(grid):
+            ax.plot(grid, fitted, color=colour, lw=1, ls=":")
+        ax.plot(followed, fitted[: len(followed)], color=colour, lw=1.4)
+        ax.plot(times, values, "o", color=colour, ms=3.5 if len(times) < 30 else 1.5, mew=0)
     return ax
+
+
+def _lines(ax: "Axes", grid: np.ndarray, functions: np.ndarray) -> list[object]:
+    ax.plot(grid[[0, -1]], [0, 0], color="0.8", lw=0.8, zorder=1)
+    return [
+        ax.plot(grid, row, dashes, color=colour, lw=1.6, zorder=2 + 1 / (k + 1))[0]
+        for k, (row, colour, dashes) in enumerate(zip(functions, cycle(COLOURS), cycle(DASHES)))
+    ]
+
+
+def _points(ax: "Axes", times: np.ndarray, values: np.ndarray, mean: np.ndarray) -> None:
+    shown = np.linspace(0, len(times) - 1, min(len(times), _MOST_POINTS)).astype(int)
+    ax.plot(times[shown], values[shown], ".", color="0.5", ms=3, mew=0, alpha=0.5)
+    bottom, top = value_limits(values, mean)
+    if bottom < top:
+        ax.set_ylim(bottom, top)
+        if beyond := np.count_nonzero((values < bottom) | (values > top)):
+            ax.text(
+                1, 1, f"{beyond} off scale", ha="right", va="top", size="x-small", color="0.3",
+                transform=ax.transAxes,
+            )  # fmt: skip

@@ -1,80 +1,68 @@
 """Plots of components that many variables share."""
 
 import math
-import textwrap
 from collections.abc import Hashable, Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from hdfda.plotting.layout import COLOURS, panel
+from hdfda.plotting.layout import COLOURS, legend, panel, panels, shortened
+from hdfda.plotting.surfaces import colour_bar, colour_mesh
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_ROWS = 20
-_LONGEST_LABEL = 30
 _NAMED_SUBJECTS = 5
 
 
-def new_panels(count: int, n_variables: int) -> list["Axes"]:
+def loading_panels(count: int, n_variables: int) -> list["Axes"]:
     """A figure with `count` panels, each tall enough for `loadings`."""
-    from matplotlib import pyplot
-
-    n_rows, n_columns = math.ceil(count / 2), min(count, 2)
-    height = 1.5 + 0.15 * min(n_variables, _MOST_ROWS)
-    figure = pyplot.figure(figsize=(6.2 * n_columns, height * n_rows), layout="constrained")
-    return [figure.add_subplot(n_rows, n_columns, k + 1) for k in range(count)]
+    height = 1.4 + 0.13 * min(n_variables, _MOST_ROWS)
+    return panels(math.ceil(count / 2), min(count, 2), (5.2, height), count)
 
 
 def loadings(
-    ax: "Axes",
-    grid: np.ndarray,
-    values: np.ndarray,
-    shares: np.ndarray,
-    labels: Sequence[Hashable],
-    title: str,
+    ax: "Axes", grid: np.ndarray, values: np.ndarray, shares: np.ndarray, labels: Sequence[Hashable]
 ) -> "Axes":
     """Draw the rows of `values`, of shape (p, R), that have the largest `shares`, in that order."""
     shown = np.argsort(-shares, kind="stable")[:_MOST_ROWS]
-    if len(shown) < len(labels):
-        title += f"\nthe main {len(shown)} of {len(labels):,} variables"
-    panel(ax, "").set_title(title, size=10)
-    limit, rows = abs(values[shown]).max(), np.arange(len(shown))
-    mesh = ax.pcolormesh(
-        grid, rows, values[shown], cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
-    )
-    texts = [f"{str(labels[j])[:_LONGEST_LABEL]}  {shares[j]:.0%}" for j in shown]
-    ax.set_yticks(rows, texts, size=7, parse_math=False)
+    rows = np.arange(len(shown))
+    mesh = colour_mesh(ax, grid, rows, values[shown])
+    texts = [f"{shortened(labels[j])}  {shares[j]:.0%}" for j in shown]
+    ax.set_yticks(rows, texts, size="x-small", parse_math=False)
     ax.set_ylim(len(shown) - 0.5, -0.5)
-    bar = ax.figure.colorbar(mesh, ax=ax, pad=0.02, format="%.2g")
-    bar.set_label("weighted eigenfunction", size=8)
-    bar.ax.tick_params(labelsize=7)
+    cut = len(shown) < len(labels)
+    ax.set_ylabel(f"main {len(shown)} of {len(labels):,} variables" if cut else "variable")
+    colour_bar(ax, mesh, "weighted eigenfunction")
     return ax
 
 
-def footnote(figure: "Figure", lines: Sequence[str]) -> None:
-    """Say under the panels what they leave out."""
-    if lines:
-        text = textwrap.fill("Left out as " + "; ".join(line.strip() for line in lines), 110)
-        figure.supxlabel(text, size=7, color="0.35", parse_math=False)
+def scores(ax: "Axes | None", values: np.ndarray, shares: np.ndarray, groups: pd.Series) -> "Axes":
+    """Draw two columns of scores against each other, or a single one as a histogram.
 
-
-def scores(
-    ax: "Axes | None", values: np.ndarray, shares: np.ndarray, labels: Sequence[Hashable]
-) -> "Axes":
-    """Draw two columns of scores against each other, or a single one as a histogram."""
-    ax = panel(ax, "scores")
-    ax.set_xlabel(f"component 1 ({shares[0]:.0%})", size=9)
-    if values.shape[1] == 1:
-        ax.hist(values[:, 0], bins="sqrt", color=COLOURS[0])
-        ax.set_ylabel("subjects", size=9)
-        return ax
-    ax.set_ylabel(f"component 2 ({shares[1]:.0%})", size=9)
-    ax.plot(*values.T, "o", color=COLOURS[0], ms=4, mew=0, alpha=0.6)
-    for i in np.argsort(-np.sum(values**2, axis=1), kind="stable")[:_NAMED_SUBJECTS]:
-        ax.annotate(
-            str(labels[i]), values[i], (3, 3), textcoords="offset points", size=7, parse_math=False
-        )
+    `groups` is indexed by subject. Each of its values has its own colour and marker.
+    """
+    names = [f"component {k + 1} ({share:.0%})" for k, share in enumerate(shares[:2])]
+    ax = panel(ax, "scores", names[0], [*names, "subjects"][1])
+    codes, levels = pd.factorize(groups, sort=True, use_na_sentinel=False)
+    bins, drawn = np.histogram_bin_edges(values[:, 0], "sqrt").tolist(), list[object]()
+    for code, colour, marker in zip(range(len(levels)), cycle(COLOURS), cycle("o^sDv")):
+        own = values[codes == code]
+        if values.shape[1] == 1:
+            drawn.append(ax.hist(own[:, 0], bins, color=colour, alpha=0.6)[2])
+        else:
+            drawn += ax.plot(*own.T, marker, color=colour, ms=4, mew=0, alpha=0.65)
+    if len(levels) > 1:
+        legend(ax, drawn, list(map(shortened, levels)), frameon=True)
+        if groups.name is not None:
+            ax.set_title(f"scores by {groups.name}", size="medium", parse_math=False)
+    if values.shape[1] > 1:
+        for i in np.argsort(-np.sum(values**2, axis=1), kind="stable")[:_NAMED_SUBJECTS]:
+            ax.annotate(
+                shortened(groups.index[i]), values[i], (3, 3), textcoords="offset points",
+                size="x-small", parse_math=False,
+            )  # fmt: skip
     return ax

@@ -1,15 +1,19 @@
-"""Plots of one number for each pair of variables."""
+"""Plots of matrices and vectors, such as one number for each pair of variables."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from hdfda.plotting.layout import COLOURS, legend, panel, panels, shortened
+from hdfda.plotting.surfaces import SIGNED, colour_bar
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LABELS = 80
-_LONGEST_LABEL = 28
+_MOST_NAMED = 80
+_MOST_CELLS = 500
 _UNKNOWN_COLOUR = "0.75"
 
 
@@ -18,48 +22,67 @@ def heat_map(
     values: np.ndarray,
     labels: Sequence[Hashable],
     title: str,
-    legend: str,
+    key: str,
     unknown: np.ndarray | None = None,
+    axis: str = "variable",
 ) -> "Axes":
     """Draw `values`, of shape (p, p), on `ax` or a new figure. Zero is white.
 
-    `legend` names the colour bar. The pairs marked `unknown` are grey, so that they are not read
+    `key` names the colour bar. The pairs marked `unknown` are grey, so that they are not read
     as zero. Of many `labels`, an even share is shown.
     """
-    from matplotlib import colormaps, patches, pyplot
+    from matplotlib import colormaps, patches
 
+    p = len(labels)
     if ax is None:
-        side = float(np.clip(3.5 + 0.09 * len(labels), 5.0, 10.0))
-        _, ax = pyplot.subplots(figsize=(side + 1, side), layout="compressed")
-    unknown = np.zeros(values.shape, dtype=bool) if unknown is None else unknown
-    limit = abs(values[~unknown]).max(initial=0.0) or 1.0
-    signed = (values[~unknown] < 0).any()
-    colours = colormaps["RdBu_r" if signed else "YlGnBu"].with_extremes(
-        bad=_UNKNOWN_COLOUR, under="white"
-    )
+        side = max(4.0, 2.5 + 0.095 * p) if p <= _MOST_NAMED else 7.5
+        (ax,) = panels(1, 1, (side + 1, side))
+    panel(ax, title, axis, axis).spines[:].set_visible(True)
+    cells: Any = np.ma.masked_array(values, False if unknown is None else unknown)
+    signed, limit = (cells < 0).filled(False).any(), abs(cells).filled(0).max() or 1.0
+    colours = colormaps[SIGNED if signed else "YlGnBu"]
+    step = -(-p // _MOST_CELLS)
+    end = -(-p // step) * step - 0.5
     image = ax.imshow(
-        np.ma.masked_array(values, unknown),
-        cmap=colours,
+        _extremes(cells, step),
+        cmap=colours.with_extremes(bad=_UNKNOWN_COLOUR, under="white"),
         vmin=-limit if signed else 1e-6 * limit,
         vmax=limit,
+        extent=(-0.5, end, end, -0.5),
         interpolation_stage="rgba",
     )
-    bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, pad=0.02, format="%.3g")
-    bar.set_label(legend, size=9)
-    bar.ax.tick_params(labelsize=8)
+    colour_bar(ax, image, key, shrink=0.6)
 
-    shown = range(0, len(labels), -(-len(labels) // _MOST_LABELS))
-    texts = [_shortened(str(labels[j])) for j in shown]
-    size = 9 if len(shown) <= 25 else 6
+    # Names are as large as the panel has room for, and thinned out below 5 points.
+    room = 0.85 * 72 * min(ax.bbox.size) / ax.figure.dpi
+    shown = range(0, p, int(np.ceil(p / (room / 5 if p <= _MOST_NAMED else room / 16))))
+    texts = [shortened(labels[j]) for j in shown]
+    size = min(room / len(shown), 8)
     ax.set_xticks(shown, texts, rotation=90, size=size, parse_math=False)
     ax.set_yticks(shown, texts, size=size, parse_math=False)
     ax.tick_params(length=2)
-    ax.set_title(title, size=10, parse_math=False)
-    if unknown.any():
-        key = patches.Patch(color=_UNKNOWN_COLOUR, label="constant or\nnot estimable")
-        ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False)
+    if cells.mask.any():
+        patch, text = patches.Patch(color=_UNKNOWN_COLOUR), "constant or\nnot estimable"
+        legend(ax, [patch], [text], loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "..."
+def stems(ax: "Axes", values: np.ndarray) -> "Axes":
+    """Draw the entries of `values`, of shape (m,) or (m, q), that are not zero."""
+    ax.plot([0, len(values) - 1], [0, 0], color="0.8", lw=0.8)
+    for column, colour in zip(values.reshape(len(values), -1).T, cycle(COLOURS)):
+        (rows,) = column.nonzero()
+        ax.vlines(rows, 0, column[rows], color=colour, lw=1)
+        ax.plot(rows, column[rows], "o", color=colour, ms=3)
+    return ax
+
+
+def _extremes(cells: Any, step: int) -> np.ma.MaskedArray:
+    """The value farthest from zero in each square, so that a lone pair is not averaged away."""
+    starts = np.arange(0, len(cells), step)
+
+    def pooled(how: np.ufunc, array: np.ndarray) -> np.ndarray:
+        return how.reduceat(how.reduceat(array, starts, axis=1), starts)
+
+    high, low = (pooled(how, cells.filled(0)) for how in (np.maximum, np.minimum))
+    return np.ma.masked_array(np.where(high >= -low, high, low), pooled(np.logical_and, cells.mask))

@@ -1,17 +1,15 @@
 """Plots of networks."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hdfda.plotting.layout import COLOURS, panel
+from hdfda.plotting.layout import COLOURS, DASHES, LONGEST_LABEL, legend, panel, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_MOST_LABELS = 150
-_LONGEST_LABEL = 28
 
 
 def network(
@@ -27,9 +25,8 @@ def network(
 
     count = len(labels)
     if ax is None:
-        ax = pyplot.figure(figsize=(5.5 if count < 25 else 9,) * 2).add_axes(
-            (0.02, 0.02, 0.96, 0.92)
-        )
+        side = 4.5 if count < 25 else 8
+        ax = pyplot.figure(figsize=(side, side), layout="none").add_axes((0.02, 0.02, 0.96, 0.92))
     ax = panel(ax, title)
     angles = np.pi / 2 - 2 * np.pi * np.argsort(_order(weights)) / count
     points = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -44,20 +41,27 @@ def network(
     x, y = points.T
     ax.scatter(x, y, s=min(40, 1500 / count), c=fills, edgecolors="0.2", lw=0.6, zorder=3)
 
+    texts = [
+        f"{shortened(label, 16)} ({note})" if note else shortened(label)
+        for label, note in zip(labels, notes, strict=True)
+    ]
+    # In points: names, about 0.6 of their size a letter, get up to half of the panel's width.
+    half, longest = 36 * min(ax.bbox.size) / ax.figure.dpi, max(map(len, texts))
+    size = float(np.clip(min(0.42 * half / (0.6 * longest), 4 * half / count), 5, 8.5))
+    radius = max(half - 0.6 * size * longest, 0.5 * half) / 1.1
     # With too many nodes to name them all, the best connected in each stretch is named.
     around, degrees = np.argsort(angles), weights.sum(axis=0)
-    stretches = np.array_split(around, count if count <= _MOST_LABELS else _MOST_LABELS // 3)
-    longest = 0
-    for j in (own[np.argmax(degrees[own])] for own in stretches):
-        text = labels[j] if len(labels[j]) <= _LONGEST_LABEL else labels[j][:_LONGEST_LABEL] + "…"
-        text += f" ({notes[j]})" if notes[j] else ""
-        left, longest = x[j] < -1e-9, max(longest, len(text))
+    room = 2 * np.pi * radius / size
+    for stretch in np.array_split(around, count if count <= room else int(room / 2.5)):
+        own = stretch[: max(len(stretch) // 2, 1)]  # the other half keeps the names apart
+        j = own[np.argmax(degrees[own])]
+        left = x[j] < -1e-9
         ax.text(
-            1.05 * x[j], 1.05 * y[j], text, rotation=np.degrees(angles[j]) + 180 * left,
-            rotation_mode="anchor", ha="right" if left else "left", va="center",
-            size=8 if count < 80 else 6, color="0.5" if notes[j] else "0.1", parse_math=False,
+            1.05 * x[j], 1.05 * y[j], texts[j], rotation=np.degrees(angles[j]) + 180 * left,
+            rotation_mode="anchor", ha="right" if left else "left", va="center", size=size,
+            color="0.5" if notes[j] else "0.1", parse_math=False,
         )  # fmt: skip
-    reach = 1.1 + longest * (0.036 if count < 25 else 0.022)
+    reach = half / radius
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
     return ax
@@ -68,12 +72,12 @@ def _order(weights: np.ndarray) -> np.ndarray:
     from scipy.sparse import csgraph
 
     tree = csgraph.minimum_spanning_tree(-weights)
-    degrees = np.count_nonzero(tree.toarray() + tree.toarray().T, axis=0)
+    degrees = np.bincount(np.concatenate(tree.nonzero()), minlength=len(weights))
     order: dict[int, None] = {}
-    for leaf in [*np.flatnonzero(degrees == 1), *np.flatnonzero(degrees == 0)]:
+    for leaf in np.flatnonzero(degrees == 1):
         if leaf not in order:
             order |= dict.fromkeys(csgraph.depth_first_order(tree, leaf, directed=False)[0])
-    return np.array(list(order))
+    return np.array([*order, *np.flatnonzero(degrees == 0)])
 
 
 def _arcs(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -90,13 +94,11 @@ def strength_lines(
     ax: "Axes | None", penalties: np.ndarray, strengths: np.ndarray, labels: Sequence[str]
 ) -> "Axes":
     """Draw each row of `strengths` against the `penalties`, and name the first few."""
-    ax = panel(ax, "edges along the path")
+    ax = panel(ax, "edges along the path", "penalty", "strength (partial correlation)")
     ax.plot(penalties, strengths[len(COLOURS) :].T, color="0.75", lw=0.6)
-    named = [
-        ax.plot(penalties, row, color=c)[0] for row, c in zip(strengths, COLOURS, strict=False)
-    ]
-    for text in ax.legend(named, labels[: len(named)], fontsize=7).get_texts():
-        text.set_parse_math(False)
-    ax.set_xlabel("penalty", size=9)
-    ax.set_ylabel("strength", size=9)
+    styles = zip(strengths, COLOURS, cycle(DASHES), strict=False)
+    named = [ax.plot(penalties, row, dashes, color=colour)[0] for row, colour, dashes in styles]
+    legend(ax, named, labels[: len(named)], loc="upper right")
+    if max(map(len, labels[: len(named)]), default=0) > LONGEST_LABEL:  # the legend is wide
+        ax.set_ylim(top=1.5 * strengths.max())
     return ax

@@ -15,15 +15,15 @@ def errors_against_n(
     ax: "Axes", title: str, errors: pd.DataFrame, margins: pd.DataFrame, present_n: int
 ) -> None:
     """Draw `errors`, with a row an n and a column a T, and bars as long as the `margins`."""
-    panel(ax, title)
-    for T, colour in zip(errors, cycle(COLOURS)):
+    panel(ax, title, "subjects", "relative error")
+    for T, colour, marker in zip(errors, cycle(COLOURS), cycle("o^sDv")):
         label = f"T = {round(T, 1):g}"
-        ax.errorbar(errors.index, errors[T], margins[T], fmt="o-", ms=3, color=colour, label=label)
+        ax.errorbar(
+            errors.index, errors[T], margins[T], fmt=f"{marker}-", ms=4, color=colour, label=label
+        )
     ax.axvline(present_n, color="0.6", lw=0.8, ls=":", label="present n")
     ax.set_xscale("log")
     ax.set_xticks(errors.index, [f"{n:,}" for n in errors.index])
     ax.minorticks_off()
-    ax.set_xlabel("subjects", size=9)
-    ax.set_ylabel("relative error", size=9)
     ax.set_ylim(bottom=0)
-    ax.legend(fontsize=7, frameon=False, loc="lower left")
+    ax.legend(fontsize="x-small", frameon=False, loc="lower left")

@@ -3,16 +3,22 @@
 import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import toeplitz
 
-from hdfda.arrays import Frozen, check_size
+from hdfda import plotting
+from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.labels import position
+from hdfda.data.result import Derived
 from hdfda.errors import HdfdaError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 EIGENVALUES = 1.0 / np.arange(2, 6) ** 2
 NOISE_SD = 0.5
@@ -31,7 +37,7 @@ def true_basis(times: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation(Frozen):
+class Simulation(Derived):
     """Simulated curves on [0, 1], with the truth behind them.
 
     Attributes
@@ -49,15 +55,7 @@ class Simulation(Frozen):
     dependence: np.ndarray
     noise_variance: float
 
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.curves.subjects
-
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.curves.variables
+    _origin = "curves"
 
     @property
     def eigenvalues(self) -> np.ndarray:
@@ -82,8 +80,27 @@ class Simulation(Frozen):
         """The true curves without noise, of shape (n, p, n_grid)."""
         return self.mean(grid) + self.scores @ self.eigenfunctions(grid)
 
+    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw five subjects' true curves through their observations, and the dashed true mean."""
+        grid = np.linspace(0, 1, 101)
+        mean, basis = true_mean(grid), true_basis(grid)
+
+        def draw(name: Hashable, ax: "Axes") -> None:
+            j = position(self.variables, name)
+            sample, lines = self.curves.sample(j), []
+            for i in plotting.typical_subjects(self.scores[:, j, 0], sample.counts):
+                own = sample.where(sample.subject == i)
+                lines.append((mean + self.scores[i, j] @ basis, own.times, own.values))
+            plotting.subject_lines(self._panel(ax, name), grid, mean, lines)
+
+        return self._each(draw, variables, ax)
+
+    def _overview(self) -> pd.DataFrame:
+        return self.curves.summary()
+
     def __repr__(self) -> str:
-        return f"Simulation with noise variance {self.noise_variance:g}, of\n{self.curves!r}"
+        name = type(self).__name__
+        return f"{name} with noise variance {self.noise_variance:g}, of\n{self.curves!r}"
 
 
 def simulate(

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from hdfda.arrays import Frozen
+from hdfda import plotting
 from hdfda.data.labels import listing
+from hdfda.data.result import Result
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.plotting.planning import errors_against_n
-from hdfda.plotting.study import figure_of, panels
 from hdfda.smoothing.status import set_aside_lines
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ ERRORS = {"mean": "Mean", "covariance": "Covariance", "curves": "Subjects' fitte
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan(Frozen):
+class Plan(Result):
     """Errors of simulated studies with other numbers of subjects and visits.
 
     An error is a root mean square over the times at which a variable is observed. Those of the
@@ -74,8 +73,11 @@ class Plan(Frozen):
 
         Both give twice the observations. The changes are measured from the simulated design
         nearest the real one to its neighbours, and scaled to a doubling. `better` is "no clear
-        difference" if their gap is within the Monte Carlo error, at the 5% level.
+        difference" if their gap is within the Monte Carlo error, at the 5% level. The columns
+        that end in "se" are the changes' standard errors, which more replications reduce.
         """
+        from scipy.special import stdtrit
+
         if min(len(self.n), len(self.T)) < 2:
             raise HdfdaError("Advice compares designs. Plan with at least two n and two T.")
         errors, terms = _root_mean(self.squared_errors.mean(axis=3))
@@ -85,30 +87,37 @@ class Plan(Frozen):
         subjects = (logs[:, next_i, j] - logs[:, i, j]) / np.log2(self.n[next_i] / self.n[i])
         visits = (logs[:, i, next_j] - logs[:, i, j]) / np.log2(self.T[next_j] / self.T[j])
         gap = subjects - visits
-        is_clear = abs(gap.mean(axis=0)) > special.stdtrit(len(gap) - 1, 0.975) * _standard_error(
-            gap
-        )
+        is_clear = abs(gap.mean(axis=0)) > stdtrit(len(gap) - 1, 0.975) * _standard_error(gap)
         better = np.where(gap.mean(axis=0) < 0, "more subjects", "more visits")
         columns = {
             "error": errors[i, j],
             "twice_the_subjects": np.expm1(subjects.mean(axis=0)),
             "twice_the_visits": np.expm1(visits.mean(axis=0)),
             "better": np.where(is_clear, better, "no clear difference"),
+            "subjects_se": np.exp(subjects.mean(axis=0)) * _standard_error(subjects),
+            "visits_se": np.exp(visits.mean(axis=0)) * _standard_error(visits),
         }
         return pd.DataFrame(columns, pd.Index(list(ERRORS), name="estimate"))
 
     def plot(self, estimate: str | None = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw errors against n, a line for each T, for "mean", "covariance", "curves" or all."""
+        """Draw errors against n, a line for each T, for "mean", "covariance" or "curves".
+
+        By default there is a panel for each, or the mean's on `ax`.
+        """
         if estimate is not None:
             check_choice("estimate", estimate, ERRORS)
-        elif ax is not None:
-            raise HdfdaError("One ax holds one panel. Name its estimate, such as 'mean'.")
-        names = list(ERRORS) if estimate is None else [estimate]
-        axes, table = panels(1, len(names)) if ax is None else [ax], self.table()
+        names = [estimate] if estimate else list(ERRORS) if ax is None else ["mean"]
+        axes, table = (
+            plotting.panels(1, len(names), (3.6, 3.2)) if ax is None else [ax],
+            self.table(),
+        )
         for name, own in zip(names, axes, strict=True):
             errors, margins = table[name].unstack("T"), 2 * table[f"{name}_se"].unstack("T")
             errors_against_n(own, ERRORS[name], errors, margins, len(self.subjects))
-        return figure_of(axes)
+        return plotting.figure_of(axes[0])
+
+    def _overview(self) -> pd.DataFrame:
+        return self.table()
 
     def __repr__(self) -> str:
         lines = [
@@ -120,8 +129,9 @@ class Plan(Frozen):
         ]
         if min(len(self.n), len(self.T)) > 1:
             lines += [
-                f"  {name}: error {row.twice_the_subjects:+.0%} with twice the subjects, "
-                f"{row.twice_the_visits:+.0%} with twice the visits: {row.better}"
+                f"  {name}: error {row.twice_the_subjects:+.0%} (se {row.subjects_se:.0%}) with "
+                f"twice the subjects, {row.twice_the_visits:+.0%} (se {row.visits_se:.0%}) with "
+                f"twice the visits: {row.better}"
                 for name, row in self.advice().iterrows()
             ]
         return "\n".join(lines)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hdfda.data.labels import listing
 from hdfda.errors import HdfdaError
 from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
 
@@ -36,6 +37,9 @@ class SparseSimulation(Simulation):
         across, along = np.unravel_index(order, products.shape)
         functions = (loadings.T / roots)[across, :, None] * self.eigenfunctions(grid)[along, None]
         return products[across, along], functions
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n  active: {listing(self.active) or 'none'}"
 
 
 def simulate_sparse(

@@ -3,26 +3,24 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdfda import plotting
 from hdfda.arrays import check_pair_table, check_size, read_only
 from hdfda.data.labels import position
+from hdfda.data.result import Derived
 from hdfda.errors import HdfdaError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.status import CONSTANT, OK
+from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import pair_surface, reduce_pairs
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Covariance:
+class Covariance(Derived, Surfaces):
     """The smoothed covariance surfaces of every pair of variables.
 
     ``covariance[j, k]`` is the surface of the variables labelled j and k, of shape (R, R), with
@@ -32,15 +30,7 @@ class Covariance:
 
     source: SurfaceSource
 
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.source.residuals.subjects
-
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.source.residuals.variables
+    _origin = "source.residuals"
 
     @property
     def grid(self) -> np.ndarray:
@@ -118,13 +108,14 @@ class Covariance:
             }
         )
 
-    def plot(self, j: Hashable, k: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw the surface of `j` and `k`, by default that of `j` with itself."""
-        k = j if k is None else k
-        ax = plotting.panel(ax, str(j) if j == k else f"{j} (up) and {k} (across)")
-        if (status := self.status(j, k)) != OK:
-            return plotting.note(ax, status)
-        return plotting.surface(ax, self.grid, self[j, k])
+    def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
+        return self.status(j, k)
+
+    def _overview(self) -> pd.DataFrame:
+        variances = self.source.marginals.diagonal(axis1=1, axis2=2)
+        average = variances @ trapezoid_weights(self.grid) / np.ptp(self.grid)
+        columns = {"status": self.source.status, "average_variance": average}
+        return pd.DataFrame(columns, self.variables)
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -141,4 +132,4 @@ class Covariance:
 
     def __repr__(self) -> str:
         p, size = len(self.variables), len(self.grid)
-        return f"Covariance: {p} x {p} surfaces of {size} x {size} points; take one with [j, k]"
+        return f"Covariance: {p:,} x {p:,} surfaces of {size} x {size} points; take one with [j, k]"

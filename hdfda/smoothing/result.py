@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda import parallel, plotting
-from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
+from hdfda.data.result import OnGrid, value_range
 from hdfda.errors import check_level
 from hdfda.smoothing.bands import band_offsets
 from hdfda.smoothing.covariance import Covariance
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Smoothed(Frozen):
+class Smoothed(OnGrid):
     """Smoothed means and covariance surfaces, with every choice that was made for them.
 
     Attributes
@@ -52,20 +52,7 @@ class Smoothed(Frozen):
     weights: str
     observed_range: np.ndarray
 
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.curves.subjects
-
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.curves.variables
-
-    @property
-    def grid(self) -> np.ndarray:
-        """The times that estimates are given at, of shape (R,)."""
-        return self.covariance.grid
+    _origin = "covariance"
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -159,7 +146,7 @@ class Smoothed(Frozen):
 
         The numbers along the bottom are the subjects still observed.
         """
-        return plotting.each(self._plot_mean, self.variables, variables, ax)
+        return self._each(self._plot_mean, variables, ax)
 
     def _band(self, j: int, level: float, simultaneous: bool) -> np.ndarray:
         source = self.covariance.source
@@ -170,20 +157,21 @@ class Smoothed(Frozen):
         smoother = get_kernel(self.kernel), self.mean_bandwidth[j], self.grid
         return self.mean[j] + band_offsets(residuals, weights, *smoother, level, simultaneous)
 
-    def _plot_mean(self, name: Hashable, ax: "Axes") -> None:
+    def _plot_mean(self, name: Hashable, ax: "Axes") -> "Axes":
         j = position(self.variables, name)
         status, sample = self.covariance.source.status[j], self.curves.sample(j)
-        ax = plotting.panel(ax, str(name) if status == OK else f"{name} ({status})")
-        if status != NOT_OBSERVED:
-            band = self._band(j, 0.95, simultaneous=False)
-            plotting.mean_over_points(
-                ax, self.grid, self.mean[j], band, sample.times, sample.values
-            )
-            plotting.follow_up(ax, self.grid, self.still_observed(name))
+        ax = self._panel(ax, name)
+        if status == NOT_OBSERVED:
+            return plotting.note(ax, status)
+        if status != OK:
+            ax.title.set_text(f"{ax.get_title()} ({status})")
+        band = self._band(j, 0.95, simultaneous=False)
+        plotting.mean_over_points(ax, self.grid, self.mean[j], band, sample.times, sample.values)
+        return plotting.follow_up(ax, self.grid, self.still_observed(name))
 
     def __repr__(self) -> str:
         lines = [
-            f"Smoothed: {len(self.variables):,} variables of {len(self.subjects):,} subjects, at "
+            f"Smoothed: {self._sizes}, at "
             f"{len(self.grid)} times from {self.domain[0]:g} to {self.domain[1]:g}",
             f"  {self.kernel} kernel, {self.weights} weights",
             f"  mean bandwidth ({self.mean_rule}): {value_range(self.mean_bandwidth)}",
@@ -191,10 +179,3 @@ class Smoothed(Frozen):
             f"{value_range(self.covariance_bandwidth)}",
         ]
         return "\n".join(lines + set_aside_lines(self.variables, self.covariance.source.status))
-
-
-def value_range(values: np.ndarray) -> str:
-    """The least and the greatest of `values` in words, for a summary."""
-    return " to ".join(
-        dict.fromkeys(f"{float(f'{end:.3g}'):g}" for end in (values.min(), values.max()))
-    )

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import ragged_table
-from results import ANALYSES, assert_identical, for_new_subjects, members
+from results import assert_identical, for_new_subjects, members, sample_results
 
 import hdfda
 from hdfda.interop.kinds import KINDS, VERSION, class_of, kind_of
@@ -54,27 +54,6 @@ def test_the_sample_of_each_version_opens_and_answers_as_it_did(version):
                 pd.DataFrame(own.reshape(-1)) if own.ndim > 2 else own for own in (now, then)
             )
             pd.testing.assert_frame_equal(pd.DataFrame(now), pd.DataFrame(then), rtol=1e-7)
-
-
-def sample_results(curves):
-    """A small instance of every stored kind."""
-    pca = hdfda.fpca(hdfda.smooth(curves, grid=7))
-    results = {name: analyse(pca) for name, analyse in ANALYSES.items()}
-    covariance = results["threshold"].covariance
-    settings = hdfda.StudySettings(
-        n=[10, 12, 14], p=[2], T=[2], extra_T=[], reference_n=10, replications=2
-    )
-    return results | {
-        "thresholded covariance": covariance,
-        "definite covariance": covariance.positive_semidefinite(),
-        "graphical solution": hdfda.solvers.group_graphical_lasso(np.eye(2), [1, 1], 0.1),
-        "regression solution": hdfda.solvers.group_lasso(np.eye(2), np.ones(2), [1, 1], 0.1),
-        "simulation": hdfda.simulate(2, 2, 2, seed=0),
-        "factor simulation": hdfda.simulate_factors(2, 3, 2, seed=0),
-        "graph simulation": hdfda.simulate_graph(2, 3, 2, seed=0),
-        "sparse simulation": hdfda.simulate_sparse(2, 3, 2, n_active=2, seed=0),
-        "study": hdfda.run_study(settings),
-    }
 
 
 def write_sample(folder):

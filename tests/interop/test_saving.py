@@ -80,7 +80,8 @@ def test_tables_and_collections_keep_their_types(path):
         },
         pd.MultiIndex.from_tuples([("x", 1), ("x", 2)], names=["site", None]),
     )
-    whole = {"table": table, 3: [table["grade"], table.iloc[:0, :0], (None, np.inf, np.int8(2))]}
+    empty = table.reset_index(drop=True).iloc[:0, :0]
+    whole = {"table": table, 3: [table["grade"], empty, (None, np.inf, np.int8(2))]}
     assert_identical(whole, reloaded(whole, path))
 
 

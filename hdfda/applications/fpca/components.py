@@ -10,7 +10,7 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.applications.fpca.model import CurveModel, quadratic_forms
 from hdfda.applications.fpca.scores import check_each_integrable, scores_by
-from hdfda.arrays import Frozen
+from hdfda.data.result import Result, counted
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.status import OK
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Components(Frozen):
+class Components(Result):
     """The d principal components that are reported for one variable.
 
     Attributes
@@ -114,12 +114,16 @@ class Components(Frozen):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the leading eigenfunctions, with their shares of the variance."""
-        ax = plotting.panel(ax, str(self.variable))
+        ax = self._panel(ax, self.variable, "eigenfunction")
         if not self.n_components:
             return plotting.note(ax, self.status)
         return plotting.component_lines(ax, self.grid, self.eigenfunctions, self.explained)
 
+    def _overview(self) -> pd.DataFrame:
+        columns = {"eigenvalue": self.eigenvalues, "explained": self.explained}
+        return pd.DataFrame(columns, self.names)
+
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.explained)
-        body = f"{self.n_components} components ({shares})" if shares else self.status
+        body = f"{counted(self.n_components, 'component')} ({shares})" if shares else self.status
         return f"Components of {self.variable}: {body}; noise variance {self.noise_variance:.4g}"

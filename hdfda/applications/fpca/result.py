@@ -1,6 +1,6 @@
 """The result of componentwise FPCA."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,14 @@ import pandas as pd
 
 from hdfda import parallel, plotting
 from hdfda.applications.fpca.components import Components
-from hdfda.applications.queries import Query, samples_for
+from hdfda.applications.fpca.fitted import FittedCurves, Predictor
+from hdfda.applications.queries import samples_for
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
-from hdfda.smoothing.result import Smoothed, value_range
+from hdfda.data.result import value_range
+from hdfda.data.sample import Sample
+from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.status import set_aside_lines
 
 if TYPE_CHECKING:
@@ -22,9 +25,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FPCA:
+class FPCA(FittedCurves):
     """Principal components of each variable. ``pca[j]`` gives those of the variable labelled j.
 
+    Fitted curves are the mean plus the scores times the eigenfunctions: the paper's equation (18).
     In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
     says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
 
@@ -40,20 +44,11 @@ class FPCA:
     components: tuple[Components, ...]
     refined: bool
 
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.fit.subjects
+    _origin = "fit"
 
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.fit.variables
-
-    @property
-    def grid(self) -> np.ndarray:
-        """The times that functions are given at, of shape (R,)."""
-        return self.fit.grid
+    def __post_init__(self) -> None:
+        for own in self:
+            self._lend_labels(own)
 
     @property
     def mean(self) -> np.ndarray:
@@ -83,52 +78,6 @@ class FPCA:
         """Scores, with a row a subject and a column a component. An absent curve scores zero."""
         scores = np.hstack(self._scores(curves, outside))
         return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
-
-    def reconstruct(self, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
-        """Fitted curves on the grid, of shape (n, p, R): equation (18) of the paper."""
-        scores = self._scores(curves, outside)
-        shape = len(scores[0]), len(self), len(self.grid)
-        check_size("The fitted curves", shape, "Use predict(), or pass fewer subjects at a time.")
-        fitted = np.empty(shape)
-        for j, own in enumerate(self):
-            fitted[:, j] = own.mean + scores[j] @ own.eigenfunctions
-        return fitted
-
-    def predict(
-        self,
-        at: pd.DataFrame,
-        curves: Curves | None = None,
-        interval: str = "curve",
-        level: float = 0.95,
-        outside: str = "error",
-    ) -> pd.DataFrame:
-        """Fitted values at any times, with pointwise intervals.
-
-        Parameters
-        ----------
-        at : DataFrame
-            With the columns subject, variable and time.
-        interval : {"curve", "observation"}
-            Whether the intervals are for the curve itself, or for a new noisy observation.
-        level : float
-            Their coverage.
-
-        Returns
-        -------
-        DataFrame
-            `at`, with the columns fitted, lower, upper and after_last_visit added.
-        """
-        samples = samples_for(self.fit, curves, outside)
-        query = Query.of(at, self.fit, curves, interval, level, outside)
-
-        def predict_one(
-            j: int, subject: np.ndarray, times: np.ndarray
-        ) -> tuple[np.ndarray, np.ndarray]:
-            own = self.components[j]
-            fitted, error = own.predict(samples[j], (curves or self).subjects, subject, times)
-            return fitted, error + query.with_noise * own.noise_variance
-
-        return query.answer(predict_one)
 
     def score_covariance(self) -> pd.DataFrame:
         """Average products of all pairs of scores, as in section 4.1 of the paper.
@@ -190,7 +139,7 @@ class FPCA:
 
     def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw the leading eigenfunctions of some variables, by default the first few."""
-        return plotting.each(lambda name, ax: self[name].plot(ax), self.variables, variables, ax)
+        return self._each(lambda name, ax: self[name].plot(ax), variables, ax)
 
     def plot_fitted(
         self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
@@ -202,19 +151,36 @@ class FPCA:
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
 
         def draw(name: Hashable, ax: "Axes") -> object:
-            own, ax = self[name], plotting.panel(ax, str(name))
+            own, ax = self[name], self._panel(ax, name)
             if not own.n_components:
                 return plotting.note(ax, own.status)
             sample = self.fit.curves.sample(position(self.variables, name))
             lines = []
-            for i in _typical_subjects(own, sample.counts) if chosen is None else chosen:
+            typical = plotting.typical_subjects(own.scores[:, 0], sample.counts)
+            for i in typical if chosen is None else chosen:
                 points = sample.where(sample.subject == i)
                 fitted = own.mean + own.scores[i] @ own.eigenfunctions
                 lines.append((fitted, points.times, points.values))
             plotting.subject_lines(ax, self.grid, own.mean, lines)
             return plotting.follow_up(ax, self.grid, self.fit.still_observed(name))
 
-        return plotting.each(draw, self.variables, variables, ax)
+        return self._each(draw, variables, ax)
+
+    @property
+    def _fit(self) -> Smoothed:
+        return self.fit
+
+    def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
+        scores, each = self._scores(curves, outside), self.components
+        return lambda j: each[j].mean + scores[j] @ each[j].eigenfunctions
+
+    def _predictor(self, curves: Curves | None, samples: list[Sample], noisy: bool) -> Predictor:
+        def predict(j: int, subject: np.ndarray, times: np.ndarray) -> tuple[Any, Any]:
+            own = self.components[j]
+            fitted, error = own.predict(samples[j], (curves or self).subjects, subject, times)
+            return fitted, error + noisy * own.noise_variance
+
+        return predict
 
     def _scores(self, curves: Curves | None, outside: str) -> list[np.ndarray]:
         if curves is None:
@@ -225,16 +191,9 @@ class FPCA:
     def __repr__(self) -> str:
         counts = np.array([own.n_components for own in self])
         lines = [
-            f"FPCA: {len(self):,} variables of {len(self.subjects):,} subjects; "
+            f"FPCA: {self._sizes}; "
             f"{'refined' if self.refined else 'textbook'} model, "
             f"{self.components[0].score_method} scores",
             f"  {value_range(counts)} components a variable, {counts.sum():,} in all",
         ]
         return "\n".join(lines + set_aside_lines(self.variables, [own.status for own in self]))
-
-
-def _typical_subjects(own: Components, counts: np.ndarray) -> np.ndarray:
-    """Five of the better observed subjects, spread over the first score."""
-    candidates = np.flatnonzero(counts >= np.median(counts[counts > 0]))
-    ranked = candidates[np.argsort(own.scores[candidates, 0], kind="stable")]
-    return np.unique(ranked[(np.linspace(0.05, 0.95, 5) * len(ranked)).astype(int)])

@@ -8,28 +8,19 @@ import numpy as np
 import pandas as pd
 
 from hdfda.applications.graph.result import Graph
+from hdfda.data.result import Derived, counted, value_range
+from hdfda.plotting.layout import shortened
 from hdfda.plotting.network import strength_lines
-from hdfda.smoothing.result import value_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphPath(Sequence[Graph]):
+class GraphPath(Derived, Sequence[Graph]):
     """A sequence of `graphs`, one a penalty."""
 
     graphs: tuple[Graph, ...]
-
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.graphs[0].subjects
-
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.graphs[0].variables
 
     @property
     def penalties(self) -> np.ndarray:
@@ -43,6 +34,10 @@ class GraphPath(Sequence[Graph]):
         for graph in self:
             np.maximum(entry, graph.penalty * graph.adjacency, out=entry)
         return entry
+
+    @property
+    def _parent(self) -> Graph:
+        return self.graphs[0]
 
     def __getitem__(self, index: Any) -> Any:
         return self.graphs[index]
@@ -70,14 +65,17 @@ class GraphPath(Sequence[Graph]):
         """Draw the strength of the leading edges against the penalty."""
         edges, graphs = self.edges().head(200), sorted(self, key=lambda graph: graph.penalty)
         pairs = tuple(self.variables.get_indexer(edges[f"variable_{end}"]) for end in (1, 2))
-        names = [f"{j} - {k}" for j, k in edges.iloc[:, :2].itertuples(index=False)]
+        names = [
+            f"{shortened(j)} - {shortened(k)}" for j, k in edges.iloc[:, :2].itertuples(index=False)
+        ]
         strengths = np.array([graph.strength[pairs] for graph in graphs])
         return strength_lines(ax, np.sort(self.penalties), strengths.T, names)
 
     def __repr__(self) -> str:
         counts, short = [graph.n_edges for graph in self], sum(not own.converged for own in self)
         return (
-            f"GraphPath: {len(self)} graphs of {len(self.variables):,} variables; penalties "
-            f"{value_range(self.penalties)}, {min(counts):,} to {max(counts):,} edges"
+            f"GraphPath: {counted(len(self), 'graph')} of "
+            f"{counted(len(self.variables), 'variable')}; penalties {value_range(self.penalties)}, "
+            f"{min(counts):,} to {max(counts):,} edges"
             + (f" ({short} NOT converged)" if short else "")
         )

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hdfda.applications.graph.strength import partial_association
-from hdfda.arrays import Frozen, read_only
+from hdfda.arrays import read_only
+from hdfda.data.result import Result, counted
 from hdfda.plotting.network import network
 from hdfda.smoothing.status import CONSTANT, OK, set_aside_lines
 from hdfda.solvers import blocks
@@ -22,7 +23,7 @@ TOO_FEW = "not estimable: too few subjects"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Graph(Frozen):
+class Graph(Result):
     """Variables, joined where their curves are dependent given all the others.
 
     Matrices of shape (m, m) have a row a component, in the order of ``pca.scores``. They are on
@@ -143,6 +144,9 @@ class Graph(Frozen):
             title += f"; pairs not estimable: {count:,}"
         return network(ax, title, list(map(str, self.variables)), self.strength, notes)
 
+    def _overview(self) -> pd.DataFrame:
+        return self.edges()
+
     def _pairs(self, wanted: np.ndarray) -> pd.DataFrame:
         pairs = first, second = np.nonzero(np.triu(wanted, 1))
         constant = np.array(self.status) == CONSTANT
@@ -167,8 +171,9 @@ class Graph(Frozen):
 
     def __repr__(self) -> str:
         lines = [
-            f"Graph: {self.n_edges:,} edges among {len(self.variables):,} variables, from the "
-            f"{self.source} of {len(self.subjects):,} subjects",
+            f"Graph: {counted(self.n_edges, 'edge')} among "
+            f"{counted(len(self.variables), 'variable')}, from the "
+            f"{self.source} of {counted(len(self.subjects), 'subject')}",
             f"  penalty {self.penalty:.3g} ({self.rule}); {self.solver} solver, duality gap "
             f"{self.duality_gap:.1g}{'' if self.converged else ' (NOT converged)'}",
         ]

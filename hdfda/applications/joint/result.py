@@ -1,6 +1,6 @@
 """The result of multivariate or sparse FPCA."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,17 +8,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hdfda import plotting
+from hdfda.applications.fpca.fitted import FittedCurves, Predictor
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.joint.groups import Group
 from hdfda.applications.joint.model import Borrowed, borrow
-from hdfda.applications.queries import Query, samples_for
-from hdfda.arrays import Frozen, check_size, read_only
+from hdfda.applications.queries import samples_for
+from hdfda.arrays import read_only
 from hdfda.data.curves import Curves
-from hdfda.data.labels import as_labels, listing, locate
-from hdfda.errors import HdfdaError
+from hdfda.data.labels import align, as_labels, listing, locate
+from hdfda.data.result import counted
+from hdfda.data.sample import Sample
+from hdfda.errors import HdfdaError, check_type
 from hdfda.plotting import joint as drawing
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.grid import trapezoid_weights
+from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.status import OK, set_aside_lines
 
 if TYPE_CHECKING:
@@ -26,11 +31,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PLOTTED_COMPONENTS = 4
+_MOST_GROUPS = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointFPCA(Frozen):
+class JointFPCA(FittedCurves):
     """The d principal components that p variables share, and curves fitted from all of them.
+
+    A fitted curve is its conditional expectation given all the subject's variables. If `truncated`,
+    those of the selected variables are instead the mean plus the d scores times the
+    eigenfunctions, and their intervals are widened by what that leaves out.
 
     In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
     says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
@@ -72,20 +82,7 @@ class JointFPCA(Frozen):
     groups: tuple[Group, ...]
     borrowed: tuple[Borrowed, ...]
 
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.componentwise.subjects
-
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.componentwise.variables
-
-    @property
-    def grid(self) -> np.ndarray:
-        """The times that functions are given at, of shape (R,)."""
-        return self.componentwise.grid
+    _origin = "componentwise"
 
     @property
     def mean(self) -> np.ndarray:
@@ -119,55 +116,6 @@ class JointFPCA(Frozen):
         """Scores given whatever curves each subject has, with a column a component."""
         scores = self._scores(self._borrowed(curves, outside))
         return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
-
-    def reconstruct(self, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
-        """Fitted curves on the grid, of shape (n, p, R), including those never observed.
-
-        Each is its conditional expectation given all the subject's variables. If `truncated`, the
-        selected variables are instead the mean plus the d scores times the eigenfunctions.
-        """
-        borrowed = self._borrowed(curves, outside)
-        shape = len(borrowed[0].scores), len(self.variables), len(self.grid)
-        check_size("The fitted curves", shape, "Use predict(), or pass fewer subjects at a time.")
-        fitted, scores = np.empty(shape), self._scores(borrowed)
-        for j in range(len(self.variables)):
-            fitted[:, j] = self._curves(j, borrowed[j], scores)[0]
-        return fitted
-
-    def predict(
-        self,
-        at: pd.DataFrame,
-        curves: Curves | None = None,
-        interval: str = "curve",
-        level: float = 0.95,
-        outside: str = "error",
-    ) -> pd.DataFrame:
-        """The curves of `reconstruct` at any times, with pointwise intervals.
-
-        The arguments and the result are those of `FPCA.predict`. If `truncated`, the intervals
-        are widened by what the cut leaves out.
-        """
-        fit = self.componentwise.fit
-        samples = samples_for(fit, curves, outside)
-        query = Query.of(at, fit, curves, interval, level, outside)
-        borrowed = self._borrowed(curves, outside)
-        scores = self._scores(borrowed)
-
-        def predict_one(
-            j: int, subject: np.ndarray, times: np.ndarray
-        ) -> tuple[np.ndarray, np.ndarray]:
-            own = self.componentwise.components[j]
-            place = Binning.of(times, self.grid)
-            fitted, best = (
-                on_grid[subject, place.left] * (1 - place.share)
-                + on_grid[subject, place.left + 1] * place.share
-                for on_grid in self._curves(j, borrowed[j], scores)
-            )
-            error = borrowed[j].error(own.model, samples[j], subject, times) + (best - fitted) ** 2
-            # With no component, what is taken for noise may all belong to the curve.
-            return fitted, error + (query.with_noise + (own.status != OK)) * own.noise_variance
-
-        return query.answer(predict_one)
 
     def summary(self) -> pd.DataFrame:
         """One row a variable: its weight, weighted variance, and share of each component."""
@@ -203,20 +151,33 @@ class JointFPCA(Frozen):
         )
         if len(chosen) == 0 or (ax is not None and len(chosen) > 1):
             raise HdfdaError(f"Cannot draw {len(chosen)} components here. Name one.")
-        axes = drawing.new_panels(len(chosen), len(self.selected)) if ax is None else [ax]
-        kept = self._is_selected
+        axes = drawing.loading_panels(len(chosen), len(self.selected)) if ax is None else [ax]
+        kept, labels = self._is_selected, [self.label(name) for name in self.selected]
         for k, own in zip(chosen, axes, strict=True):
             loadings = (self.eigenfunctions[k] * np.sqrt(self.weights)[:, None])[kept]
             title = f"component {k + 1}: {self.explained[k]:.0%} of the variance"
-            drawing.loadings(own, self.grid, loadings, self._shares[k, kept], self.selected, title)
-        figure: Any = axes[0].figure
-        if ax is None:
-            drawing.footnote(figure, set_aside_lines(self.variables, self._status))
+            own = plotting.panel(own, title, self.time_label)
+            drawing.loadings(own, self.grid, loadings, self._shares[k, kept], labels)
+        figure = plotting.figure_of(axes[0])
+        if ax is None and (lines := set_aside_lines(self.variables, self._status)):
+            plotting.footnote(figure, "Left out as " + "; ".join(map(str.strip, lines)))
         return figure
 
-    def plot_scores(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the subjects by their first two scores, and name the farthest."""
-        return drawing.scores(ax, self.scores[:, :2], self.explained, self.subjects)
+    def plot_scores(self, ax: "Axes | None" = None, groups: pd.Series | None = None) -> "Axes":
+        """Draw the subjects by their first two scores, and name the farthest.
+
+        `groups`, a Series indexed by subject, colours them by an outcome or a batch.
+        """
+        groups = pd.Series(0, self.subjects) if groups is None else groups
+        check_type("groups", groups, pd.Series, "a column of a table that is indexed by subject")
+        groups = groups[groups.index.isin(self.subjects)]
+        groups = groups.iloc[align(self.subjects, groups.index, "subject", "groups")]
+        if groups.nunique() > _MOST_GROUPS:
+            raise HdfdaError(
+                f"groups has {groups.nunique():,} values, and a plot can tell {_MOST_GROUPS} "
+                "apart. Merge some, or cut numbers into classes with pandas.qcut."
+            )
+        return drawing.scores(ax, self.scores[:, :2], self.explained, groups)
 
     @cached_property
     def _is_selected(self) -> np.ndarray:
@@ -231,10 +192,42 @@ class JointFPCA(Frozen):
         """Each variable's part of each component's unit norm, of shape (d, p)."""
         return self.eigenfunctions**2 @ trapezoid_weights(self.grid) * self.weights
 
+    @property
+    def _fit(self) -> Smoothed:
+        return self.componentwise.fit
+
+    def _overview(self) -> pd.DataFrame:
+        return self.eigenvalue_table()
+
+    def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
+        borrowed = self._borrowed(curves, outside)
+        scores = self._scores(borrowed)
+        return lambda j: self._curves(j, borrowed[j], scores)[0]
+
+    def _predictor(self, curves: Curves | None, samples: list[Sample], noisy: bool) -> Predictor:
+        borrowed = self.borrowed if curves is None else self._borrow(samples)
+        scores = self._scores(borrowed)
+
+        def predict(j: int, subject: np.ndarray, times: np.ndarray) -> tuple[Any, Any]:
+            own = self.componentwise.components[j]
+            place = Binning.of(times, self.grid)
+            fitted, best = (
+                on_grid[subject, place.left] * (1 - place.share)
+                + on_grid[subject, place.left + 1] * place.share
+                for on_grid in self._curves(j, borrowed[j], scores)
+            )
+            error = borrowed[j].error(own.model, samples[j], subject, times) + (best - fitted) ** 2
+            # With no component, what is taken for noise may all belong to the curve.
+            return fitted, error + (noisy + (own.status != OK)) * own.noise_variance
+
+        return predict
+
     def _borrowed(self, curves: Curves | None, outside: str) -> Sequence[Borrowed]:
         if curves is None:
             return self.borrowed
-        samples = samples_for(self.componentwise.fit, curves, outside)
+        return self._borrow(samples_for(self._fit, curves, outside))
+
+    def _borrow(self, samples: list[Sample]) -> Sequence[Borrowed]:
         return borrow([own.model for own in self.componentwise], self.groups, samples)
 
     def _scores(self, borrowed: Sequence[Borrowed]) -> np.ndarray:
@@ -259,10 +252,10 @@ class JointFPCA(Frozen):
         shares = ", ".join(f"{share:.1%}" for share in self.explained[:_PLOTTED_COMPONENTS])
         more = ", ..." if self.n_components > _PLOTTED_COMPONENTS else ""
         lines = [
-            f"JointFPCA: {len(self.selected):,} of {len(self.variables):,} variables of "
-            f"{len(self.subjects):,} subjects; {self.weight_rule} weights, "
+            f"JointFPCA: {len(self.selected):,} of {self._sizes}; {self.weight_rule} weights, "
             f"{self.covariance_method} covariance, basis of {self.basis}",
-            f"  {self.n_components} component(s): {self.explained.sum():.1%} of the variance "
+            f"  {counted(self.n_components, 'component')}: "
+            f"{self.explained.sum():.1%} of the variance "
             f"({shares}{more})",
         ]
         if self.selection_rule != "all":

@@ -11,11 +11,10 @@ from hdfda import plotting
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.prediction.features import features, group_sizes
 from hdfda.applications.prediction.inputs import Covariates
-from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, position
+from hdfda.data.result import OnGrid, counted
 from hdfda.errors import HdfdaError
-from hdfda.plotting.coefficients import coefficient_lines
 from hdfda.smoothing.status import OK, set_aside_lines
 from hdfda.solvers import blocks
 
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearModel(Frozen):
+class LinearModel(OnGrid):
     """Linear predictors: an intercept, covariates, and the integrals of ``beta_j (X_j - mean_j)``.
 
     In the methods, `curves` are new subjects; by default those of `pca`. A model with covariates
@@ -69,20 +68,12 @@ class LinearModel(Frozen):
     held_out_values: np.ndarray
     converged: bool
 
+    _origin = "pca"
+
     @property
     def subjects(self) -> pd.Index:
         """Labels of the subjects that had a response."""
         return self.response.index
-
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables, selected or not."""
-        return self.pca.variables
-
-    @property
-    def grid(self) -> np.ndarray:
-        """The times that coefficient functions are given at, of shape (R,)."""
-        return self.pca.grid
 
     @property
     def selected(self) -> pd.Index:
@@ -122,19 +113,23 @@ class LinearModel(Frozen):
         functions, ranked = self._functions(), self.summary().index[: max(len(self.selected), 1)]
 
         def draw(name: Hashable, ax: "Axes") -> object:
-            j, ax = position(self.variables, name), plotting.panel(ax, str(name))
+            j, ax = position(self.variables, name), self._panel(ax, name, self._y_label)
             if not self.importance[j]:
                 status = self.pca[name].status
                 return plotting.note(ax, "not selected" if status == OK else status)
-            return coefficient_lines(ax, self.grid, functions[j], self._terms)
+            return plotting.coefficient_lines(ax, self.grid, functions[j], self._terms)
 
-        if variables is None and ax is not None:
-            variables = ranked[:1]
-        return plotting.each(draw, ranked if variables is None else self.variables, variables, ax)
+        if variables is None:
+            return plotting.each(draw, ranked, None, ax)
+        return self._each(draw, variables, ax)
 
     @property
     def _terms(self) -> list[str]:
         return ["coefficient"]
+
+    @property
+    def _y_label(self) -> str:
+        return "coefficient"
 
     def _functions(self) -> np.ndarray:
         """Of shape (p, q, R)."""
@@ -159,8 +154,8 @@ class LinearModel(Frozen):
         )
         setting += ", extreme scores capped" * bool(np.isfinite(self.limits).any())
         lines = [
-            f"{type(self).__name__}: {subject}, from {len(self.subjects):,} subjects",
-            f"  {len(chosen):,} of {len(self.variables):,} variables selected"
+            f"{type(self).__name__}: {subject}, from {counted(len(self.subjects), 'subject')}",
+            f"  {len(chosen):,} of {counted(len(self.variables), 'variable')} selected"
             + f": {listing(chosen)}" * (len(chosen) > 0),
             f"{setting}{'' if self.converged else ' (NOT converged)'}; over the folds, {accuracy}",
         ]
@@ -232,6 +227,10 @@ class Discriminant(LinearModel):
     @property
     def _terms(self) -> list[str]:
         return [f"{own} against {self.classes[0]}" for own in self.classes[1:]]
+
+    @property
+    def _y_label(self) -> str:
+        return "coefficient of log odds" + f",\n{self._terms[0]}" * (len(self.classes) == 2)
 
     def _probabilities(self, log_odds: np.ndarray, subjects: pd.Index) -> pd.DataFrame:
         from scipy.special import softmax

@@ -2,26 +2,21 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from hdfda import plotting
 from hdfda.applications.thresholding.definite import DefiniteCovariance, nearest_definite
-from hdfda.arrays import Frozen
 from hdfda.data.labels import position
+from hdfda.data.result import OnGrid, counted
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.status import OK
+from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import Tile, reduce_pairs
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ThresholdedCovariance(Frozen):
+class ThresholdedCovariance(OnGrid, Surfaces):
     """``covariance[j, k]`` is the estimate for the variables labelled j and k, of shape (R, R).
 
     Attributes
@@ -38,20 +33,7 @@ class ThresholdedCovariance(Frozen):
     shrinkage: np.ndarray
     roots: np.ndarray
 
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.smoothed.subjects
-
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.smoothed.variables
-
-    @property
-    def grid(self) -> np.ndarray:
-        """The times along both axes of a surface, of shape (R,)."""
-        return self.smoothed.grid
+    _origin = "smoothed"
 
     def __getitem__(self, pair: tuple[Hashable, Hashable]) -> np.ndarray:
         surface = self.smoothed[pair]
@@ -83,17 +65,14 @@ class ThresholdedCovariance(Frozen):
         Neither smoothing nor thresholding keeps eigenvalues from going negative. The correction
         gives small surfaces to dropped pairs that a chain of kept ones joins.
         """
-        return nearest_definite(self.smoothed.source, self.shrinkage, self.roots)
+        definite = nearest_definite(self.smoothed.source, self.shrinkage, self.roots)
+        self._lend_labels(definite)
+        return definite
 
-    def plot(self, j: Hashable, k: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw the surface of `j` and `k`, by default that of `j` with itself."""
-        k = j if k is None else k
-        ax = plotting.panel(ax, str(j) if j == k else f"{j} (up) and {k} (across)")
-        if (status := self.smoothed.status(j, k)) != OK:
-            return plotting.note(ax, status)
-        if not (surface := self[j, k]).any():
-            return plotting.note(ax, "thresholded to zero")
-        return plotting.surface(ax, self.grid, surface)
+    def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
+        status = self.smoothed.status(j, k)
+        return status if status != OK or surface.any() else "thresholded to zero"
 
     def __repr__(self) -> str:
-        return f"Thresholded{self.smoothed!r}"
+        kept = np.count_nonzero(np.triu(self.shrinkage, 1))
+        return f"Thresholded{self.smoothed!r}\n  {counted(kept, 'pair')} kept"

@@ -12,8 +12,9 @@ import pandas as pd
 from hdfda.applications.thresholding.common import CommonComponent
 from hdfda.applications.thresholding.covariance import ThresholdedCovariance
 from hdfda.applications.thresholding.rules import parse_rule, shrinkage
-from hdfda.arrays import Frozen, read_only
+from hdfda.arrays import read_only
 from hdfda.data.labels import position
+from hdfda.data.result import OnGrid, counted
 from hdfda.errors import HdfdaError
 from hdfda.plotting.matrices import heat_map
 from hdfda.smoothing.covariance import Covariance
@@ -30,7 +31,7 @@ _PATH_LEVELS = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Thresholded(Frozen):
+class Thresholded(OnGrid):
     """A covariance whose weak cross surfaces are zero. A variable's own is never thresholded.
 
     With factors, all but `covariance` describes the remainder.
@@ -61,15 +62,12 @@ class Thresholded(Frozen):
     q_values: np.ndarray | None
     cv_error: pd.Series | None
 
-    @property
-    def subjects(self) -> pd.Index:
-        """Labels of the subjects."""
-        return self.smoothed.subjects
+    _origin = "smoothed"
 
-    @property
-    def variables(self) -> pd.Index:
-        """Labels of the variables."""
-        return self.smoothed.variables
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.common:
+            self._lend_labels(self.common)
 
     @property
     def n_factors(self) -> int:
@@ -142,8 +140,12 @@ class Thresholded(Frozen):
         legend = "standard errors" if self.method == ADAPTIVE else "Hilbert-Schmidt norm"
         title = f"{self._kept()} at level {self.level:.3g}"
         if self.common:
-            title += f", after {self.n_factors} factor(s)"
-        return heat_map(ax, shown, self.variables, title, legend, ~self.estimable)
+            title += f", after {counted(self.n_factors, 'factor')}"
+        labels = [self.label(name) for name in self.variables]
+        return heat_map(ax, shown, labels, title, legend, ~self.estimable)
+
+    def _overview(self) -> pd.DataFrame:
+        return self.edges()
 
     def _table(self, wanted: np.ndarray) -> pd.DataFrame:
         rows, columns = np.nonzero(wanted)
@@ -178,8 +180,7 @@ class Thresholded(Frozen):
 
     def __repr__(self) -> str:
         lines = [
-            f"Thresholded: {len(self.variables):,} variables of {len(self.subjects):,} subjects; "
-            f"{self.method} method, {self.rule} rule",
+            f"Thresholded: {self._sizes}; {self.method} method, {self.rule} rule",
             f"  level ({self.level_rule}): {self.level:.4g}; {self._kept()}",
         ]
         if self.q_values is not None and (kept := np.triu(self.support, 1)).any():

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import Frozen
-from hdfda.errors import HdfdaError, check_choice
+from hdfda import plotting
+from hdfda.data.result import Result
+from hdfda.errors import check_choice
 from hdfda.plotting import study as drawing
 from hdfda.simulation.study import paper
 from hdfda.simulation.study.rates import fit_slope, rate_points
@@ -23,7 +24,7 @@ _CELL = ["target", "n", "p", "T"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Frozen):
+class Study(Result):
     """Errors of the local linear smoothers over a grid of n, p and T.
 
     The targets are "mean", "marginal" (each variable's own surface) and "pairs" (all p x p
@@ -111,7 +112,7 @@ class Study(Frozen):
         Parameters
         ----------
         target : {"mean", "marginal", "pairs"}, optional
-            By default a panel for each.
+            By default a panel for each, or the first on `ax`.
         measure : {"mise", "sup", "eigen"}
             "eigen" is for marginal surfaces only.
         """
@@ -119,10 +120,8 @@ class Study(Frozen):
         known = ["marginal"] if measure == "eigen" else list(TARGETS)
         if target is not None:
             check_choice("target", target, known)
-        targets = known if target is None else [target]
-        if ax is not None and len(targets) > 1:
-            raise HdfdaError("One ax holds one panel. Name its target, such as target='mean'.")
-        axes = drawing.panels(1, len(targets)) if ax is None else [ax]
+        targets = [target] if target else known if ax is None else known[:1]
+        axes = plotting.panels(1, len(targets), (3.9, 3.4)) if ax is None else [ax]
         n = self.settings.reference_n
         summary = self.summary().xs(n, level="n")
         for name, own in zip(targets, axes, strict=True):
@@ -140,13 +139,13 @@ class Study(Frozen):
                     marks[kind] = paper.LEVELS.get((name, f"{kind}_{measure}"), {})
             title = f"{TARGETS[name]}, n = {n}"
             drawing.errors_against_T(own, title, _MEASURES[measure], lines, marks)
-        return drawing.figure_of(axes)
+        return plotting.figure_of(axes[0])
 
     def plot_slopes(self) -> "Figure":
         """Draw the paper's Figure 2: log errors against log n and log(n / log p), for each T."""
         points = rate_points(self.draws[self.draws["T"].isin(self.settings.T)])
         averages = points.groupby(["target", "measure", "T", "x"])["y"].mean()
-        slopes, axes = self.slopes()["slope"], drawing.panels(len(TARGETS), 2)
+        slopes, axes = self.slopes()["slope"], plotting.panels(len(TARGETS), 2, (4.8, 3.0))
         labels = {
             "ave_mise": ("log n", "log root AveMISE"),
             "max_mise": ("log(n / log p)", "log root MaxMISE"),
@@ -154,7 +153,10 @@ class Study(Frozen):
         panels = [(target, measure) for target in TARGETS for measure in labels]
         for key, ax in zip(panels, axes, strict=True):
             drawing.rate_lines(ax, TARGETS[key[0]], labels[key[1]], averages[key], slopes[key])
-        return drawing.figure_of(axes)
+        return plotting.figure_of(axes[0])
+
+    def _overview(self) -> pd.DataFrame:
+        return self.errors()[["root_ave_mise", "root_max_mise", "bandwidth"]]
 
     def __repr__(self) -> str:
         s = self.settings

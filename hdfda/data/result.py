@@ -1,0 +1,137 @@
+"""What curves and all results share: labels in the data's terms, and a view for notebooks."""
+
+import html
+from collections.abc import Callable, Hashable
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from hdfda import plotting
+from hdfda.arrays import Frozen
+from hdfda.data.columns import is_date_name
+from hdfda.data.history import History
+from hdfda.data.labels import locate
+from hdfda.data.times import unit_in_header
+from hdfda.plotting.layout import LONGEST_LABEL
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SHOWN_ROWS = 10
+_SHOWN_COLUMNS = 10
+
+
+class Result(Frozen):
+    """A frozen result. A notebook shows its repr, over the first rows of its main table."""
+
+    _history = History()
+
+    @property
+    def time_label(self) -> str:
+        """The name of the time axis, with its unit if that is known, such as "time (days)"."""
+        name, clock = self._history.columns.get("time", "time"), self._history.clock
+        if self._history.time_ranges:
+            return "time (rescaled to 0 to 1)"
+        if clock.origin:
+            return str(clock)
+        named = unit_in_header(name)
+        if clock.unit in (None, named):
+            return name
+        return f"{'time' if named or is_date_name(name) else name} ({clock.unit})"
+
+    def label(self, variable: Hashable) -> str:
+        """The name of a variable on the scale that it is analysed on, such as "log bili"."""
+        return "log " * self._history.logged.count(variable) + str(variable)
+
+    @property
+    def _sizes(self: Any) -> str:
+        return f"{counted(len(self.variables), 'variable')} of " + counted(
+            len(self.subjects), "subject"
+        )
+
+    def _lend_labels(self, part: "Result") -> None:
+        """Let a part that holds no curves label its axes as this result does."""
+        vars(part)["_history"] = self._history
+
+    def _panel(self, ax: "Axes | None", variable: Hashable, y: str | None = None) -> "Axes":
+        """A panel of one variable over time; by default of its values."""
+        title = self.label(variable)
+        if y is None:
+            y = (
+                title
+                if len(title) <= LONGEST_LABEL
+                else title.removesuffix(str(variable)) + "value"
+            )
+        return plotting.panel(ax, title, self.time_label, y)
+
+    def _each(
+        self: Any, draw: Callable[[Hashable, "Axes"], object], variables: Any, ax: "Axes | None"
+    ) -> "Figure":
+        """A panel for each of some variables; by default the first few, or the first on `ax`."""
+        known = self.variables
+        wanted = None if variables is None else known[locate(known, variables, "variable")]
+        return plotting.each(draw, known, wanted, ax)
+
+    def _overview(self) -> pd.DataFrame | None:
+        """The main table, which must be cheap."""
+        return self.summary() if hasattr(self, "summary") else None
+
+    def _repr_html_(self) -> str:
+        heading, *lines = (html.escape(line.strip()) for line in repr(self).splitlines())
+        parts = [f"<p>{'<br/>'.join([f'<strong>{heading}</strong>', *lines])}</p>"]
+        table = self._overview()
+        if table is not None and len(table):
+            shown = table.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
+            parts.append(shown.to_html(border=0, na_rep="", float_format="{:.4g}".format))
+            if shown.shape != table.shape:
+                size = f"{counted(len(table), 'row')} and {counted(table.shape[1], 'column')}"
+                parts.append(f"<p><small>The start of {size}</small></p>")
+        # These classes keep Jupyter from reading the dollar signs in a label as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+class Derived(Result):
+    """A result with the subjects and variables of the attribute that `_origin` names."""
+
+    _origin: ClassVar[str]
+
+    @property
+    def subjects(self) -> pd.Index:
+        """Labels of the subjects."""
+        return self._parent.subjects
+
+    @property
+    def variables(self) -> pd.Index:
+        """Labels of the variables."""
+        return self._parent.variables
+
+    @property
+    def _history(self) -> History:  # type: ignore[override]
+        return self._parent._history
+
+    @property
+    def _parent(self) -> Any:
+        return attrgetter(self._origin)(self)
+
+
+class OnGrid(Derived):
+    """A result whose functions of time are on the grid of its origin."""
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The times that functions are given at, of shape (R,)."""
+        return self._parent.grid
+
+
+def counted(number: int | np.integer, noun: str) -> str:
+    """A number of things in words, such as "1 variable" or "5,000 variables"."""
+    return f"{number:,} {noun}{'s' * bool(number != 1)}"
+
+
+def value_range(values: np.ndarray) -> str:
+    """The least and the greatest of `values` in words."""
+    ends = values.min(), values.max()
+    return " to ".join(dict.fromkeys(f"{float(f'{end:.3g}'):g}" for end in ends))

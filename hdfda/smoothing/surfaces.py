@@ -1,0 +1,43 @@
+"""What every collection of covariance surfaces can draw."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hdfda import plotting
+from hdfda.data.result import Result
+from hdfda.plotting.layout import shortened
+from hdfda.smoothing.status import OK
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Surfaces(Result):
+    """A result with `variables` and a `grid`, whose ``[j, k]`` is a surface of shape (R, R)."""
+
+    def plot(
+        self: Any, j: Hashable | None = None, k: Hashable | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the surface of `j` and `k`; by default of the first variable, and with itself."""
+        j = self.variables[0] if j is None else j
+        k = j if k is None else k
+        surface, up, across, time = self[j, k], self.label(j), self.label(k), self.time_label
+        if j == k:
+            ax = plotting.panel(ax, up, time, time)
+        else:
+            up, across = shortened(up), shortened(across)
+            ax = plotting.panel(ax, f"{up} and {across}", f"{across}: {time}", f"{up}: {time}")
+        if (reason := self._reason(j, k, surface)) != OK:
+            return plotting.note(ax, reason)
+        return plotting.surface(ax, self.grid, surface)
+
+    def plot_marginals(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the own surfaces of some variables, by default the first few."""
+        return self._each(lambda name, ax: self.plot(name, ax=ax), variables, ax)
+
+    def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
+        """Why there is nothing to draw, or `OK`."""
+        return OK if surface.any() else "zero"
