@@ -1,25 +1,110 @@
-"""The Python in the README and the manual runs as written, and their links lead somewhere."""
+"""The code in the README and the manual runs as written, and their links lead somewhere."""
 
 import re
+import runpy
+import shlex
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import fdapace_records
 import pytest
 
+import hdfda
+import r_compat
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+VIGNETTES = sorted(ROOT.glob("vignettes/*.md"))  # test_vignettes.py runs these
+
+# Commands that a test cannot run, with what covers them instead.
+NOT_RUN = [
+    r"python -m pip install ",  # .ci/package
+    r"python -m pytest|ruff |mypy|lint-imports|sphinx-build |python vignettes/render",  # .ci/run
+    r"python benchmarks/",  # measurements of many minutes
+    r"hdfda study$",  # hours; the same code runs with --quick
+]
 
 
-def python_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+class Block(NamedTuple):
+    language: str
+    code: str
+    follows_code: bool
 
 
-@pytest.mark.parametrize("page", list(filter(python_of, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def blocks_of(page):
+    fences = re.findall(r"(?:(?<=```)(\n\n))?^```(\w*)\n(.*?)^```", read(page), re.M | re.S)
+    return [Block(language, code, bool(gap)) for gap, language, code in fences]
+
+
+def read(page):
+    return page.read_text("utf-8")
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def write_readers_files(dataset):
+    """The files that the pages suppose their reader to have."""
+    table = hdfda.read(hdfda.datasets.path(dataset)).to_long()
+    people = hdfda.datasets.subjects(dataset)
+    is_new = table["subject"].isin(people.index[-5:])
+    labs = table.rename(columns={"subject": "patient", "time": "day"})
+    files = {
+        "visits": table,
+        "old": table[~is_new],
+        "new": table[is_new],
+        "labs": labs[~is_new],
+        "new_labs": labs[is_new],
+    }
+    if dataset == "pbcseq":
+        patients = people.assign(died=people["status"] == 2).reset_index()
+        files |= {"patients": patients[:-5], "new_patients": patients[-5:]}
+    for name, rows in files.items():
+        rows.to_csv(f"{name}.csv", index=False)
+
+
+def run_commands(code, monkeypatch):
+    write_readers_files("tcell" if "tcell" in code else "pbcseq")
+    for line in re.split(r"\n| && ", code.replace("\\\n", " ")):
+        command = " ".join(map(shlex.quote, shlex.split(line, comments=True)))
+        if not command or re.match("|".join(NOT_RUN), command):
+            continue
+        program, *arguments = shlex.split(command.removeprefix("python -m "))
+        assert program in ("hdfda", "r_compat"), f"Nothing runs this command: {command}"
+        monkeypatch.setattr(sys, "argv", [program, *arguments])
+        with pytest.raises(SystemExit) as end:
+            runpy.run_module(program, run_name="__main__")
+        assert not end.value.code, command
+
+
+@pytest.mark.parametrize("page", list(filter(blocks_of, MANUAL)), ids=name_of)
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(compile(python_of(page), page.name, "exec"), {"__name__": "__main__"})
+    names = {"__name__": "__main__"}
+    for language, code, follows_code in blocks_of(page):
+        printed = capsys.readouterr().out
+        with fdapace_records.replay("pbcseq"):  # its recorded answers stand in for fdapace
+            if language == "python":
+                exec(compile(code, page.name, "exec"), names)
+            elif language == "sh":
+                run_commands(code, monkeypatch)
+            elif language == "text":
+                assert code in printed or not follows_code
+            elif language == "r":
+                assert page.name == "r.md", "test_r_export.py runs the R of that page alone."
+            else:
+                assert language in ("math", "json"), f"Nothing runs a ```{language} block."
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", MANUAL + VIGNETTES, ids=name_of)
 def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", read(page))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"`([\w.]+)`", read(ROOT / "docs" / "api.md")))
+    public = {*hdfda.__all__, *hdfda.solvers.__all__, *r_compat.__all__}
+    assert public - listed == set()
