@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from hdfda.cli.inputs import typed_labels
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
-from hdfda.plotting import MOST_PANELS
+from hdfda.plotting import MOST_PANELS, figure_of, panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _FORMATS = (".pdf", ".svg", ".png", ".tiff", ".tif", ".jpg", ".jpeg")
 _MM_AN_INCH = 25.4
@@ -31,7 +30,7 @@ class Kind(NamedTuple):
         The saved file that it is drawn from.
     draw : callable
         Of the model, what one panel shows, and the panel.
-    panels : callable
+    contents : callable
         Of the model and the names that were typed; gives what each panel shows.
     is_large : bool
         Whether a panel needs the full width, and as much height.
@@ -39,7 +38,7 @@ class Kind(NamedTuple):
 
     model: str
     draw: Callable[[Any, Any, "Axes"], object]
-    panels: Callable[[Any, list[str]], Sequence[Any]]
+    contents: Callable[[Any, list[str]], Sequence[Any]]
     is_large: bool = False
 
 
@@ -135,13 +134,15 @@ def run(options: argparse.Namespace) -> None:
         command = f"hdfda analyze{option.get(kind.model, f' --{kind.model}')}"
         raise HdfdaError(f"There is no {path}. Give a folder that {command} wrote.")
     model = load(path)
-    panels = kind.panels(model, options.names)
-    figure, axes = _new_figure(len(panels), kind.is_large, options)
-    for panel, ax in zip(panels, axes, strict=True):
-        kind.draw(model, panel, ax)
-    _relabel(axes, options)
+    contents = kind.contents(model, options.names)
+    matplotlib.use("Agg")  # there may be no screen
     # Journals ask for TrueType fonts, and editors for text that is not outlines.
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+        axes = _new_panels(len(contents), kind.is_large, options)
+        for shown, ax in zip(contents, axes, strict=True):
+            kind.draw(model, shown, ax)
+        _relabel(axes, options)
+        figure = figure_of(axes[0])
         figure.savefig(content := io.BytesIO(), format=suffix[1:], dpi=options.dpi)
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.write_bytes(content.getvalue())
@@ -149,11 +150,7 @@ def run(options: argparse.Namespace) -> None:
     print(f"Wrote {options.out}, {width:.0f} by {height:.0f} mm.")
 
 
-def _new_figure(
-    count: int, is_large: bool, options: argparse.Namespace
-) -> tuple["Figure", list["Axes"]]:
-    from matplotlib.figure import Figure
-
+def _new_panels(count: int, is_large: bool, options: argparse.Namespace) -> list["Axes"]:
     columns = min(count, options.columns or (1 if is_large else 2 if count == 4 else 3))
     rows = math.ceil(count / columns)
     width = options.width or (_WIDE_MM if is_large or columns > 1 else _NARROW_MM)
@@ -164,8 +161,7 @@ def _new_figure(
             f"{width:g} by {height:g} mm at {options.dpi} dpi is over the limit of {_MOST_MM} mm a "
             f"side, or of {_MOST_PIXELS:,} pixels. Give a smaller --width, --height or --dpi."
         )
-    figure = Figure(inches, layout="compressed" if is_large else "constrained")
-    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+    return panels(rows, columns, (inches[0] / columns, inches[1] / rows), count)
 
 
 def _relabel(axes: list["Axes"], options: argparse.Namespace) -> None:

@@ -15,10 +15,6 @@ INTERRUPTED_STATUS = 130
 
 def run_command(program: str, command: Callable[[], int | None]) -> int:
     """Call `command`, print its warnings and any error on one line each, and return a status."""
-    import matplotlib
-
-    matplotlib.use("Agg")  # commands only write plots to files, and may have no screen
-
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
 

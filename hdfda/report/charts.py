@@ -1,109 +1,136 @@
-"""Geometry for the small SVG charts of report.html.
+"""Small charts as plain geometry, which both report.html and the PNG sheets are drawn from.
 
-A page holds four charts for each of maybe thousands of variables. A matplotlib figure would take
-tens of times the time and the bytes, and its text could not follow the size of a screen.
+An analysis has four for each of maybe thousands of variables. A matplotlib Axes for each would take
+ten times as long, and longer than the fits.
 """
 
-import base64
-import io
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+from hdfda.plotting import COLOURS
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# The plotting area, in units so fine that whole numbers will do. The template adds margins.
+# The plotting area and its margins, in units so fine that whole numbers will do.
 WIDTH, HEIGHT = 660, 440
+LEFT, RIGHT, TOP, BOTTOM = 116, 34, 20, 104
 
-_SHADES = 31
+LINE, DOTS, AREA = "line", "dots", "area"
+
+_SHADES = 41
 _MOST_PIXELS = 64
+
+
+class Style(NamedTuple):
+    """How a mark is drawn."""
+
+    kind: str
+    colour: str
+    width: float = 0
+    dashes: tuple[float, ...] = ()
+    opacity: float = 1
+
+
+STYLES = {
+    "rule": Style(LINE, "#000000", 2.5, opacity=0.07),
+    "axis": Style(LINE, "#98a3ad", 2.5),
+    "bars": Style(AREA, "#7fb8d8"),
+    "dots": Style(DOTS, "#aab1b8", 7),
+    "band": Style(AREA, COLOURS[0], opacity=0.28),
+    "fit": Style(LINE, COLOURS[0], 6),
+    "centre": Style(LINE, "#55616d", 4, (16, 14)),
+    "negative": Style(LINE, "#053061", 20),
+    "positive": Style(LINE, "#67001f", 20),
+    # Components differ in width too, for a page that is printed in grey.
+    **{f"pc{k}": Style(LINE, COLOURS[k], 8.5 - 2 * k) for k in range(4)},
+    **{f"curve{i}": Style(LINE, COLOURS[i], 4.5) for i in range(5)},
+    **{f"after{i}": Style(LINE, COLOURS[i], 4, (1, 11)) for i in range(5)},
+    **{f"seen{i}": Style(DOTS, COLOURS[i], 11) for i in range(5)},
+}
+
+
+class Mark(NamedTuple):
+    """Points, of shape (k, 2), from the top left of the plotting area; and a key of `STYLES`."""
+
+    style: str
+    places: np.ndarray
 
 
 @dataclass(frozen=True)
 class Frame:
-    """The ranges of a chart's axes. Its methods give SVG path data."""
+    """The ranges of a chart's axes."""
 
     across: tuple[float, float]
     up: tuple[float, float]
 
     @classmethod
-    def around(cls, grid: np.ndarray, *values: np.ndarray) -> "Frame":
+    def around(cls, grid: np.ndarray, *values: np.ndarray | Sequence[float]) -> "Frame":
         """The frame that spans the `grid`, and holds all the `values` with a little room."""
-        low, high = min(map(np.min, values)), max(map(np.max, values))
-        room = 0.05 * (high - low) if high - low > 1e-12 * abs(high) else 0.1 * abs(high) or 1.0
+        low, high = min(np.min(own) for own in values), max(np.max(own) for own in values)
+        room = 0.04 * (high - low) if high - low > 1e-12 * abs(high) else 0.1 * abs(high) or 1.0
         return cls((grid[0], grid[-1]), (low - room, high + room))
 
-    def ticks(self, axis: int) -> list[tuple[int, str]]:
-        """The place and text of some round numbers on an axis: 0 is across, and 1 is up."""
+    @cached_property
+    def ticks(self) -> list[list[tuple[int, str]]]:
+        """The places and texts of some round numbers: across, and up."""
         from matplotlib.ticker import MaxNLocator
 
-        low, high = (self.across, self.up)[axis]
-        values = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
-        values = values[(low <= values) & (values <= high)]
-        places = self._places(values, values)[:, axis].tolist()
-        return list(zip(places, (f"{value + 0.0:.12g}" for value in values), strict=True))
+        ticks = []
+        for axis, (low, high) in enumerate([self.across, self.up]):
+            values = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
+            values = values[(low <= values) & (values <= high)]
+            places = self._places(values, values)[:, axis].tolist()
+            ticks.append([(at, f"{x + 0.0:.12g}") for at, x in zip(places, values, strict=True)])
+        return ticks
 
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Whether each point is inside."""
         return (x.clip(*self.across) == x) & (y.clip(*self.up) == y)
 
-    def line(self, x: np.ndarray, y: np.ndarray) -> str:
-        """A line through the points."""
-        return _path(self._places(x, y), "%+d%+d")
-
-    def band(self, x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> str:
-        """The outline of the area between two lines."""
-        return self.line(np.concatenate([x, x[::-1]]), np.concatenate([lower, upper[::-1]]))
-
-    def dots(self, x: np.ndarray, y: np.ndarray) -> str:
-        """Lines of no length, which round caps turn into dots. Their order tells nothing."""
-        places = self._places(x, y)[self.holds(x, y)]
-        return _path(places[np.lexsort(places.T[::-1])], "m%d%+dh0", first="h0")
+    def mark(self, style: str, x: np.ndarray, y: np.ndarray) -> Mark:
+        """A line or an outline, held inside the frame; or those of some dots that are inside."""
+        places = self._places(x, y)
+        if STYLES[style].kind == DOTS:  # sorted, so that their order tells nothing of subjects
+            places = places[self.holds(x, y)]
+            places = places[np.lexsort(places.T[::-1])]
+        return Mark(style, places)
 
     def _places(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         across, up = np.interp(x, self.across, (0, WIDTH)), np.interp(y, self.up, (HEIGHT, 0))
         return np.column_stack([across, up]).round().astype(int)
 
 
-def histogram(values: np.ndarray, edges: np.ndarray) -> tuple[Frame, str]:
-    """A frame, and the outline of the bars that count the `values`."""
+class Chart(NamedTuple):
+    """Marks or an image in a frame, and notes, each with the style that it explains or None."""
+
+    frame: Frame
+    marks: Sequence[Mark] = ()
+    notes: Sequence[tuple[str | None, str]] = ()
+    image: "Image | None" = None
+
+
+def histogram(values: np.ndarray, edges: np.ndarray) -> Chart:
+    """Bars that count the `values` between the `edges`."""
     counts = np.histogram(values, edges)[0]
     frame = Frame((edges[0], edges[-1]), (0, 1.05 * counts.max()))
-    return frame, frame.line(edges.repeat(2), np.pad(counts.repeat(2), 1))
+    return Chart(frame, [frame.mark("bars", edges.repeat(2), np.pad(counts.repeat(2), 1))])
 
 
-def shaded(surface: np.ndarray) -> tuple[str, float]:
-    """An (R, R) surface as an image with its rows up the page, and the value of full colour."""
+def surface(grid: np.ndarray, values: np.ndarray) -> Chart:
+    """`values` on an even grid, of shape (R, R), with rows up the page and white at zero."""
+    from matplotlib import colormaps
     from PIL import Image
 
-    limit = float(abs(surface).max())
-    kept = np.linspace(0, len(surface) - 1, min(len(surface), _MOST_PIXELS)).round().astype(int)
-    shares = surface[np.ix_(kept[::-1], kept)] / (limit or 1)
+    limit = abs(values).max()
+    kept = np.linspace(0, len(grid) - 1, min(len(grid), _MOST_PIXELS)).round().astype(int)
+    shares = values[np.ix_(kept[::-1], kept)] / (limit or 1)
     image = Image.fromarray(np.round((shares + 1) / 2 * (_SHADES - 1)).astype(np.uint8))
-    image.putpalette(palette().tobytes())
-    return data_address(image), limit
-
-
-@cache
-def palette() -> np.ndarray:
-    """The colours of `shaded`, from negative to positive, as bytes of shape (shades, 3)."""
-    from matplotlib import colormaps
-
-    return colormaps["RdBu_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
-
-
-def data_address(image: "Image") -> str:
-    """An address that holds the `image` itself."""
-    image.save(content := io.BytesIO(), "png")
-    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
-
-
-def _path(places: np.ndarray, step: str, first: str = "") -> str:
-    """Steps from place to place are shorter to write than the places."""
-    if not len(places):
-        return ""
-    steps = step * (len(places) - 1) % tuple(np.diff(places, axis=0).ravel().tolist())
-    return f"m{places[0, 0]} {places[0, 1]}{first}{steps}".replace("+", " ")
+    image.putpalette(colormaps["RdBu_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3].tobytes())
+    ends, text = (grid[0], grid[-1]), f"{float(f'{limit:.2g}'):,g}"
+    notes = [("negative", f"\N{MINUS SIGN}{text}"), ("positive", f"+{text}")]
+    return Chart(Frame(ends, ends), notes=notes, image=image)

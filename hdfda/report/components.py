@@ -1,22 +1,25 @@
 """The main section: means, surfaces, components, scores and fitted curves."""
 
-from collections.abc import Hashable
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from hdfda import plotting
 from hdfda.applications.fpca.result import FPCA
+from hdfda.arrays import chunks
 from hdfda.report.cards import cards
+from hdfda.report.charts import Chart
 from hdfda.report.findings import followed_share, mean_changes
-from hdfda.report.section import MOST_PAGES, Chapter, Section, pages
+from hdfda.report.section import Chapter, Section
+from hdfda.report.sheets import sheet
 from hdfda.smoothing.status import OK
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    from PIL.Image import Image
 
+_PANELS_A_SHEET, _MOST_PLOTTED = 20, 100
 _PRINTED_ROWS = 12
 _PRINTED_COLUMNS = {
     "observations": "observations",
@@ -33,13 +36,6 @@ def components_section(pca: FPCA, n_components: float | None, hide_subjects: boo
     fit = pca.fit
     variables = fit.summary().drop(columns="status").join(pca.summary())
     estimable = pca.variables[fit.status == OK]
-
-    def draw_surface(name: Hashable, ax: "Axes") -> None:
-        fit.covariance.plot(name, ax=ax)
-
-    def draw_surfaces(names: pd.Index) -> "Figure":
-        return plotting.each(draw_surface, pca.variables, names, None)
-
     tables = {
         "scores": pca.scores,
         "means": fit.mean_table(),
@@ -55,18 +51,15 @@ def components_section(pca: FPCA, n_components: float | None, hide_subjects: boo
         "fitted": _by_time(pca.reconstruct(), [pca.subjects, pca.variables], pca.grid),
         "variables": variables,
     }
-    figures = {
-        **pages("means", fit.plot, pca.variables),
-        **pages("covariances", draw_surfaces, pca.variables),
-        **pages("eigenfunctions", pca.plot, pca.variables),
-        **pages("fitted", pca.plot_fitted, pca.variables),
-    }
+    charts = list(cards(pca, tables["mean_bands"], hide_subjects))
+    shown = ["means", "eigenfunctions", *["fitted"] * (not hide_subjects), "covariances"]
     summary = repr(pca)
     if len(spikes := pca.spikes()):
         tables["spikes"] = spikes
         summary += f"\n  {len(spikes):,} extreme value(s) capped or not fitted on; see spikes.csv"
     values = {
-        "cards": list(cards(pca, tables["mean_bands"], hide_subjects)),
+        "cards": charts,
+        "shown": shown,
         "followed": followed_share(fit.curves, 0.75),
         "table": variables,
         "changes": mean_changes(fit.curves, tables["mean_bands"]),
@@ -75,7 +68,28 @@ def components_section(pca: FPCA, n_components: float | None, hide_subjects: boo
     }
     chapter = Chapter("variables", "Means, components and trajectories", "variables", values)
     summary += f"\n\n{_printed(variables)}"
-    return Section(summary, tables, figures, {"model": pca}, chapter)
+    return Section(summary, tables, _sheets(pca, charts, shown), {"model": pca}, chapter)
+
+
+def _sheets(
+    pca: FPCA, charts: list[dict[str, Chart]], kinds: list[str]
+) -> dict[str, Callable[[], "Image"]]:
+    """A panel a variable, on sheets called means, means-2, ..., and so for the other `kinds`."""
+
+    def draw(kind: str, part: slice) -> "Image":
+        panels = []
+        for own, card in zip(pca.components[part], charts[part], strict=True):
+            is_marked = kind in card and not own.n_components
+            title = pca.label(own.variable) + f" ({own.status})" * is_marked
+            panels.append((title, card.get(kind, own.status)))
+        return sheet(panels, pca.time_label)
+
+    parts = list(chunks(min(len(pca), _MOST_PLOTTED), _PANELS_A_SHEET))
+    return {
+        f"{kind}-{i + 1}" if i else kind: partial(draw, kind, part)
+        for kind in kinds
+        for i, part in enumerate(parts)
+    }
 
 
 def _by_time(values: np.ndarray, labels: list[pd.Index], grid: np.ndarray) -> pd.DataFrame:
@@ -95,6 +109,8 @@ def _printed(variables: pd.DataFrame) -> str:
     )
     if len(variables) > _PRINTED_ROWS:
         text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"
-    if len(variables) > (plotted := MOST_PAGES * plotting.MOST_PANELS):
-        text += f"\nThe PNG files show the first {plotted} variables, and report.html shows all."
+    if len(variables) > _MOST_PLOTTED:
+        text += (
+            f"\nThe PNG files show the first {_MOST_PLOTTED} variables, and report.html shows all."
+        )
     return text

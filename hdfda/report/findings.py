@@ -27,7 +27,8 @@ def mean_changes(curves: Curves, bands: pd.DataFrame) -> pd.DataFrame:
     for j, own in each:
         sample = curves.sample(j)
         followed = own[:, 4] >= _LEAST_FOLLOWED * np.count_nonzero(sample.counts)
-        time, mean, *edges, _ = own[followed & (own[:, 0] >= sample.times.min())].T
+        followed[: abs(own[:, 0] - sample.times.min()).argmin()] = False  # before its first visit
+        time, mean, *edges, _ = own[followed].T
         lower, upper = mean + widening * (edges - mean)
         gaps = np.maximum(lower - upper[:1], lower[:1] - upper)
         spread = np.ptp(np.quantile(sample.values, [0.25, 0.75]))

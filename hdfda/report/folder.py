@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from hdfda.data.labels import listing
 from hdfda.errors import HdfdaError
@@ -119,13 +120,24 @@ def _write_sections(stage: Path, sections: Sequence[Section]) -> None:
         for name, table in section.tables.items():
             write_csv(table, _free_path(stage, name, ".csv"))
         for name, draw in section.figures.items():
-            from matplotlib import pyplot
-
-            figure = draw()
-            figure.savefig(_free_path(stage, name, ".png"), dpi=110)
-            pyplot.close(figure)
+            _write_figure(draw, _free_path(stage, name, ".png"))
         for name, model in section.models.items():
             save(model, _free_path(stage, name, SUFFIX))
+
+
+def _write_figure(draw: Callable[[], Any], path: Path) -> None:
+    import matplotlib
+    from PIL.Image import Image
+
+    matplotlib.use("Agg")  # there may be no screen
+    figure = draw()
+    if isinstance(figure, Image):
+        figure.save(path, compress_level=2)
+    else:
+        from matplotlib import pyplot
+
+        figure.savefig(path, dpi=110, pil_kwargs={"compress_level": 2})
+        pyplot.close(figure)
 
 
 def _free_path(stage: Path, name: str, suffix: str) -> Path:

@@ -1,5 +1,7 @@
 """Render report.html: one file, in which users' labels are escaped."""
 
+import base64
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,12 +10,13 @@ import numpy as np
 
 from hdfda import __version__
 from hdfda.applications.fpca.result import FPCA
-from hdfda.plotting.layout import COLOURS
+from hdfda.data.result import counted
 from hdfda.report import charts
 from hdfda.report.section import Section
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+    from PIL.Image import Image
 
 
 def render_page(
@@ -31,7 +34,6 @@ def render_page(
         pca=pca,
         fit=pca.fit,
         curves=pca.fit.curves,
-        time_label="time",
         positions={name: j for j, name in enumerate(pca.variables)},
         hide_subjects=hide_subjects,
         embedded=lambda name: _embedded(figures / f"{name}.png"),
@@ -64,11 +66,13 @@ def _environment() -> "Environment":
     environment.filters.update(
         number=_number,
         span=_span,
+        path=_path,
+        address=_address,
         whole="{:,.0f}".format,
         percent="{:.0%}".format,
-        counted=lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+        counted=counted,
     )
-    environment.globals.update(version=__version__, colours=COLOURS, charts=charts)
+    environment.globals.update(version=__version__, charts=charts)
     return environment
 
 
@@ -90,4 +94,22 @@ def _embedded(path: Path) -> tuple[str, int, int]:
 
     with Image.open(path) as image:
         small = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
-        return charts.data_address(small), *image.size
+        return _address(small), *image.size
+
+
+def _address(image: "Image") -> str:
+    """An address that holds the `image` itself."""
+    image.save(content := io.BytesIO(), "png")
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def _path(mark: charts.Mark) -> str:
+    """SVG path data, as steps, which are shorter to write than places; empty if there is none."""
+    steps = np.diff(mark.places, axis=0, prepend=0)
+    if charts.STYLES[mark.style].kind == charts.DOTS:
+        pattern = "m%d %dh0" * len(steps)  # a line of no length, which round caps make a dot
+    elif len(steps) > 1:
+        pattern = "m" + "%d %d " * len(steps)
+    else:
+        return ""
+    return (pattern % tuple(steps.ravel().tolist())).replace(" -", "-")

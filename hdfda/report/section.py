@@ -2,18 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hdfda.arrays import chunks
-from hdfda.plotting import MOST_PANELS
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-MOST_PAGES = 5
+    from PIL.Image import Image
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class Section:
 
     summary: str
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    figures: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
+    figures: dict[str, Callable[[], "Figure | Image"]] = field(default_factory=dict)
     models: dict[str, object] = field(default_factory=dict)
     chapter: Chapter | None = None
 
@@ -54,14 +49,3 @@ def left_out(anchor: str, title: str, reason: str) -> Section:
     """The section of a step that did not run."""
     chapter = Chapter(anchor, title, "left_out", {"reason": reason})
     return Section(f"{title}: left out. {reason}", chapter=chapter)
-
-
-def pages(
-    name: str, draw: Callable[[pd.Index], "Figure"], variables: pd.Index
-) -> dict[str, Callable[[], "Figure"]]:
-    """Spread a panel a variable over figures called name, name-2, ..., up to `MOST_PAGES`."""
-    parts = list(chunks(len(variables), MOST_PANELS))[:MOST_PAGES]
-    return {
-        f"{name}-{i + 1}" if i else name: partial(draw, variables[part])
-        for i, part in enumerate(parts)
-    }

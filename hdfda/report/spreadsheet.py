@@ -8,7 +8,7 @@ import pandas as pd
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@].", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_MANY_CELLS = 100_000
+_MANY_CELLS = 10_000
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

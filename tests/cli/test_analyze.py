@@ -84,7 +84,7 @@ def test_an_interrupted_run_leaves_the_earlier_output_whole(data, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(hdfda.FPCA, "plot_fitted", interrupt)
+    monkeypatch.setattr("hdfda.report.folder.save", interrupt)
     assert analyze(data, out, "--components", "1") == 130
     assert contents(out) == before
 

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 import hdfda
 from hdfda.cli import main
-from hdfda.report import section
 
 LABELS = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "{{ 7 * 7 }} &amp; </svg>"]
 PHONE, LAPTOP = 360, 1366
@@ -52,9 +51,7 @@ def visit(browser):
 
 def report_of(table, path, *options):
     table.to_csv(path, index=False)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(section, "MOST_PAGES", 0)  # the page does not use these slow PNG files
-        assert main(["analyze", str(path), "--out", str(path.parent / "out"), *options]) == 0
+    assert main(["analyze", str(path), "--out", str(path.parent / "out"), *options]) == 0
     return path.parent / "out" / "report.html"
 
 
@@ -101,12 +98,12 @@ def test_every_picture_is_drawn_and_described_and_every_link_leads_somewhere(vis
 
 def test_a_drawn_mean_reads_off_its_axis_as_the_fitted_one(visit, awkward):
     fit = hdfda.load(awkward.with_name("model.hdfda")).fit
-    chart = visit(awkward).locator(f"#v{fit.variables.get_loc(LABELS[0])} .mean svg")
+    chart = visit(awkward).locator(f"#v{fit.variables.get_loc(LABELS[0])} .means svg")
     ticks = chart.locator(".up text").evaluate_all(
         "all => all.map(t => [+t.getAttribute('y'), +t.textContent])"
     )
     x, y = np.transpose(
-        chart.locator(".bold").evaluate("""line => Array.from({length: 201}, (_, i) => {
+        chart.locator(".fit").evaluate("""line => Array.from({length: 201}, (_, i) => {
             const point = line.getPointAtLength(line.getTotalLength() * i / 200);
             return [point.x, point.y];
         })""")
@@ -138,7 +135,7 @@ def test_one_variable_is_found_among_500(visit, many):
     page.fill("#find", " GENE417")
     assert shown_names(page) == ["gene417"]
     assert page.locator("article:visible svg:visible").count() == 4
-    page.select_option("#view", "components")
+    page.select_option("#view", label="components")
     assert page.locator("article:visible svg:visible").count() == 1
     page.fill("#find", "gene4")
     page.click("#more")

@@ -11,15 +11,14 @@ from numpy.testing import assert_allclose
 
 import hdfda
 from hdfda.cli import main
-from hdfda.report import findings, section
+from hdfda.report import findings
 
 AWKWARD = ['it\'s "a"\\n', "</code><b>", "β 1,2"]
 
 
 @pytest.fixture(autouse=True)
-def _quickly_in_an_empty_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(section, "MOST_PAGES", 0)  # the page does not use these slow PNG files
 
 
 def report(table, *options, file="data.csv"):
@@ -135,7 +134,7 @@ def test_hiding_subjects_leaves_no_id_and_no_observation():
     marks = {
         "id": "PATIENT0",
         "observations": r'class="dots" d="m',
-        "trajectories": 'class="seen"',
+        "trajectories": 'class="seen0"',
         "scores": "The subjects by their first scores",
     }
     for options, expected in [([], set(marks)), (["--hide-subjects"], set())]:
