@@ -18,8 +18,9 @@ from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
-from hdfda.data.rvalues import RValue, serialize, unserialize
+from hdfda.data.rvalues import RValue, unserialize
 from hdfda.errors import HdfdaError
+from hdfda.interop.r_writing import serialize
 
 _R = "R 4.5 or later, from https://cran.r-project.org or conda-forge"
 _FDAPACE = 'fdapace, in R: install.packages("fdapace")'
@@ -40,7 +41,7 @@ class RError(HdfdaError):
 def call(code: str, argument: Any = None) -> RValue:
     """Apply the R function that `code` evaluates to. Calls from several threads take turns.
 
-    `argument` is anything that `hdfda.data.rvalues.serialize` takes.
+    `argument` is anything that `hdfda.interop.r_writing.serialize` takes.
     """
     with tempfile.TemporaryDirectory(prefix="r_compat-") as folder:
         path = Path(folder, "exchange.rds")

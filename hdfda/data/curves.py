@@ -16,6 +16,7 @@ from hdfda.arrays import check_size
 from hdfda.data import layouts
 from hdfda.data.history import History
 from hdfda.data.labels import listing, locate, position
+from hdfda.data.ordering import in_canonical_order, offsets_of
 from hdfda.data.result import Result, counted
 from hdfda.data.sample import Sample
 from hdfda.data.subjects import Subject
@@ -144,7 +145,7 @@ class Curves(Result):
         curve = variable.astype(np.int32) * len(subjects) + subject  # check_size bounds it
         if dropped:
             curve, times, values = curve[keep], times[keep], values[keep]
-        arrays = _in_canonical_order(curve, times, values, len(subjects) * len(variables))
+        arrays = in_canonical_order(curve, times, values, len(subjects) * len(variables))
         labels = subjects.rename("subject"), variables.rename("variable")
         return cls(*labels, *arrays, dropped, history or History())
 
@@ -159,13 +160,13 @@ class Curves(Result):
                     f"Some subjects have the variables {listing(first.variables)}, and others "
                     f"{listing(other.variables)}. Select the same in all."
                 )
-        shifts = _offsets(np.array([len(own.times) for own in sources]))
+        shifts = offsets_of(np.array([len(own.times) for own in sources]))
         starts = [
             shift + own.offsets[:-1].reshape(-1, len(own))
             for own, shift in zip(sources, shifts, strict=False)
         ]
         counts = np.hstack([own.counts.T for own in sources])[:, places].ravel()
-        offsets = _offsets(counts)
+        offsets = offsets_of(counts)
         rows = np.repeat(np.hstack(starts)[:, places].ravel() - offsets[:-1], counts)
         rows += np.arange(len(rows))
         times = np.concatenate([own.times for own in sources])[rows]
@@ -200,7 +201,7 @@ class Curves(Result):
         if not keep.any():
             raise DataError("The selection is empty: those curves hold no observation.")
         labels = self.subjects[rows], self.variables[columns]
-        arrays = self.times[keep], self.values[keep], _offsets(counts[chosen])
+        arrays = self.times[keep], self.values[keep], offsets_of(counts[chosen])
         return Curves(*labels, *arrays, history=replace(self.history, notes=()))
 
     def by_subject(self) -> pd.Series:
@@ -376,31 +377,8 @@ def _describe(dropped: Mapping[str, int]) -> str:
     return f"{sum(dropped.values()):,} observation(s) ({reasons})"
 
 
-def _offsets(counts: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(counts)])
-
-
 def _marked(known: pd.Index, wanted: Any, kind: str) -> np.ndarray:
     marks = np.full(len(known), wanted is None)
     if wanted is not None:
         marks[locate(known, wanted, kind)] = True
     return marks
-
-
-def _in_canonical_order(
-    curve: np.ndarray, times: np.ndarray, values: np.ndarray, n_curves: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Times and values sorted by curve, time and value, and the offsets of the curves."""
-    offsets = _offsets(np.bincount(curve, minlength=n_curves))
-    order = np.argsort(curve, kind="stable")
-    times, values = times.take(order), values.take(order)
-    # Most curves come in order already, and skip the slow sort.
-    steps = np.flatnonzero(times[1:] <= times[:-1])
-    steps = steps[(times[steps] > times[steps + 1]) | (values[steps] > values[steps + 1])]
-    before, after = curve[order[steps]], curve[order[steps + 1]]
-    unsorted = np.zeros(n_curves, dtype=bool)
-    unsorted[before[before == after]] = True
-    rows = np.flatnonzero(np.repeat(unsorted, np.diff(offsets)))
-    resorted = rows[np.lexsort((values[rows], times[rows], curve[order[rows]]))]
-    times[rows], values[rows] = times[resorted], values[resorted]
-    return times, values, offsets

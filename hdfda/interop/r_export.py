@@ -3,6 +3,7 @@
 import gzip
 import os
 from collections.abc import Hashable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ import pandas as pd
 from hdfda.applications.fpca.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, position
-from hdfda.data.rvalues import RValue, serialize
+from hdfda.data.rvalues import RValue
 from hdfda.errors import DataError, check_type
+from hdfda.interop.r_writing import serialize
 
 FDAPACE_KERNELS = {
     "gaussian": "gauss",
@@ -55,24 +57,24 @@ def to_rds(
 def curve_lists(curves: Curves, j: int) -> dict[str, Any]:
     """The variable at position `j` as ``MakeFPCAInputs`` lays it out; an absent curve is empty."""
     sample = curves.sample(j)
-    cuts = np.cumsum(sample.counts)[:-1]
+    ends = list(pairwise([0, *np.cumsum(sample.counts).tolist()]))
     return {
         "Lid": _ids(curves.subjects),
-        "Ly": np.split(sample.values, cuts),
-        "Lt": np.split(sample.times, cuts),
+        "Ly": [sample.values[start:stop] for start, stop in ends],
+        "Lt": [sample.times[start:stop] for start, stop in ends],
     }
 
 
 def label_texts(labels: pd.Index) -> np.ndarray:
     """Labels as the strings that R needs for names."""
-    texts = pd.Index([str(label) for label in labels], dtype=object)
-    unfit = texts.duplicated(keep=False) | np.array(["\0" in text for text in texts])
-    if unfit.any():
+    texts = np.array([str(label) for label in labels.tolist()], dtype=object)
+    if len(set(texts)) < len(texts) or "\0" in "".join(texts):
+        unfit = pd.Index(texts).duplicated(keep=False) | ["\0" in text for text in texts]
         raise DataError(
             f"R cannot keep the labels {listing(labels[unfit])}: as text they are equal, or hold "
             "a null character. Rename them."
         )
-    return texts.to_numpy()
+    return texts
 
 
 def _ids(subjects: pd.Index) -> np.ndarray:

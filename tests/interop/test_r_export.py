@@ -6,11 +6,13 @@ import designs
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 from r_support import AWKWARD_LABELS, need_r, rscript
 
 import hdfda
 from hdfda.data.rvalues import unserialize
 from hdfda.interop.r_export import to_rds
+from hdfda.interop.r_writing import serialize
 from r_compat import session
 
 MANUAL = Path(__file__).parents[2] / "docs" / "r.md"
@@ -120,3 +122,17 @@ def test_the_manuals_reticulate_example(tmp_path):
     np.testing.assert_allclose(score.values, pca.scores.loc["chick 7"].iloc[0], rtol=1e-6)
     np.testing.assert_allclose(phi.array(), pca["weight"].eigenfunctions.T, atol=1e-6)
     np.testing.assert_allclose(fitted.values, pca.predict(asked)["fitted"], rtol=1e-6)
+
+
+def test_the_writer_agrees_with_rdatas(tmp_path):
+    value = {
+        "matrix": np.arange(6.0).reshape(2, 3),
+        "cube": np.arange(24, dtype=np.int32).reshape(2, 3, 4),
+        "texts": np.array(AWKWARD_LABELS),
+        "µ": [None, True, -3, np.inf, "", np.empty(0), {"inner": np.array([False, True])}],
+    }
+    (tmp_path / "ours.rds").write_bytes(serialize(value))
+    rdata.write_rds(tmp_path / "theirs.rds", value)
+    ours, theirs = (rdata.read_rds(tmp_path / name) for name in ("ours.rds", "theirs.rds"))
+    np.testing.assert_equal(ours, theirs)
+    assert repr(ours) == repr(theirs)  # the types too
