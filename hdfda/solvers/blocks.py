@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from hdfda.arrays import chunks
 from hdfda.errors import HdfdaError
 
 
@@ -23,11 +24,11 @@ def owners(sizes: np.ndarray) -> np.ndarray:
 
 def block_sums(matrix: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The sum of every block, of shape (p, p). An empty block gives zero."""
-    filled = np.flatnonzero(sizes)
-    starts = (np.cumsum(sizes) - sizes)[filled]
-    sums = np.zeros((len(sizes), len(sizes)))
-    sums[np.ix_(filled, filled)] = np.add.reduceat(np.add.reduceat(matrix, starts, 1), starts, 0)
-    return sums
+    starts = np.append(0, np.cumsum(sizes))
+    adder = sparse.csr_array(
+        (np.ones(starts[-1]), np.arange(starts[-1]), starts), (len(sizes), starts[-1])
+    )
+    return congruent(adder, matrix).T
 
 
 def block_norms(matrix: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -61,8 +62,17 @@ def map_diagonal(
 
 
 def congruent(transform: sparse.csr_array, matrix: np.ndarray) -> np.ndarray:
-    """``transform @ matrix @ transform.T``, for a symmetric `matrix`."""
-    return transform @ (transform @ matrix).T
+    """``transform @ matrix.T @ transform.T``."""
+    matrix = np.ascontiguousarray((transform @ matrix).T)  # so that two copies exist, not three
+    return transform @ matrix
+
+
+def mirrored(matrix: np.ndarray) -> np.ndarray:
+    """Overwrite the upper triangle with the lower one."""
+    for rows in chunks(len(matrix), 128):  # a few at a time stay in the cache
+        matrix[rows, rows.stop :] = matrix[rows.stop :, rows].T
+        matrix[rows, rows] = np.tril(matrix[rows, rows]) + np.tril(matrix[rows, rows], -1).T
+    return matrix
 
 
 def matrix_power(matrix: np.ndarray, power: float) -> np.ndarray:

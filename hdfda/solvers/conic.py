@@ -1,7 +1,7 @@
 """The problem as stated in cvxpy: the readable definition, and the check on the fast solver."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ MOST_COLUMNS = 400
 
 
 def solve_conic(
-    problem: Problem, guesses: Sequence[np.ndarray], target_gap: float, max_iterations: int
+    problem: Problem, guesses: Iterable[np.ndarray], target_gap: float, max_iterations: int
 ) -> tuple[Candidate, int]:
     """Solve the primal with SCS, and count its iterations."""
     import cvxpy
@@ -47,7 +47,7 @@ def solve_conic(
     active = problem.project(dual)
     factor = problem.factor(dual)
     dual, factor = start if factor is None else (dual, factor)
-    candidate = problem.certify(precision, active, dual, blocks.log_determinant(factor))
+    candidate = problem.settle(active, precision, dual, blocks.log_determinant(factor))
     return candidate, stated.solver_stats.num_iters or 0
 
 

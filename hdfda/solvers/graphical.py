@@ -108,21 +108,24 @@ def group_graphical_lasso(
         )
     solve = conic.solve_conic if solver == "cvxpy" else solve_dual
     precision, covariance = np.zeros(S.shape), np.zeros(S.shape)
+    adjacency = np.zeros(penalties.shape, dtype=bool)
     objective, gap, iterations = 0.0, 0.0, 0
     for part in np.unique(part_of_column):
         members, columns = np.flatnonzero(part_of == part), np.flatnonzero(part_of_column == part)
         own: Any = np.ix_(columns, columns) if len(columns) < len(S) else ...
         if len(members) == 1:
             covariance[own] = S[own]
-            inverse = np.linalg.inv(S[own])
-            precision[own] = (inverse + inverse.T) / 2
+            precision[own] = blocks.mirrored(np.linalg.inv(S[own]))
             objective += len(columns) + np.linalg.slogdet(S[own])[1]
             continue
-        problem = Problem(S[own], sizes[members], penalties[np.ix_(members, members)])
-        starts = [guess[own] for guess in guesses]
+        among = np.ix_(members, members)
+        problem = Problem(S[own], sizes[members], penalties[among])
+        starts = (guess[own] for guess in guesses)
         best, count = solve(problem, starts, tolerance * len(columns), max_iterations)
-        precision[own], dual = problem.restore(best)
-        covariance[own] = np.add(dual, S[own], out=dual)
+        precision[own] = problem.precision(best)
+        covariance[own] = problem.shift(best)
+        covariance[own] += S[own]
+        adjacency[among] = blocks.block_sums(precision[own] != 0, sizes[members]) > 0
         objective += best.objective + problem.log_scale
         gap, iterations = gap + best.gap, max(iterations, count)
 
@@ -135,7 +138,6 @@ def group_graphical_lasso(
             HdfdaWarning,
             stacklevel=2,
         )
-    adjacency = blocks.block_sums(abs(precision), sizes) > 0
     np.fill_diagonal(adjacency, False)
     name = "dual" if solver == "auto" else solver
     return GraphicalSolution(

@@ -7,7 +7,8 @@ is held as the vector of its entries below them, one pair of blocks after anothe
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,8 @@ class Candidate(NamedTuple):
 
     Attributes
     ----------
-    precision : ndarray of shape (m, m)
+    places, entries : ndarray
+        Where the lower triangle of the precision is not zero, in flat positions, and what it holds.
     objective : float
     dual : ndarray of shape (n_entries,)
         A feasible U.
@@ -31,7 +33,8 @@ class Candidate(NamedTuple):
         The objective less that of `dual`, which is a lower bound on it.
     """
 
-    precision: np.ndarray
+    places: np.ndarray
+    entries: np.ndarray
     objective: float
     dual: np.ndarray
     gap: float
@@ -53,6 +56,8 @@ class Problem:
         )
         self.log_scale = 2 * float(np.log(deviations).sum())
         self.places = np.concatenate([self._below(own) for own in slices])
+        owner = blocks.owners(sizes)
+        self._own_places = np.flatnonzero(np.tril(owner[:, None] == owner))
         first, second = np.triu_indices(len(sizes), 1)
         self.counts = sizes[first] * sizes[second]
         self.starts = np.cumsum(self.counts) - self.counts
@@ -71,9 +76,9 @@ class Problem:
         """The Frobenius norm of each pair's entries."""
         return np.sqrt(np.add.reduceat(entries * entries, self.starts))
 
-    def penalty(self, entries: np.ndarray) -> float:
-        """The penalty on a precision with these entries."""
-        return 2 * float(self.radii @ self.norms(entries / self.weights))
+    def support(self, active: np.ndarray) -> np.ndarray:
+        """The places of the `active` pairs, and then of the diagonal blocks' lower triangles."""
+        return np.append(self.places[active.repeat(self.counts)], self._own_places)
 
     def project(self, dual: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
         """Move `dual` to the nearest feasible point, in place. Returns which pairs moved.
@@ -101,15 +106,19 @@ class Problem:
         dual[moved] *= shrink / ratio.repeat(counts)
         return outside
 
-    def factor(self, dual: np.ndarray) -> np.ndarray | None:
-        """The Cholesky factor of S + U, or None if that is not positive definite."""
+    def covariance(self, dual: np.ndarray) -> np.ndarray:
+        """The lower triangle of S + U."""
         matrix = np.eye(self.size)
         matrix.ravel()[self.places] = self.S + dual
-        return blocks.cholesky(matrix)
+        return matrix
+
+    def factor(self, dual: np.ndarray) -> np.ndarray | None:
+        """The Cholesky factor of S + U, or None if that is not positive definite."""
+        return blocks.cholesky(self.covariance(dual))
 
     def feasible_point(self, guesses: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """A feasible U that makes S + U definite, and the factor. The last guess is no edges."""
-        for dual in self._near([*guesses, None]):
+        for dual in self._near(chain(guesses, [None])):
             factor = self.factor(dual)
             if factor is not None and factor.diagonal().min() > _LEAST_PIVOT:
                 return dual, factor
@@ -130,28 +139,46 @@ class Problem:
             yield dual / max((self.norms(self.weights * dual) / self.radii).max(), 1)
 
     def certify(
-        self, precision: np.ndarray, active: np.ndarray, dual: np.ndarray, log_determinant: float
+        self, active: np.ndarray, entries: np.ndarray, dual: np.ndarray, log_determinant: float
     ) -> Candidate:
-        """Zero all but the `active` pairs of a lower triangle, in place, and measure the gap."""
-        entries = precision.take(self.places) * active.repeat(self.counts)
-        while True:
-            precision.ravel()[self.places] = entries
-            factor = blocks.cholesky(precision.copy())
-            if factor is not None:
-                break
-            entries /= 2  # far from the solution, zeroing can cost definiteness
-        linear = np.trace(precision) + 2 * self.S @ entries + self.penalty(entries)
+        """Measure the gap of a precision with these `entries` on the `support` of `active`.
+
+        It is infinite if that is not definite. `log_determinant` is that of S + U.
+        """
+        places = self.support(active)
+        precision = np.zeros((self.size, self.size))
+        precision.ravel()[places] = entries
+        trace, factor = np.trace(precision), blocks.cholesky(precision)
+        if factor is None:
+            return Candidate(places, entries, np.inf, dual, np.inf)
+        edges, counts = active.repeat(self.counts), self.counts[active]
+        between = entries[: counts.sum()]
+        squares = np.bincount(blocks.owners(counts), (between / self.weights[edges]) ** 2)
+        linear = trace + 2 * self.S[edges] @ between + 2 * self.radii[active] @ np.sqrt(squares)
         objective = float(linear) - blocks.log_determinant(factor)
         gap = max(objective - log_determinant - self.size, 0.0)
-        return Candidate(precision, objective, dual, gap)
+        return Candidate(places, entries, objective, dual, gap)
 
-    def restore(self, candidate: Candidate) -> tuple[np.ndarray, np.ndarray]:
-        """The precision and U in the caller's coordinates, as full symmetric matrices."""
-        half = np.tril(candidate.precision)
-        half.flat[:: self.size + 1] /= 2
-        precision = blocks.congruent(self.whiten.T, half)
-        half[:] = 0
-        half.ravel()[self.places] = candidate.dual
+    def settle(
+        self, active: np.ndarray, precision: np.ndarray, dual: np.ndarray, log_determinant: float
+    ) -> Candidate:
+        """Certify a definite `precision`, with its edges shrunk until it needs no other pair."""
+        entries = precision.take(self.support(active))
+        while (candidate := self.certify(active, entries, dual, log_determinant)).gap == np.inf:
+            entries[: -len(self._own_places)] /= 2
+        return candidate
+
+    def precision(self, candidate: Candidate) -> np.ndarray:
+        """The precision in the caller's coordinates, as a full symmetric matrix."""
+        return self._restored(self.whiten.T, candidate.places, candidate.entries)
+
+    def shift(self, candidate: Candidate) -> np.ndarray:
+        """U, likewise."""
         variances = 1 / (self.whiten * self.whiten).sum(axis=1)
-        dual = blocks.congruent(self.whiten.T * variances, half)
-        return precision + precision.T, dual + dual.T
+        return self._restored(self.whiten.T * variances, self.places, candidate.dual)
+
+    def _restored(self, transform: Any, places: np.ndarray, entries: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((self.size, self.size))
+        matrix.ravel()[places] = entries
+        matrix = (transform @ blocks.mirrored(matrix)).T.copy()
+        return blocks.mirrored(transform @ matrix)

@@ -244,3 +244,13 @@ def test_too_little_to_join(pca):
     table = ragged_table(variables=["a"])
     with pytest.raises(DataError, match=r"at least 2 variables.*constant: 'b'"):
         graphical_lasso(components(pd.concat([table, table.assign(variable="b", value=1)])))
+
+
+def test_n_components_gives_the_graph_of_a_fit_with_that_many(pca):
+    expected = graphical_lasso(hdfda.fpca(pca.fit, n_components=2), 0.2)
+    assert max(own.n_components for own in pca) > 2
+    assert_allclose(graphical_lasso(pca, 0.2, n_components=2).precision, expected.precision)
+    path = graphical_lasso_path(pca, [0.2], n_components=2)
+    assert_allclose(path[0].precision, expected.precision)
+    with pytest.raises(HdfdaError, match="n_components must be a whole number"):
+        graphical_lasso(pca, n_components=0.5)

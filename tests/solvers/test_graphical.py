@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from sklearn.covariance import graphical_lasso
 
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, TooLargeError
-from hdfda.solvers import group_graphical_lasso
+from hdfda.solvers import dual, group_graphical_lasso
 
 SOLVERS = ["dual", "cvxpy"]
 SIZES = [3, 1, 2, 4, 2]
@@ -174,3 +174,18 @@ def test_bad_input(S, sizes, penalty, message):
 def test_cvxpy_refuses_a_large_part_at_once():
     with pytest.raises(TooLargeError, match="solver='dual'"):
         group_graphical_lasso(np.eye(500) + 0.5, 5, 0.1, "cvxpy")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_newton_steps_solve_strongly_dependent_blocks_in_few_iterations(seed, monkeypatch):
+    sizes = [3, 4, 5] * 8
+    walk = np.cumsum(np.random.default_rng(seed).normal(size=(300, 24, 5)), axis=1)
+    walk *= 0.5 ** np.arange(5)
+    S = np.cov(np.hstack([walk[:, j, :size] for j, size in enumerate(sizes)]), rowvar=False)
+    penalties = np.where(abs(np.subtract.outer(range(24), range(24))) > 2, np.inf, 0.2)
+    solution = group_graphical_lasso(S, sizes, penalties)
+    check_optimal(S, sizes, penalties, solution)
+    monkeypatch.setattr(dual, "_NEWTON_AFTER", 10**6)
+    gradient_only = group_graphical_lasso(S, sizes, penalties)
+    assert solution.objective == pytest.approx(gradient_only.objective, abs=1e-6)
+    assert 3 * solution.iterations < gradient_only.iterations

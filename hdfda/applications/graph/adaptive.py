@@ -9,45 +9,48 @@ import numpy as np
 
 from hdfda.applications.graph.search import Choice, Search
 from hdfda.applications.graph.strength import partial_association
+from hdfda.applications.graph.tracker import Solved
 
 # Penalties fall to the noise level by these steps, on a log scale from the one that leaves no edge,
 # so that strong edges are relieved before the false ones that they cause can enter.
 _DESCENT = (0.7, 0.45, 0.2, 0.0)
 _LEAST_CHARGE = 0.1
-_ERROR_STEPS = 2
 _ERROR_SHARE = 0.6  # of what could be taken off the diagonal before the fit became singular
 
 
 def adaptive(search: Search) -> Choice:
     """Reweight the penalty as the minimax concave one does, then remove the scores' error."""
-    levels, sizes, errors = search.noise_levels, search.scores.sizes, search.scores.error_variances
+    levels, errors = search.noise_levels, search.scores.error_variances
     top = (search.tracker.norms / levels)[search.tracker.pairs].max(initial=1)
     charges = np.ones_like(levels)
     for height in _DESCENT:
-        solved = search.solve(levels * top**height * charges, rough=True)
-        charges = _charges(solved.solution.precision, sizes, levels)
+        penalties = levels * top**height * charges
+        charges, room = _assess(search.solve(penalties, rough=True), search, not height)
     # From here penalties only rise, so that each fit is a feasible start for the next.
-    penalties, share = solved.penalties, 0.0
-    for step in reversed(range(_ERROR_STEPS)):
-        if solved.solution.converged:
-            share = min(share + _ERROR_SHARE * _room(solved.solution.precision, errors), 1)
-        penalties = np.maximum(penalties, levels * charges)
-        solved = search.solve(penalties, rough=step > 0, removed=share * errors)
-        charges = _charges(solved.solution.precision, sizes, levels)
-    return Choice(search.noise_level, solved)
+    penalties, share = np.maximum(penalties, levels * charges), min(_ERROR_SHARE * room, 1)
+    charges, room = _assess(search.solve(penalties, True, share * errors), search, True)
+    penalties, share = np.maximum(penalties, levels * charges), min(share + _ERROR_SHARE * room, 1)
+    return Choice(search.noise_level, search.solve(penalties, removed=share * errors))
 
 
-def _charges(precision: np.ndarray, sizes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The share of its noise level that each pair pays."""
-    return np.maximum(1 - partial_association(precision, sizes) / levels, _LEAST_CHARGE)
+def _assess(solved: Solved, search: Search, with_room: bool) -> tuple[np.ndarray, float]:
+    """The share of its noise level that each pair is to pay next, and the `_room` if wanted.
+
+    They are all that is kept of a fit, whose matrices would take much memory during the next.
+    """
+    solution, scores = solved.solution, search.scores
+    strength = partial_association(solution.precision, scores.sizes)
+    charges = np.maximum(1 - strength / search.noise_levels, _LEAST_CHARGE)
+    if not (with_room and solution.converged and scores.error_variances.any()):
+        return charges, 0.0
+    return charges, _room(solution.precision, scores.error_variances)
 
 
 def _room(precision: np.ndarray, variances: np.ndarray) -> float:
     """The multiple of `variances` whose removal makes the inverse of `precision` singular."""
-    from scipy.sparse.linalg import eigsh
+    from scipy.sparse.linalg import LinearOperator, eigsh
 
-    if not variances.any():
-        return 0.0
-    scaled = precision * np.sqrt(np.outer(variances, variances))
-    start = np.random.default_rng(0).standard_normal(len(scaled))
+    roots = np.sqrt(variances)
+    scaled = LinearOperator(precision.shape, lambda x: precision @ (x * roots) * roots, dtype=float)
+    start = np.random.default_rng(0).standard_normal(len(roots))
     return 1 / eigsh(scaled, 1, v0=start, tol=1e-8, return_eigenvectors=False)[0]

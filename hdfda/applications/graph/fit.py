@@ -1,6 +1,7 @@
 """The entry points of the functional graphical lasso."""
 
 import numbers
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def graphical_lasso(
     solver: str = "auto",
     *,
     n_edges: int | None = None,
+    n_components: int | None = None,
     source: str = "scores",
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
@@ -42,6 +44,8 @@ def graphical_lasso(
     solver : {"auto", "dual", "cvxpy"}
     n_edges : int, optional
         Choose the penalty that leaves this many edges.
+    n_components : int, optional
+        Use at most this many leading components of a variable. Time grows with their cube.
     source : {"scores", "surfaces"}
         Whether the covariance comes from the scores, or from the smoothed cross surfaces.
     tolerance, max_iterations
@@ -57,7 +61,9 @@ def graphical_lasso(
             f"penalty={penalty!r} needs each subject's scores. Use source='scores', or else "
             "'ebic', a number or n_edges."
         )
-    search = _search(pca, solver, source, tolerance, max_iterations)
+    search = _search(pca, n_components, solver, source, tolerance, max_iterations)
+    if penalty not in ("cv", "stability"):  # only they form S again, and this part is as large
+        search = replace(search, scores=replace(search.scores, shared=None))
     if n_edges is not None:
         if n_edges > (most := search.tracker.pairs.sum()):
             raise HdfdaError(f"n_edges is {n_edges}, but only {most} pairs can be estimated.")
@@ -75,6 +81,7 @@ def graphical_lasso_path(
     penalties: Any = None,
     solver: str = "auto",
     *,
+    n_components: int | None = None,
     source: str = "scores",
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
@@ -88,7 +95,7 @@ def graphical_lasso_path(
         penalties = np.atleast_1d(blocks.finite_array("penalties", penalties))
         if penalties.ndim != 1 or not len(penalties) or (penalties < 0).any():
             raise HdfdaError(f"penalties must be a list of numbers of 0 or more, not {penalties}.")
-    search = _search(pca, solver, source, tolerance, max_iterations)
+    search = _search(pca, n_components, solver, source, tolerance, max_iterations)
     if penalties is None:
         typical = np.median(search.tracker.norms[search.tracker.pairs])
         top, bottom = search.largest_penalty, min(0.9 * typical, 0.6 * search.noise_level)
@@ -112,11 +119,20 @@ def check_penalty(penalty: Any, n_edges: Any) -> None:
         raise HdfdaError(f"n_edges must be a whole number of 0 or more, not {n_edges!r}.")
 
 
-def _search(pca: FPCA, solver: str, source: str, tolerance: float, max_iterations: int) -> Search:
+def _search(
+    pca: FPCA, n_components: Any, solver: str, source: str, tolerance: float, max_iterations: int
+) -> Search:
     check_type("pca", pca, FPCA, "hdfda.fpca(fit)")
     check_choice("solver", solver, SOLVERS)
     check_choice("source", source, SOURCES)
     blocks.check_stopping(tolerance, max_iterations)
+    if n_components is not None:
+        if not isinstance(n_components, numbers.Integral) or int(n_components) < 1:
+            raise HdfdaError(
+                f"n_components must be a whole number of at least 1, not {n_components!r}."
+            )
+        leading = (replace(own, scores=own.scores[:, :n_components]) for own in pca)
+        pca = replace(pca, components=tuple(leading))
     if (count := sum(own.n_components > 0 for own in pca)) < 2:
         causes = set_aside_lines(pca.variables, [own.status for own in pca])
         problem = f"A graph needs at least 2 variables that vary between subjects, not {count}."

@@ -44,17 +44,20 @@ class Tracker:
     ) -> Solved:
         """Solve at a penalty for each pair. A pair that is not estimable is ruled out."""
         penalties = np.where(self.counts > 0, penalties, np.inf)
+        removed = np.zeros(len(self.S)) if removed is None else removed
         S, repair, guesses = self.S, 0.0, self._last
         if self._definite is not None:
             target, distance = self._definite
             excess = np.maximum(distance - penalties / 2, 0) * (self.pairs | self.pairs.T)
             repair, guesses = float(excess.max()), [*guesses, target]
             if repair:
-                S = S + (target - S) * blocks.spread(
-                    excess / (distance + (excess == 0)), self.sizes
-                )
+                shares = excess / (distance + (excess == 0))
+                S = (target - S) * blocks.spread(shares, self.sizes) + S
+        if removed.any():
+            S = S if repair else S.copy()
+            S.flat[:: len(S) + 1] -= removed
         solution = group_graphical_lasso(
-            S if removed is None else S - np.diag(removed),
+            S,
             self.sizes,
             penalties,
             self.solver,
@@ -62,8 +65,8 @@ class Tracker:
             max_iterations=max_iterations,
             guesses=guesses,
         )
-        self._last = [solution.covariance]
-        return Solved(solution, penalties, np.zeros(len(S)) if removed is None else removed, repair)
+        self._last = [solution.covariance.astype(np.float32)]  # as good a start, in half the room
+        return Solved(solution, penalties, removed, repair)
 
     @cached_property
     def _definite(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -73,6 +76,7 @@ class Tracker:
             return None
         values, vectors = np.linalg.eigh(S)
         root = vectors[:, values > 0] * np.sqrt(values[values > 0])
+        del vectors  # it is as large as S
         slices = blocks.block_slices(sizes)
         for own in slices:
             root[own] = blocks.matrix_power(root[own] @ root[own].T, -0.5) @ root[own]
