@@ -6,6 +6,7 @@ model of the curves or the noise. It is the sandwich estimator, clustered by sub
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,23 +17,22 @@ from hdfda.smoothing.planes import MASS, RESPONSE_ORDERS, SIGNAL
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.tiles import Tile, pair_tile
 
-# Subjects are handled so many at a time that their visits stay in the cache, but enough to repay
-# the calls, and never so many that their terms have more entries than this.
-_CACHED_VISITS = 2**10
-_FEWEST_SUBJECTS = 16
-_MOST_TERMS = 2**19
+# Subjects come in batches whose visits and terms have about so many entries, which is enough to
+# repay the products with the weights. Their moments are formed a few at a time, in the cache.
+_BATCH_ENTRIES = 2**21
+_CACHED_ENTRIES = 2**15
 
 
 class TermSums(NamedTuple):
-    """Weighted sums over subjects, for a tile. The last three axes are (R, b', R).
+    """Weighted sums over subjects, for one row of a tile against its last b' columns.
 
     Attributes
     ----------
-    totals : ndarray of shape (b, n_totals, R, b', R)
+    totals : ndarray of shape (n_totals, R, b', R)
         Of the subjects' terms. With weights of one, this is the surface.
-    squares : ndarray of shape (b, n_squares, R, b', R)
+    squares : ndarray of shape (n_squares, R, b', R)
         Of their squares.
-    concentration : ndarray of shape (b, R, b', R)
+    concentration : ndarray of shape (R, b', R)
         Of the squares of the subjects' shares in a window: one over their effective number.
     """
 
@@ -47,8 +47,8 @@ def pair_variance(source: SurfaceSource, j: int, k: int) -> np.ndarray:
     if not (source.varying[j] and source.varying[k] and counts.all()):
         return np.zeros_like(source.marginals[j])
     everyone = np.ones((1, source.weights.shape[1]))
-    sums = term_sums(pair_tile(source, j, k), everyone, everyone)
-    return sandwich(sums.totals**2, sums.squares, sums.concentration)[0, 0, :, 0]
+    (sums,) = term_sums(pair_tile(source, j, k), everyone, everyone)
+    return sandwich(sums.totals**2, sums.squares, sums.concentration)[0, :, 0]
 
 
 def sandwich(squared: np.ndarray, squares: np.ndarray, concentration: np.ndarray) -> np.ndarray:
@@ -65,26 +65,38 @@ def sandwich(squared: np.ndarray, squares: np.ndarray, concentration: np.ndarray
     return np.maximum(variance, squares / 2, out=variance)
 
 
-def term_sums(tile: Tile, for_totals: np.ndarray, for_squares: np.ndarray) -> TermSums:
+def term_sums(
+    tile: Tile, for_totals: np.ndarray, for_squares: np.ndarray, upper: bool = False
+) -> Iterator[TermSums]:
     """Sum the subjects' terms and their squares, with each row of weights; rows have length n.
 
-    For a variable against itself, only the tile from `pair_tile` gives the terms of its surface.
+    The sums come for each row of the tile in turn: against all its columns, or with `upper` against
+    those above the diagonal. For a variable against itself, only the tile from `pair_tile` gives
+    the terms of its surface.
     """
     b, other_b, size, _ = tile.surfaces.shape
-    totals, squares = (np.zeros((b, len(w), other_b * size**2)) for w in (for_totals, for_squares))
-    for j, subjects, terms in _subject_terms(tile):
-        totals[j] += for_totals[:, subjects] @ terms
-        squares[j] += for_squares[:, subjects] @ np.square(terms, out=terms)
-
-    left, right = (
-        side.by_subject(MASS)[0].reshape(for_totals.shape[1], -1)
-        for side in (tile.left, tile.right)
-    )
+    multipliers = np.array(tile.plane.cofactors) / tile.plane.determinant
+    multipliers = np.broadcast_to(multipliers, (3, *tile.surfaces.shape)).swapaxes(2, 3)
+    left, right = (side.by_subject(MASS)[0] for side in (tile.left, tile.right))
+    n = len(left)
+    left, right = left.reshape(n, -1), right.reshape(n, -1)
     concentration = quotient((left**2).T @ right**2, (left.T @ right) ** 2)
-    shape = b, -1, size, other_b, size
-    return TermSums(
-        totals.reshape(shape), squares.reshape(shape), concentration.reshape(shape)[:, 0]
-    )
+    concentration = concentration.reshape(b, size, other_b, size)
+
+    sums: dict[int, list[np.ndarray]] = {}
+    for subjects, batch in _batches(tile):
+        for j in range(b - upper):
+            columns = slice(j + 1 if upper else 0, None)
+            who, terms = batch.terms(j, columns, tile.drop[j], multipliers[:, j, :, columns])
+            more = [for_totals[:, subjects][:, who] @ terms]
+            more.append(for_squares[:, subjects][:, who] @ np.square(terms, out=terms))
+            for own, earlier in zip(more, sums.pop(j, ()), strict=False):
+                own += earlier
+            if subjects.stop < n:
+                sums[j] = more
+            else:
+                totals, squares = (own.reshape(len(own), size, -1, size) for own in more)
+                yield TermSums(totals, squares, concentration[j, :, columns])
 
 
 def quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -92,42 +104,91 @@ def quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / (bottom + np.finfo(float).tiny)
 
 
-def _subject_terms(tile: Tile) -> Iterator[tuple[int, slice, np.ndarray]]:
-    """Yield a row of the tile, some subjects, and their terms, of shape (n_subjects, R b' R).
+class _Batch(NamedTuple):
+    """Some subjects, each with a row for its factors and then one for each of its dropped visits.
 
-    A subject's moment is the product of its two factors, less the products from each of its
-    visits if those are dropped. Stacking the visits under the factor makes that one matrix product.
+    A subject's moment is the product of its two factors, less the products from each of those
+    visits. With the left side's visits negated, that is one matrix product over its rows.
+
+    Attributes
+    ----------
+    left, right : ndarray of shape (2, n_rows + 1, b, R)
+        The last row is zero, for padding.
+    heads : ndarray of shape (n_subjects,)
+        The rows of the factors.
+    left_seen, right_seen : ndarray of shape (n_rows, b)
+        Whether a variable was measured at a row's visit.
     """
-    b, other_b, size, _ = tile.surfaces.shape
-    multipliers = np.broadcast_to(
-        np.array(tile.plane.cofactors) / tile.plane.determinant, (3, *tile.surfaces.shape)
-    )
-    multipliers = multipliers.transpose(1, 0, 3, 2, 4).reshape(b, 3, -1)
-    left_factors, right_factors = tile.left.by_subject(SIGNAL), tile.right.by_subject(SIGNAL)
-    n = left_factors.shape[1]
-    visits = _dropped_visits(tile)
-    starts = np.searchsorted(visits.subject, np.arange(n + 1))
-    step = max(_CACHED_VISITS // (np.diff(starts).max() + 1), _FEWEST_SUBJECTS)
 
-    for subjects in chunks(n, min(step, _MOST_TERMS // (other_b * size**2))):
-        rows = slice(starts[subjects.start], starts[subjects.stop])
-        owner = visits.subject[rows].astype(np.intp) - subjects.start
-        left_rows = _loaded_kernels(tile.left, visits.times[rows], -visits.left[rows])
-        right_rows = _loaded_kernels(tile.right, visits.times[rows], visits.right[rows])
-        moments = np.empty((3, subjects.stop - subjects.start, size, other_b * size))
-        made_for = None
-        for j in range(b):
-            seen, drop = visits.left[rows, j] != 0, tile.drop[j]
-            # Rows with the same visits share the large stack, as all do when times are shared.
-            if (key := seen.tobytes() + drop.tobytes()) != made_for:
-                right = _stack(right_factors[:, subjects], owner[seen], right_rows[:, seen])
-                right[:, :, 1:, ~drop] = 0.0
-                right, made_for = right.reshape(*right.shape[:3], -1), key
-            left = _stack(left_factors[:, subjects, j], owner[seen], left_rows[:, seen, j])
+    left: np.ndarray
+    right: np.ndarray
+    heads: np.ndarray
+    left_seen: np.ndarray
+    right_seen: np.ndarray
+
+    def terms(
+        self, j: int, columns: slice, drop: np.ndarray, multipliers: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The subjects who have the variable of row `j`, and their terms, (n_subjects, R b' R)."""
+        used = self.left_seen[:, j].copy()
+        used[used] = (self.right_seen[used, columns] & drop[columns]).any(axis=1)
+        used[self.heads] = True
+        rows = np.append(np.flatnonzero(used), len(used))
+        firsts = rows.searchsorted(self.heads)
+        depths = np.diff(firsts, append=len(rows) - 1)
+        who = np.flatnonzero(self.left[0, self.heads, j].any(axis=1) | (depths > 1))
+        who = who[np.argsort(depths[who], kind="stable")]  # like depths need little padding
+        size, multipliers = multipliers.shape[1], multipliers.reshape(3, -1)
+        terms = np.empty((len(who), multipliers.shape[1]))
+        kept = np.flatnonzero(~drop[columns])
+        for part in chunks(len(who), _CACHED_ENTRIES // terms.shape[1]):
+            first, depth = firsts[who[part], None], depths[who[part], None]
+            steps = np.arange(max(depth[-1, 0], 2))  # NumPy passes no product of depth 1 to BLAS
+            stack = rows[np.where(steps < depth, first + steps, -1)]
+            left, right = self.left[:, stack, j], _rows(self.right[:, :, columns], stack)
+            if len(kept) and depth[-1, 0] > 1:
+                right = right.copy()
+                right[:, :, 1:, kept] = 0.0
+            right = right.reshape(2, *stack.shape, -1)
+            moments = np.empty((3, len(stack), size, right.shape[-1]))
             for moment, (m, q) in zip(moments, RESPONSE_ORDERS, strict=True):
                 np.matmul(left[m].mT, right[q], out=moment)
-            terms = np.einsum("mix,mx->ix", moments.reshape(3, len(left[0]), -1), multipliers[j])
-            yield j, subjects, terms
+            np.einsum(
+                "mix,mx->ix", moments.reshape(3, len(stack), -1), multipliers, out=terms[part]
+            )
+        return who, terms
+
+
+def _rows(table: np.ndarray, stack: np.ndarray) -> np.ndarray:
+    """``table[:, stack]``, with no copy if the rows follow on, as they do when times are shared."""
+    if (np.diff(stack.ravel()) == 1).all():
+        run = table[:, stack[0, 0] : stack[-1, -1] + 1]
+        return run.reshape(2, *stack.shape, *table.shape[2:])
+    return table[:, stack]
+
+
+def _batches(tile: Tile) -> Iterator[tuple[slice, _Batch]]:
+    visits = _dropped_visits(tile)
+    factors = tile.left.by_subject(SIGNAL), tile.right.by_subject(SIGNAL)
+    _, n, other_b, size = factors[1].shape
+    starts = np.searchsorted(visits.subject, np.arange(n + 1))
+    entries = (4 * starts + size * np.arange(n + 1)) * other_b * size
+    borders = np.unique(entries[:-1] // _BATCH_ENTRIES, return_index=True)[1]
+    for first, stop in pairwise([*borders, n]):
+        own, places = slice(starts[first], starts[stop]), starts[first : stop + 1] - starts[first]
+        times = np.insert(visits.times[own], places, tile.left.axes[0].windows.centres[0])
+        left, right = (np.insert(x, places, 0.0, 0) for x in (-visits.left[own], visits.right[own]))
+        heads = places[:-1] + np.arange(stop - first)
+        tables = [
+            _loaded_kernels(block, times, loads)
+            for block, loads in [(tile.left, left), (tile.right, right)]
+        ]
+        for table, whole in zip(tables, factors, strict=True):
+            table[:, heads] = whole[:, first:stop]
+        yield (
+            slice(first, stop),
+            _Batch(tables[0], tables[1], heads, left[:-1] != 0, right[:-1] != 0),
+        )
 
 
 def _dropped_visits(tile: Tile) -> SharedVisits:
@@ -143,13 +204,3 @@ def _loaded_kernels(block: Block, times: np.ndarray, loads: np.ndarray) -> np.nd
     rows = block.kernel_at(times)
     rows *= loads[:, :, None]
     return rows
-
-
-def _stack(factors: np.ndarray, owner: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Each subject's factor over the `rows` that it owns, padded to shape (2, n, depth, ...)."""
-    place = 1 + np.arange(len(owner)) - np.searchsorted(owner, owner)
-    depth = place.max(initial=1) + 1  # NumPy passes no product of depth 1 to BLAS
-    stack = np.zeros((*factors.shape[:2], depth, *factors.shape[2:]))
-    stack[:, :, 0] = factors
-    stack[:, owner, place] = rows
-    return stack

@@ -16,7 +16,8 @@ FIXED = {"mean_bandwidth": 0.3, "covariance_bandwidth": 0.3}
 
 def terms_of(tile, n):
     """Shape (b, b', R, R, n)."""
-    return variance.term_sums(tile, np.eye(n), np.eye(n)).totals.transpose(0, 3, 2, 4, 1)
+    rows = variance.term_sums(tile, np.eye(n), np.eye(n))
+    return np.array([row.totals for row in rows]).transpose(0, 3, 2, 4, 1)
 
 
 @pytest.mark.parametrize("same_visit", ["keep", "drop"])
@@ -36,7 +37,8 @@ def test_terms_are_each_subjects_part_of_the_naive_surface(same_visit, pair):
 @pytest.mark.parametrize("options", [{}, FIXED, {**FIXED, "same_visit": "drop"}])
 @pytest.mark.parametrize("shared_times", [False, True])
 def test_terms_of_whole_tiles_are_the_surfaces_of_one_subject(options, shared_times, monkeypatch):
-    monkeypatch.setattr(variance, "_MOST_TERMS", 300)
+    monkeypatch.setattr(variance, "_BATCH_ENTRIES", 1000)
+    monkeypatch.setattr(variance, "_CACHED_ENTRIES", 150)
     curves = ragged_curves(n=14, shared_times=shared_times)
     source = hdfda.smooth(curves, grid=5, weights="subject", **options).covariance.source
     n = len(curves.subjects)

@@ -28,28 +28,34 @@ _FEWEST_POINTS = 13
 class _Reduction:
     """Turns a tile into the numbers that `Tally.add` takes, after each pair's statistic.
 
+    A tile that holds its pairs in both orders gets NaN on and below the diagonal.
+
     Attributes
     ----------
     quadrature : ndarray of shape (R,)
         Sums to 1.
-    training : ndarray of shape (n_folds, n)
-        1 for the subjects outside each fold.
-    signs : ndarray of shape (n_flips, n)
+    weights : ndarray of shape (1 + n_folds + n_flips, n)
+        Ones; then 1 for the subjects outside each fold; then random signs.
+    n_folds : int
     norms : ndarray of shape (p, p), or None
         The statistics of universal thresholding. None asks for the adaptive ones.
     """
 
     quadrature: np.ndarray
-    training: np.ndarray
-    signs: np.ndarray
+    weights: np.ndarray
+    n_folds: int
     norms: np.ndarray | None
 
     def __call__(self, tile: Tile) -> np.ndarray:
-        for_squares = np.vstack([np.ones(self.signs.shape[1]), self.training])
-        sums = term_sums(tile, np.vstack([for_squares, self.signs]), for_squares)
-        reduced = np.array([self._row(*row) for row in zip(*sums, strict=True)]).swapaxes(1, 2)
+        n_sizes = len(self.weights)
+        reduced = np.full((*tile.drop.shape, n_sizes + 2 * self.n_folds), np.nan)
+        upper = np.array_equal(tile.rows, tile.columns) and not tile.left.own
+        for j, sums in enumerate(
+            term_sums(tile, self.weights, self.weights[: 1 + self.n_folds], upper)
+        ):
+            reduced[j, (j + 1) * upper :] = self._row(*sums).T
         if self.norms is not None:  # bring each pair's replicates to the scale of its exact norm
-            sizes = reduced[..., : 1 + len(self.training) + len(self.signs)]
+            sizes = reduced[..., :n_sizes]
             whole = sizes[..., :1].copy()
             sizes *= self.norms[np.ix_(tile.rows, tile.columns)][..., None]
             np.divide(sizes, whole, out=sizes, where=whole > 0)
@@ -58,19 +64,19 @@ class _Reduction:
     def _row(
         self, totals: np.ndarray, squares: np.ndarray, concentration: np.ndarray
     ) -> np.ndarray:
-        n_folds = len(self.training)
+        n_folds = self.n_folds
         whole, folds, flips = slice(1), slice(1, 1 + n_folds), slice(1 + n_folds, None)
         more = n_folds / (n_folds - 1)  # scales a training sum up to all the subjects
         trained, held_out = more * totals[folds], n_folds * (totals[0] - totals[folds])
         products = np.concatenate([trained * trained, trained * held_out])
-        squared = np.square(totals)
+        squared = np.square(totals, out=totals)
         # Residuals have lost a degree of freedom to the mean, so their flips vary too little.
         squared[flips] *= 1 / (1 - np.minimum(concentration, 0.5))
         if self.norms is None:
             products = quotient(products, squares[0])
             for part, own, share in [(whole, whole, 1), (folds, folds, more), (flips, whole, 1)]:
                 variance = sandwich(squared[part], squares[own], share * concentration)
-                squared[part] = quotient(squared[part], variance)
+                squared[part] /= np.add(variance, np.finfo(float).tiny, out=variance)
         else:
             squared[folds] *= more**2
         return np.concatenate([np.sqrt(self._average(squared)), self._average(products)])
@@ -101,16 +107,19 @@ def survey(
     check_pair_table(p)
     statistic = np.zeros((p, p))
     tally = Tally(n_folds, n_flips, 1.0 if norms is None else norms.max() or 1.0)
-    reduce = _Reduction(quadrature, training, signs, norms)
-    for rows, columns, reduced in walk_pairs(source, reduce, np.arange(p)):
-        once = ~np.isin(columns, rows) | (rows[:, None] < columns)
+    weights = np.vstack([np.ones(n), training, signs])
+    reduce = _Reduction(quadrature, weights, n_folds, norms)
+    # A pair costs as much as its row's variable has visits, so the rarest come first.
+    rarest_first = np.argsort(source.residuals.counts.sum(axis=0), kind="stable")
+    for rows, columns, reduced in walk_pairs(source, reduce, rarest_first):
+        once = ~np.isnan(reduced[..., 0]) & (rows[:, None] != columns)
         j, k = np.nonzero(once & (source.pairs(rows, columns)[0] > 0))
         statistic[rows[j], columns[k]] = statistic[columns[k], rows[j]] = reduced[j, k, 0]
         tally.add(reduced[j, k, 1:])
     if norms is not None:
         return norms, tally
 
-    plain = _Reduction(quadrature, training[:0], signs[:0], None)
+    plain = _Reduction(quadrature, weights[:1], 0, None)
     own = [j for j, status in enumerate(source.status) if status == OK]
     statistic[own, own] = parallel.run(
         lambda j: plain(pair_tile(source, j, j)).item(), own, "Variances"
