@@ -83,4 +83,4 @@ def _by_backend(
         return map(task, items)
     if getattr(backend, "uses_threads", False):
         return in_threads(task, items, workers, ahead)
-    return in_processes(task, items, workers, batch_size, ahead)
+    return in_processes(task, items, backend, workers, batch_size, ahead)

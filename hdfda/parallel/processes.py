@@ -14,6 +14,9 @@ from hdfda.arrays import chunks
 from hdfda.parallel import worker
 from hdfda.parallel.threads import in_order
 
+# Workers idle at the end of each round, so a round is several times what a stream may be ahead.
+_ROUND = 4
+
 _seen_warnings: dict[Any, Any] = {}  # lets Python's default filter show a repeated warning once
 
 
@@ -40,18 +43,28 @@ def on_cluster(
 
 
 def in_processes(
-    task: Callable[[Any], Any], items: Sequence[Any], workers: int, batch_size: int, ahead: int
+    task: Callable[[Any], Any],
+    items: Sequence[Any],
+    backend: Any,
+    workers: int,
+    batch_size: int,
+    ahead: int,
 ) -> Iterator[Any]:
-    """Yield the results from any other backend of joblib, such as "loky", in order."""
+    """Yield the results from any other `backend` of joblib, such as "loky", in order."""
     import joblib
 
-    name, packed = _new_name(), _packed(task)
-    call = partial(joblib.delayed(worker.run_batch), name, packed)
-    # joblib writes an array over `max_nbytes` to one file, which every process maps. Its
-    # generators run ahead without limit, and some backends have none, so work goes in rounds.
-    with joblib.Parallel(workers, batch_size=1, max_nbytes=0) as pool:
-        for part in chunks(len(items), ahead):
-            yield from _unpacked(pool(map(call, _batches(items[part], batch_size))))
+    call = partial(joblib.delayed(worker.run_batch), _new_name(), _packed(task))
+    form = "generator" if backend.supports_return_generator else "list"
+    # joblib writes an array over `max_nbytes` to one file, which every process maps.
+    with joblib.Parallel(workers, return_as=form, batch_size=1, max_nbytes=0) as pool:
+        # Its workers run ahead without limit, so they get the work in rounds.
+        for part in chunks(len(items), _ROUND * ahead):
+            outcomes = (own for own in pool(map(call, _batches(items[part], batch_size))))
+            try:
+                yield from _unpacked(outcomes)
+            finally:
+                with warnings.catch_warnings(action="ignore"):  # that results were left unread
+                    outcomes.close()
 
 
 def _new_name() -> str:

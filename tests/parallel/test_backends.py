@@ -39,6 +39,7 @@ def test_results_come_in_order(backend, count):
     assert list(parallel.stream(task, range(count), "")) == expected
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_first_item_to_fail_is_reported_not_the_fastest(backend):
     def task(i):
         time.sleep(0.2 * (i == 2))
@@ -82,12 +83,13 @@ def test_blas_has_one_thread_in_a_task_and_gets_its_own_back(backend):
         assert blas_threads() == before
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_stream_waits_for_its_reader(backend, tmp_path):
     results = parallel.stream(lambda i: (tmp_path / str(i)).touch(), range(200), "")
     next(results)
     time.sleep(0.3)
     results.close()
-    assert 1 <= len(list(tmp_path.iterdir())) <= 20
+    assert 1 <= len(list(tmp_path.iterdir())) <= 32
 
 
 def test_a_call_inside_a_task_stays_on_its_worker(backend):
