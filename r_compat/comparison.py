@@ -83,7 +83,8 @@ def side_by_side(
     table = pd.DataFrame(rows)
     # Beside None, pandas would turn integer labels into floats.
     table["other"] = pd.Series([row.other for row in rows], dtype=object)
-    return Comparison(table, curves.subjects, curves.variables, version, tuple(overlays))
+    comparison = Comparison(table, curves.subjects, curves.variables, version, tuple(overlays))
+    return comparison.labelled_like(curves)
 
 
 def _pairs(variables: pd.Index, pairs: Any) -> list[tuple[Hashable, ...]]:

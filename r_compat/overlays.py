@@ -55,7 +55,7 @@ class Overlay(Frozen):
             levels = np.unique(np.quantile(self.fdapace, np.linspace(0.05, 0.95, 7)))
             for surface, style in [(self.hdfda, _BROAD_CONTOURS), (self.fdapace, _THIN_CONTOURS)]:
                 ax.contour(*axes, surface, levels, **style)
-            ax.set_ylabel("time")
+            ax.set_ylabel(ax.get_xlabel(), parse_math=False)
         else:
             for ours, colour in zip(self.hdfda, cycle(COLOURS), strict=False):
                 ax.plot(self.times[0], ours, color=colour, lw=3, alpha=_ALPHA)

@@ -75,8 +75,11 @@ class Comparison(Result):
                 rows.at[number, key] for key in ("variable", "other", "verdict")
             )
             names = (first,) if other is None else (first, other)
-            title = str(first) if other is None else f"{first} (up) and {other} (across)"
-            ax = plotting.panel(ax, title + (" (disagree)" if verdict == DISAGREE else ""), "time")
+            title = self.label(first)
+            if other is not None:
+                title += f" (up) and {self.label(other)} (across)"
+            title += " (disagree)" * (verdict == DISAGREE)
+            ax = plotting.panel(ax, title, self.time_label)
             if names in overlays:
                 overlays[names].draw(ax)
             else:

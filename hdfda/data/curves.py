@@ -255,6 +255,14 @@ class Curves(Result):
                 f"These curves count {own}, but the model counts {other}. Read them with "
                 "hdfda.read(path, like=model)."
             )
+        differ = set(self.history.logged) ^ set(fitted.history.logged)
+        if differ := self.variables[self.variables.isin(differ)].tolist():
+            warnings.warn(
+                f"Only one of these curves and the model has {listing(differ)} on the log scale. "
+                "Unless you took the logarithms yourself, use hdfda.read(path, like=model).",
+                HdfdaWarning,
+                stacklevel=2,
+            )
 
     def to_long(self) -> pd.DataFrame:
         """One row an observation, with the columns subject, variable, time and value."""

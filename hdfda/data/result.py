@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable, Hashable
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -46,15 +46,16 @@ class Result(Frozen):
         """The name of a variable on the scale that it is analysed on, such as "log bili"."""
         return "log " * self._history.logged.count(variable) + str(variable)
 
+    def labelled_like(self, whole: "Result") -> Self:
+        """Let a result that holds no curves label its axes as `whole` does, and return it."""
+        vars(self)["_history"] = whole._history
+        return self
+
     @property
     def _sizes(self: Any) -> str:
         return f"{counted(len(self.variables), 'variable')} of " + counted(
             len(self.subjects), "subject"
         )
-
-    def _lend_labels(self, part: "Result") -> None:
-        """Let a part that holds no curves label its axes as this result does."""
-        vars(part)["_history"] = self._history
 
     def _panel(self, ax: "Axes | None", variable: Hashable, y: str | None = None) -> "Axes":
         """A panel of one variable over time; by default of its values."""

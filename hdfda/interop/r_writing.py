@@ -15,6 +15,7 @@ from hdfda.data.rvalues import RValue
 
 _SYMBOL, _PAIR, _TEXT, _LOGICAL, _INTEGER, _REAL, _STRINGS, _LIST = 1, 2, 9, 10, 13, 14, 16, 19
 _IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _IS_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 15
+_NA_INTEGER = -(2**31)
 _NULL = struct.pack(">i", 254)
 # Version 2 of the format, as if written by R 3.5.0, for R 2.3.0 and later.
 _HEADER = b"X\n" + struct.pack(">3i", 2, 0x030500, 0x020300)
@@ -27,7 +28,7 @@ def serialize(value: Any) -> bytes:
     """Encode `value` as R's ``serialize`` does, which is an .rds file without compression.
 
     It may be None, a number, a string, an array, an RValue, or a list or a dict of these.
-    Integers must fit in 32 bits, and None among strings is NA.
+    Integers must fit in 32 bits, and NA is as in RValue.
     """
     return _HEADER + _item(value)
 
@@ -45,12 +46,12 @@ def _item(value: Any, attributes: Mapping[str, Any] | None = None) -> bytes:
     if isinstance(value, list | tuple):
         kind, length, content = _LIST, len(value), b"".join(map(_item, value))
     else:
-        array = np.asarray(value)
+        array = np.asanyarray(value)
         if array.dtype.kind in "OU":
             kind, content = _STRINGS, b"".join(map(_text, array.ravel("F").tolist()))
         else:
             kind, stored = _NUMBERS[array.dtype.kind]
-            content = array.astype(stored).tobytes("F")
+            content = np.ma.filled(array.astype(stored), _NA_INTEGER).tobytes("F")
         length, pairs = array.size, _dimensions(array.shape) + pairs if array.ndim > 1 else pairs
     if pairs:
         kind |= _HAS_ATTRIBUTES | _IS_OBJECT * ("class" in (attributes or ()))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda.plotting.layout import COLOURS, legend, panel, panels, shortened
+from hdfda.plotting.layout import COLOURS, legend, panel, shortened
 from hdfda.plotting.surfaces import SIGNED, colour_bar
 
 if TYPE_CHECKING:
@@ -31,12 +31,17 @@ def heat_map(
     `key` names the colour bar. The pairs marked `unknown` are grey, so that they are not read
     as zero. Of many `labels`, an even share is shown.
     """
-    from matplotlib import colormaps, patches
+    from matplotlib import colormaps, patches, pyplot
 
-    p = len(labels)
+    p, key_place = len(labels), dict[str, Any]()
     if ax is None:
-        side = max(4.0, 2.5 + 0.095 * p) if p <= _MOST_NAMED else 7.5
-        (ax,) = panels(1, 1, (side + 1, side))
+        # Fixed margins: a layout engine would measure every name several times.
+        side = max(3.0, 1.5 + 0.085 * p) if p <= _MOST_NAMED else 6.5
+        margin = 0.5 + 0.072 * max(len(shortened(label)) for label in labels)
+        width, height = margin + side + 1.2, margin + side + 0.4
+        figure = pyplot.figure(figsize=(width, height), layout="none")
+        ax = figure.add_axes((margin / width, margin / height, side / width, side / height))
+        key_place["cax"] = ax.inset_axes((1 + 0.15 / side, 0.15, 0.15 / side, 0.6))
     panel(ax, title, axis, axis).spines[:].set_visible(True)
     cells: Any = np.ma.masked_array(values, False if unknown is None else unknown)
     signed, limit = (cells < 0).filled(False).any(), abs(cells).filled(0).max() or 1.0
@@ -51,13 +56,13 @@ def heat_map(
         extent=(-0.5, end, end, -0.5),
         interpolation_stage="rgba",
     )
-    colour_bar(ax, image, key, shrink=0.6)
+    colour_bar(ax, image, key, **(key_place or {"shrink": 0.6}))
 
     # Names are as large as the panel has room for, and thinned out below 5 points.
-    room = 0.85 * 72 * min(ax.bbox.size) / ax.figure.dpi
+    room = (72 if key_place else 60) * min(ax.bbox.size) / ax.figure.dpi
     shown = range(0, p, int(np.ceil(p / (room / 5 if p <= _MOST_NAMED else room / 16))))
     texts = [shortened(labels[j]) for j in shown]
-    size = min(room / len(shown), 8)
+    size = min(0.88 * room / len(shown), 8)
     ax.set_xticks(shown, texts, rotation=90, size=size, parse_math=False)
     ax.set_yticks(shown, texts, size=size, parse_math=False)
     ax.tick_params(length=2)

@@ -128,6 +128,7 @@ def test_the_writer_agrees_with_rdatas(tmp_path):
     value = {
         "matrix": np.arange(6.0).reshape(2, 3),
         "cube": np.arange(24, dtype=np.int32).reshape(2, 3, 4),
+        "missing": np.ma.masked_array([1, 2], [True, False], np.int32),
         "texts": np.array(AWKWARD_LABELS),
         "µ": [None, True, -3, np.inf, "", np.empty(0), {"inner": np.array([False, True])}],
     }

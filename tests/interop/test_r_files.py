@@ -7,7 +7,8 @@ from r_support import AWKWARD_LABELS, need_r, rscript
 
 import hdfda
 from hdfda.data.rfiles import read_r_table
-from hdfda.data.rvalues import RValue, serialize
+from hdfda.data.rvalues import RValue
+from hdfda.interop.r_writing import serialize
 
 TIMES = [np.array([0.0, 1.0]), np.array([0.5]), None]
 VALUES = [np.array([1.5, 2.5]), np.array([3.5]), None]

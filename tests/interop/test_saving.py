@@ -1,6 +1,7 @@
 import datetime
 import io
 import json
+import warnings
 import zipfile
 
 import numpy as np
@@ -156,3 +157,13 @@ def test_only_a_saved_file_is_replaced(tmp_path, pca):
         hdfda.save(pca, tmp_path / "absent" / "model.hdfda")
     with pytest.raises(hdfda.DataError, match="No such file"):
         hdfda.load(tmp_path / "absent.hdfda")
+
+
+def test_new_curves_without_the_models_logarithms_get_a_warning(pbcseq):
+    curves = pbcseq.select(variables=["albumin", "bili"])
+    pca = hdfda.fpca(hdfda.smooth(curves.log("bili"), 500, 1000), refine=False)
+    with pytest.warns(hdfda.HdfdaWarning, match="has 'bili' on the log scale"):
+        pca.transform(curves)
+    with warnings.catch_warnings(action="error"):
+        pca.transform(curves.log("bili"))
+        pca.transform(curves.select(variables=["albumin"]))

@@ -48,7 +48,7 @@ class FPCA(FittedCurves):
 
     def __post_init__(self) -> None:
         for own in self:
-            self._lend_labels(own)
+            own.labelled_like(self)
 
     @property
     def mean(self) -> np.ndarray:

@@ -66,7 +66,7 @@ class ThresholdedCovariance(OnGrid, Surfaces):
         gives small surfaces to dropped pairs that a chain of kept ones joins.
         """
         definite = nearest_definite(self.smoothed.source, self.shrinkage, self.roots)
-        self._lend_labels(definite)
+        OnGrid.labelled_like(definite, self)
         return definite
 
     def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
