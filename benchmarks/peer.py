@@ -42,13 +42,12 @@ def real_table(name: str) -> pd.DataFrame | None:
     return table
 
 
-def has_fdapace() -> bool:
-    """Whether Rscript is on the path and can load fdapace."""
-    command = ["Rscript", "-e", "library(fdapace)"]
-    return (
-        bool(shutil.which("Rscript"))
-        and not subprocess.run(command, capture_output=True).returncode
-    )
+def fdapace_version() -> str | None:
+    """None unless Rscript is on the path and can load fdapace."""
+    if not shutil.which("Rscript"):
+        return None
+    command = ["Rscript", "-e", "cat(getNamespaceVersion('fdapace'))"]
+    return subprocess.run(command, capture_output=True, text=True).stdout or None
 
 
 def fdapace(table: pd.DataFrame) -> dict[object, PeerFit]:

@@ -1,0 +1,1 @@
+"""The sections of ``python -m benchmarks``. Each yields the rows of one table."""
