@@ -59,13 +59,10 @@ class Result(Frozen):
 
     def _panel(self, ax: "Axes | None", variable: Hashable, y: str | None = None) -> "Axes":
         """A panel of one variable over time; by default of its values."""
-        title = self.label(variable)
+        name = self.label(variable)
+        title = f"variable {name}" if name.isdigit() else name
         if y is None:
-            y = (
-                title
-                if len(title) <= LONGEST_LABEL
-                else title.removesuffix(str(variable)) + "value"
-            )
+            y = title if len(title) <= LONGEST_LABEL else name.removesuffix(str(variable)) + "value"
         return plotting.panel(ax, title, self.time_label, y)
 
     def _each(

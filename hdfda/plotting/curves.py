@@ -80,19 +80,8 @@ def component_lines(
     ax: "Axes", grid: np.ndarray, functions: np.ndarray, shares: np.ndarray
 ) -> "Axes":
     """Draw the leading `functions`, of shape (d, R), with their shares of the variance."""
-    shown = functions[:_MOST_COMPONENTS]
-    lines = _lines(ax, grid, shown)
-    if not on_sheet(ax):
-        legend(ax, lines, [f"component {k + 1} ({shares[k]:.0%})" for k in range(len(shown))])
-        return ax
-    footnote(figure_of(ax), "Each component's share of the variance is in its colour.")
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top + 0.1 * (top - bottom))
-    for k, share in enumerate(shares[: len(shown)]):
-        ax.text(
-            0.03 + 0.25 * k, 0.99, f"{k + 1}: {share:.0%}", va="top", size="x-small",
-            color=COLOURS[k], weight="bold", transform=ax.transAxes,
-        )  # fmt: skip
+    lines = _lines(ax, grid, functions[:_MOST_COMPONENTS])
+    _key_above(ax, lines, [f"PC{k + 1} {shares[k]:.0%}" for k in range(len(lines))])
     return ax
 
 
@@ -102,7 +91,7 @@ def coefficient_lines(
     """Draw `functions`, of shape (q, R), and name them if there are several."""
     lines = _lines(ax, grid, functions)
     if len(labels) > 1:
-        legend(ax, lines, labels)
+        _key_above(ax, lines, labels)
     return ax
 
 
@@ -132,6 +121,15 @@ def _lines(ax: "Axes", grid: np.ndarray, functions: np.ndarray) -> list[object]:
         ax.plot(grid, row, dashes, color=colour, lw=1.6, zorder=2 + 1 / (k + 1))[0]
         for k, (row, colour, dashes) in enumerate(zip(functions, cycle(COLOURS), cycle(DASHES)))
     ]
+
+
+def _key_above(ax: "Axes", lines: Sequence[object], labels: Sequence[str]) -> None:
+    """Name the lines in two columns, and raise the axis until they clear every line."""
+    legend(ax, lines, labels, loc="upper center", ncols=2, borderaxespad=0, columnspacing=1)
+    inches = 0.05 + 0.15 * np.ceil(len(lines) / 2)
+    share = min(inches * ax.figure.dpi / ax.bbox.height, 0.5)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, bottom + (top - bottom) / (1 - share))
 
 
 def _points(ax: "Axes", times: np.ndarray, values: np.ndarray, mean: np.ndarray) -> None:

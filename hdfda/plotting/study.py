@@ -31,7 +31,7 @@ def errors_against_T(
         name, colour = _KINDS[kind]
         for (p, rows), style in zip(table.groupby("p"), cycle(DASHES)):
             T, (value, margin) = rows.index.get_level_values("T"), rows.to_numpy().T
-            ax.plot(T, value, style, color=colour, lw=1.3, label=f"{name}, p = {p}")
+            ax.plot(T, value, f".{style}", ms=3, color=colour, lw=1.3, label=f"{name}, p = {p}")
             ax.fill_between(T, value - margin, value + margin, color=colour, alpha=0.1, lw=0)
         if levels := marks.get(kind):
             ax.plot(*zip(*levels.items(), strict=True), "o", color=colour, mfc="none", ms=7)
