@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from hdfda import parallel
 from hdfda.applications.fpca.components import Components
@@ -15,7 +16,7 @@ from hdfda.arrays import Frozen, chunks
 LARGEST_GROUP = 80
 
 _SCREENED = 3  # leading scores by which links between variables are found
-_SUBJECTS_A_TASK = 16
+_TASK_ENTRIES = 2**14  # scores in the designs of one task
 
 
 class Conditioned(NamedTuple):
@@ -61,60 +62,64 @@ class Group(Frozen):
         n, p, d = signals.whitened.shape
         weights = np.zeros(n) if weights is None else weights
 
-        def task(part: slice) -> Conditioned:
-            means = np.zeros((part.stop - part.start, p, d))
-            blocks, stacked = np.zeros((*means.shape, d)), [np.empty((p * d, 0))]
-            for row, i in enumerate(range(part.start, part.stop)):
-                if signals.roots[i].any():
-                    mean, factor = self._one_subject(signals, i)
-                    means[row] = mean.reshape(p, d)
-                    blocks[row] = factor.reshape(p, d, -1) @ factor.reshape(p, d, -1).mT
-                    if weights[i]:
-                        stacked.append(np.sqrt(weights[i]) * factor)
-            factors = np.hstack(stacked)
-            return Conditioned(means, blocks, factors @ factors.T)
+        def task(batch: list[list[int]]) -> Conditioned:
+            means, blocks, recovered = [], [], np.zeros((p * d, p * d), order="F")
+            for alike in batch:
+                own, factor = self._one_design(signals, alike)
+                means.append(own.reshape(-1, p, d))
+                blocks.append(factor.reshape(p, d, -1) @ factor.reshape(p, d, -1).mT)
+                if weight := weights[alike].sum():
+                    blas.dsyrk(weight, factor.T, 1.0, recovered, trans=True, overwrite_c=True)
+            counts = list(map(len, batch))
+            return Conditioned(np.concatenate(means), np.repeat(blocks, counts, axis=0), recovered)
 
         shifts = -(signals.roots @ signals.whitened[..., None])[..., 0]
         reductions = -signals.roots @ signals.roots.mT
-        recovered, parts = np.zeros((p * d, p * d)), list(chunks(n, _SUBJECTS_A_TASK))
-        for part, some in zip(parts, parallel.stream(task, parts, "Borrowing"), strict=True):
-            shifts[part] += some.shifts
-            reductions[part] += some.reductions
-            recovered += some.recovered
+        designs, upper = signals.by_design(), np.zeros((p * d, p * d), order="F")
+        batches = [designs[part] for part in chunks(len(designs), _TASK_ENTRIES // (p * d))]
+        for batch, some in zip(batches, parallel.stream(task, batches, "Borrowing"), strict=True):
+            subjects = np.concatenate(batch)
+            shifts[subjects] += some.shifts
+            reductions[subjects] += some.reductions
+            upper += some.recovered
         # A curve that is much steadier than most, such as a weight, should be moved less.
         shifts *= signals.calm[..., None]
-        return Conditioned(shifts, reductions, recovered)
+        return Conditioned(shifts, reductions, upper + np.triu(upper, 1).T)
 
-    def _one_subject(self, signals: Signals, i: int) -> tuple[np.ndarray, np.ndarray]:
-        """The conditional means, (p d,), and a factor of their covariance, (p d, n_seen)."""
-        from scipy.linalg import cholesky, solve_triangular
-
-        roots = signals.roots[i]
+    def _one_design(self, signals: Signals, subjects: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Conditional means, (n_subjects, p d), and a factor of their covariance, (p d, n_seen)."""
+        roots = signals.roots[i := subjects[0]]
         p, d, _ = roots.shape
         reliability = np.sum(roots**2, axis=1)
         seen = np.flatnonzero(reliability)
         variable = seen // d
         # Covariances of the whitened scores with the true ones, and then with one another.
-        cross = (roots.mT @ self.score_correlation.reshape(p, d, -1)).reshape(p * d, -1)[seen].T
+        sides = np.empty((p * d + len(subjects), len(seen)))
+        cross = sides[: p * d]
+        cross[:] = (roots.mT @ self.score_correlation.reshape(p, d, -1)).reshape(p * d, -1)[seen].T
+        sides[p * d :] = signals.whitened[subjects].reshape(-1, p * d)[:, seen]
         among = (roots.mT @ cross.reshape(p, d, -1)).reshape(p * d, -1)[seen]
-        gains = signals.at_visits(*signals.starts[i : i + 2])[:, :, :d]
-        if len(gains):
+        if signals.starts[i] < signals.starts[i + 1]:
+            gains = signals.at_visits(*signals.starts[i : i + 2])[:, :, :d]
             gains = (roots.mT @ gains.transpose(1, 2, 0)).reshape(p * d, -1)[seen]
             gains /= reliability.ravel()[seen, None]
             among += (gains @ gains.T) * self.error_correlation[variable][:, variable]
         among[variable[:, None] == variable] = 0.0
         np.fill_diagonal(among, 1.0)
-        lower = cholesky(among, lower=True, overwrite_a=True, check_finite=False)
-        sides = np.vstack([cross, signals.whitened[i].ravel()[seen]]).T
-        solved = solve_triangular(lower, sides, lower=True, overwrite_b=True, check_finite=False).T
-        return solved[:-1] @ solved[-1], solved[:-1]
+        # SciPy's checked forms of these two cost more than a small group's arithmetic.
+        lower, failure = lapack.dpotrf(among.T, lower=True, clean=False, overwrite_a=True)
+        if failure:
+            raise np.linalg.LinAlgError("The joint model's correlations are not definite.")
+        solved = blas.dtrsm(1.0, lower, sides.T, lower=True, overwrite_b=True).T
+        return solved[p * d :] @ solved[: p * d].T, solved[: p * d]
 
 
 def find_groups(components: Sequence[Components]) -> list[np.ndarray]:
     """Positions of the variables in each group of two or more.
 
     All that have a component form one group if they fit in it. Otherwise each group grows along
-    the strongest links, and a variable with no link that stands out from chance is left alone.
+    the strongest links, to half that size, which was as accurate on simulated data at a quarter of
+    the cost. A variable with no link that stands out from chance is left alone.
     """
     from scipy.special import chdtri
 
@@ -133,7 +138,7 @@ def find_groups(components: Sequence[Components]) -> list[np.ndarray]:
     while free.any():
         members: list[int] = []
         links, newest = np.zeros(p), int(np.argmax(free))
-        while len(members) < LARGEST_GROUP:
+        while len(members) < LARGEST_GROUP // 2:
             members.append(newest)
             free[newest] = False
             canonical = np.square(axes.reshape(-1, n) @ axes[newest].T).reshape(p, -1).sum(axis=1)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from hdfda import parallel
 from hdfda.applications.fpca.model import CurveModel, quadratic_forms
@@ -18,9 +18,7 @@ from hdfda.arrays import Frozen
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.result import Smoothed
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from hdfda.solvers.blocks import block_diagonal
 
 _Added = tuple[np.ndarray, np.ndarray]  # one variable's shifts and reductions
 
@@ -56,8 +54,6 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
 
     The moments are the expected covariance of all variables' stacked scores, given the data.
     """
-    from scipy import sparse
-
     models, samples = [own.model for own in pca], samples_for(pca.fit, None)
     weights = curve_weights(pca.fit)
     shares = weights.sum(axis=1) / weights.sum()
@@ -80,7 +76,12 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
     borrowed, within = zip(*parallel.run(finish, range(len(models)), "Scoring"), strict=True)
     stacked = np.hstack([own.scores for own in borrowed])
     rows = (stacked - shares @ stacked) * np.sqrt(shares)[:, None]
-    unseen = sum(between, sparse.csr_array(sparse.block_diag(within)))
+    parts = [block_diagonal(within).tocoo(), *between]
+    values, places = (
+        np.concatenate([own.data for own in parts]),
+        np.hstack([own.coords for own in parts]),
+    )
+    unseen = sparse.csr_array((values, tuple(places)), shape=parts[0].shape)
     return tuple(groups), borrowed, Moments(rows, unseen)
 
 
@@ -137,10 +138,8 @@ def _spread(covariance: np.ndarray, d: int) -> np.ndarray:
 
 def _between(
     group: Group, recovered: np.ndarray, models: Sequence[CurveModel], starts: np.ndarray
-) -> "csr_array":
+) -> sparse.coo_array:
     """Average conditional covariances between a group's variables, among all stacked scores."""
-    from scipy import sparse
-
     d = len(recovered) // len(models)
     counts = np.array([len(model.eigenvalues) for model in models])
     variable, component = np.nonzero(np.arange(d) < counts[:, None])
@@ -150,4 +149,4 @@ def _between(
     rows, columns = np.nonzero(variable[:, None] != variable)
     places = starts[group.positions[variable]] + component
     shape = starts[-1], starts[-1]
-    return sparse.csr_array((values[rows, columns], (places[rows], places[columns])), shape=shape)
+    return sparse.coo_array((values[rows, columns], (places[rows], places[columns])), shape=shape)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from hdfda.arrays import check_size
 from hdfda.smoothing.grid import trapezoid_weights
@@ -31,8 +32,6 @@ class Moments(NamedTuple):
 
     def mapped(self, maps: Sequence[np.ndarray]) -> "Moments":
         """The moments of new coefficients, each variable's from its old ones by a matrix."""
-        from scipy import sparse
-
         matrix = sparse.csr_array(sparse.block_diag(maps))
         matrix.eliminate_zeros()
         return Moments((matrix @ self.rows.T).T, matrix @ self.rest @ matrix.T)

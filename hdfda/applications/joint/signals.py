@@ -3,6 +3,8 @@
 Scores are standardised here, and so are errors, so nothing depends on a variable's unit.
 """
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -84,6 +86,16 @@ class Signals:
         table = np.zeros((stop - first, self.calm.shape[1], self.entries.shape[1]))
         table[self.visit[rows] - first, self.variable[rows]] = self.entries[rows]
         return table
+
+    def by_design(self) -> list[list[int]]:
+        """The subjects that say anything, in lists of those whose `roots` and visits are the same."""
+        designs, ends = defaultdict(list), np.searchsorted(self.visit, self.starts).tolist()
+        for i in np.flatnonzero(self.roots.any(axis=(1, 2, 3))).tolist():
+            rows = slice(ends[i], ends[i + 1])
+            visits = self.visit[rows] - self.starts[i], self.variable[rows], self.entries[rows, :-2]
+            digest = hashlib.sha256(b"".join(x.tobytes() for x in (self.roots[i], *visits)))
+            designs[digest.digest()].append(i)
+        return list(designs.values())
 
 
 class _Fit(NamedTuple):

@@ -140,9 +140,27 @@ def test_a_relation_between_different_components_is_found():
 
 
 def test_many_variables_are_grouped_along_their_links(monkeypatch):
-    monkeypatch.setattr(groups, "LARGEST_GROUP", 4)
+    monkeypatch.setattr(groups, "LARGEST_GROUP", 8)
     rng = np.random.default_rng(0)
     standard = 0.3 * rng.normal(size=(60, 12, 4)) + np.tile(rng.normal(size=(60, 3, 4)), (1, 4, 1))
     curves = observe(standard * np.sqrt(EIGENVALUES), 8, rng, False, 0.5)
     found = find_groups(hdfda.fpca(hdfda.smooth(curves), refine=False).components)
     assert [group.tolist() for group in found] == [[0, 3, 6, 9], [1, 4, 7, 10], [2, 5, 8, 11]]
+
+
+def test_subjects_with_one_design_share_the_work_and_get_what_each_would_alone():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(12, 3, 6))
+    values[8:, 1, :2] = np.nan
+    curves = hdfda.Curves.from_array(values, np.linspace(0, 1, 6))
+    models, samples = [cosine_model(3, 1.0)] * 3, [curves.sample(j) for j in range(3)]
+    designs = Signals.of(models, samples).by_design()
+    assert len(designs) < 12
+    assert all(max(own) < 8 or min(own) >= 8 for own in designs)
+    group = Group(np.arange(3), random_correlation(rng, 3, 3), random_correlation(rng, 3, 1))
+    together = borrow(models, [group], samples)
+    for i in range(12):
+        alone = borrow(models, [group], [curves.select([i]).sample(j) for j in range(3)])
+        for one, every in zip(alone, together, strict=True):
+            assert_allclose(one.scores[0], every.scores[i], atol=1e-12)
+            assert_allclose(one.reductions[0], every.reductions[i], atol=1e-12)
