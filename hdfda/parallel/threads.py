@@ -41,8 +41,9 @@ def in_threads(
 
 def in_order(futures: Iterator[Any], ahead: int) -> Generator[Any, None, None]:
     """Yield the results of `futures`, drawing at most `ahead` of them before they are needed."""
-    pending = deque(islice(futures, ahead))
+    pending: deque[Any] = deque()
     try:
+        pending.extend(islice(futures, ahead))
         while pending:
             result = pending[0].result()
             pending.popleft()

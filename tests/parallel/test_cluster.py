@@ -98,6 +98,14 @@ def test_study(cluster):
     pd.testing.assert_frame_equal(theirs.draws, ours.draws, check_exact=True)
 
 
+def test_more_fits_than_threads_can_be_tasks_of_the_same_cluster(cluster, curves):
+    """As in a grid search. Each waits for its own tasks, so must give up its thread meanwhile."""
+    parts = [curves.select(variables=[j, j + 1]) for j in range(6)]
+    fits = joblib.Parallel(batch_size=1, timeout=120)(map(joblib.delayed(hdfda.smooth), parts))
+    for part, own in zip(parts, fits, strict=True):
+        np.testing.assert_array_equal(own.mean, alone(hdfda.smooth, part).mean)
+
+
 def test_an_error_reads_as_it_does_locally(dask_backend, curves):
     with pytest.raises(hdfda.BandwidthError) as local:
         alone(hdfda.smooth, curves, 0.2, 0.01, "epanechnikov")
