@@ -56,3 +56,22 @@ def test_bad_input():
     ]:
         with pytest.raises(HdfdaError, match=message):
             group_lasso(*arguments)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_collinear_repeated_and_empty_columns_reach_the_optimum_in_few_steps(seed):
+    rng = np.random.default_rng(seed)
+    n, q, sizes = rng.choice([3, 10, 100]), rng.choice([1, 3]), np.tile(rng.integers(1, 5, 10), 2)
+    X = rng.normal(size=(n, sizes.sum() // 2)) + 30 * rng.normal(size=(n, 1))
+    X = np.tile(X * 10 ** rng.uniform(-1, 1, X.shape[1]), 2)
+    X[:, :3] = 0
+    Y = X[:, 3:8] @ rng.normal(size=(5, q)) + rng.normal(size=(n, q))
+    penalty = abs(X.T @ Y / n).max() * 10 ** rng.uniform(-4, 0)
+    ridge = 10 * penalty * (seed % 2)
+    B = group_lasso(X, Y, sizes, penalty, ridge=ridge, max_iterations=100).coefficients
+    gradient = X.T @ (Y - X @ B) / n - ridge * B
+    for own in np.split(np.arange(len(B)), np.cumsum(sizes)[:-1]):
+        if size := np.linalg.norm(B[own]):
+            assert_allclose(gradient[own] / penalty, B[own] / size, atol=1e-3)
+        else:
+            assert np.linalg.norm(gradient[own]) <= penalty * 1.001

@@ -88,7 +88,7 @@ class Signals:
         return table
 
     def by_design(self) -> list[list[int]]:
-        """The subjects that say anything, in lists of those whose `roots` and visits are the same."""
+        """The subjects that say anything, in lists of those with the same `roots` and visits."""
         designs, ends = defaultdict(list), np.searchsorted(self.visit, self.starts).tolist()
         for i in np.flatnonzero(self.roots.any(axis=(1, 2, 3))).tolist():
             rows = slice(ends[i], ends[i + 1])

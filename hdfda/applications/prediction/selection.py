@@ -7,7 +7,8 @@ import pandas as pd
 
 from hdfda import parallel
 from hdfda.solvers import blocks
-from hdfda.solvers.regression import TOLERANCE, LeastSquares
+from hdfda.solvers.least_squares import LeastSquares
+from hdfda.solvers.regression import TOLERANCE, solved
 
 _LADDER = 0.8 ** np.arange(32)
 _PATIENCE = 4
@@ -54,7 +55,7 @@ class _Fit:
         self.sizes, self.last = sizes, np.zeros((X.shape[1], Y.shape[1]))
 
     def solve(self, setting: Setting, tolerance: float) -> tuple[np.ndarray, bool]:
-        found = self.problem.solve(setting.penalty, setting.ridge, self.last, tolerance)
+        found = solved(self.problem, setting.penalty, setting.ridge, self.last, tolerance)
         B = self.last = found.coefficients
         converged = found.converged
         if setting.relaxation < 1 and (kept := B.any(axis=1)).any():
@@ -62,7 +63,7 @@ class _Fit:
             kept, B = used.repeat(self.sizes), np.zeros_like(B)
             smaller = LeastSquares(self.problem.X[:, kept], self.problem.Y, self.sizes[used], 1)
             penalty = setting.penalty * setting.relaxation
-            found = smaller.solve(penalty, setting.ridge, self.last[kept], tolerance)
+            found = solved(smaller, penalty, setting.ridge, self.last[kept], tolerance)
             B[kept] = found.coefficients
         return np.vstack([B, self.of_Y - self.of_X @ B]), converged and found.converged
 
