@@ -1,6 +1,7 @@
 """``hdfda analyze``: from a file to a report, with its tables and plots."""
 
 import argparse
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,13 @@ _SMOOTHING = (
 def add_parser(subparsers: Any) -> None:
     """Describe the command and its options."""
     about = "write a report of means, components, fitted curves and how the variables covary"
-    parser = subparsers.add_parser("analyze", help=about, description=about.capitalize() + ".")
+    parser = subparsers.add_parser(
+        "analyze",
+        help=about,
+        usage="%(prog)s FILE [--out DIR] [options; see --help]",
+        description=f"{about.capitalize()}. No option is needed if the columns have usual names.",
+        epilog="example: hdfda analyze labs.csv --subject patient --time day --log bili ast",
+    )
     parser.set_defaults(run=run)
     parser.add_argument(
         "--out",
@@ -44,7 +51,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--hide-subjects",
         action="store_true",
-        help="keep single subjects' observations, curves and ids out of report.html",
+        help="keep single subjects' observations and curves, and their ids, out of report.html",
     )
     add_input_options(parser)
 
@@ -87,7 +94,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Analyse the file, write the folder, and print the summary."""
-    check_folder(options.out)
+    check_folder(options.out, needed=["report.html", "reproduce.py", "scores.csv", "summary.txt"])
     script = Script()
     with noting_warnings() as warned:
         pca, sections = _analyse(options, script)
@@ -99,7 +106,9 @@ def run(options: argparse.Namespace) -> None:
 
     names = write_folder(options.out, sections, texts=texts)
     print(summary_text(sections))
-    print(f"\nWrote {len(names)} files to {options.out}. Open {options.out / 'report.html'}")
+    figure = ["plot", options.out, "means", pca.variables[0], "--out", "figure1.pdf"]
+    print(f"\nWrote {len(names)} files to {options.out}; start with {options.out / 'report.html'}")
+    print(f"For a paper's figure: hdfda {shlex.join(map(str, figure))}")
 
 
 def _analyse(options: argparse.Namespace, script: Script) -> tuple[FPCA, list[Section]]:

@@ -2,6 +2,8 @@
 
 import argparse
 
+import numpy as np
+
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.graph.fit import check_penalty, graphical_lasso
 from hdfda.applications.graph.rules import RULES
@@ -12,18 +14,20 @@ from hdfda.data.curves import Curves
 from hdfda.report.graph import TITLE, graph_section
 from hdfda.report.section import Section
 
-# The time grows with the cube of this, and is some seconds here.
-_MOST_COMPONENTS = 500
+# The time grows with the cube of the components of all variables. Unless the graph is asked for,
+# each gives as many as keep their sum quick, but at least two.
+_QUICK_COMPONENTS, _MOST_COMPONENTS = 500, 1000
+_FEWEST_EACH = 2
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that ask for a graph."""
-    group = parser.add_argument_group("network")
+    group = parser.add_argument_group("graph")
     group.add_argument(
         "--graph",
         action=argparse.BooleanOptionalAction,
-        help="find which variables depend on each other, given all the others (default: "
-        f"if they have at most {_MOST_COMPONENTS} components in all)",
+        help="find which variables depend on each other, given all the others, from all their "
+        "components (default: from the leading ones, if the size allows)",
     )
     group.add_argument(
         "--graph-penalty",
@@ -44,14 +48,21 @@ def check(curves: Curves, options: argparse.Namespace) -> None:
 def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
     """Fit the graph, if an option asks for it or the size allows."""
     settings = given(penalty=options.graph_penalty, n_edges=options.graph_edges)
-    too_large = ""
-    if (count := sum(own.n_components for own in pca)) > _MOST_COMPONENTS:
+    is_asked, too_large = bool(options.graph or settings), ""
+    sizes = np.array([own.n_components for own in pca])
+    each = sizes.max()
+    while each > _FEWEST_EACH and sizes.clip(max=each).sum() > _QUICK_COMPONENTS:
+        each -= 1
+    if each < sizes.max() and not is_asked:
+        settings["n_components"] = int(each)
+    if (count := sizes.clip(max=each).sum()) > _MOST_COMPONENTS:
         too_large = (
-            f"The variables have {count:,} components in all, and more than {_MOST_COMPONENTS} "
-            "can take minutes; --components sets fewer."
+            f"It needs at least {count:,} components in all, and more than {_MOST_COMPONENTS:,} "
+            "can take minutes."
         )
 
     def step() -> Section:
-        return graph_section(script.call("graph", graphical_lasso, pca, **settings))
+        graph = script.call("graph", graphical_lasso, pca, **settings)
+        return graph_section(graph, settings.get("n_components"))
 
-    return [usual_step("graph", TITLE, options.graph, bool(settings), too_large, step)]
+    return [usual_step("graph", TITLE, options.graph, is_asked, too_large, step)]

@@ -70,6 +70,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> Any:
     """Add the file argument and the options that read it, and return their group."""
     parser.add_argument(
         "file",
+        metavar="FILE",
         help="a long or wide table (CSV, TSV, xlsx, Parquet, rds or rda), or a bundled data set: "
         + ", ".join(datasets.NAMES),
     )

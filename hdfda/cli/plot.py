@@ -3,6 +3,7 @@
 import argparse
 import io
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _FORMATS = (".pdf", ".svg", ".png", ".tiff", ".tif", ".jpg", ".jpeg")
 _MM_AN_INCH = 25.4
+_LETTER_INCHES_A_POINT = 0.0075  # the width of an average letter
 _NARROW_MM, _WIDE_MM = 85, 175  # one column of a journal, and two
 _MOST_MM, _MOST_PIXELS = 2000, 200_000_000
 
@@ -32,14 +34,17 @@ class Kind(NamedTuple):
         Of the model, what one panel shows, and the panel.
     contents : callable
         Of the model and the names that were typed; gives what each panel shows.
-    is_large : bool
-        Whether a panel needs the full width, and as much height.
+    is_wide : bool
+        Whether a panel needs the full width.
+    shape : float
+        A panel's height over its width.
     """
 
     model: str
     draw: Callable[[Any, Any, "Axes"], object]
     contents: Callable[[Any, list[str]], Sequence[Any]]
-    is_large: bool = False
+    is_wide: bool = False
+    shape: float = 0.85
 
 
 def _variables(model: Any, names: list[str]) -> Sequence[Any]:
@@ -70,8 +75,9 @@ def _whole(model: Any, names: list[str]) -> Sequence[Any]:
     return [None]
 
 
-# Named as the PNG files of `hdfda analyze` are.
+# Named as the PNG files of `hdfda analyze` are, where there is one.
 KINDS = {
+    "observations": Kind("model", lambda pca, j, ax: pca.fit.curves.plot(j, ax=ax), _variables),
     "means": Kind("model", lambda pca, name, ax: pca.fit.plot(name, ax=ax), _variables),
     "eigenfunctions": Kind("model", lambda pca, name, ax: pca.plot(name, ax=ax), _variables),
     "fitted": Kind("model", lambda pca, name, ax: pca.plot_fitted(name, ax=ax), _variables),
@@ -79,10 +85,10 @@ KINDS = {
     "cross": Kind("model", lambda pca, pair, ax: pca.fit.covariance.plot(*pair, ax=ax), _pairs),
 }
 for _name in ("threshold", "graph"):
-    KINDS[_name] = Kind(_name, lambda model, _, ax: model.plot(ax=ax), _whole, is_large=True)
+    KINDS[_name] = Kind(_name, lambda model, _, ax: model.plot(ax=ax), _whole, True, 0.95)
 for _name in ("joint", "sparse"):
     KINDS[f"{_name}_eigenfunctions"] = Kind(
-        _name, lambda model, k, ax: model.plot(k, ax=ax), _components, is_large=True
+        _name, lambda model, k, ax: model.plot(k, ax=ax), _components, True, 0.5
     )
     KINDS[f"{_name}_scores"] = Kind(_name, lambda model, _, ax: model.plot_scores(ax=ax), _whole)
 for _name in ("regression", "discriminant"):
@@ -95,12 +101,15 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "plot",
         help=about,
+        usage="%(prog)s DIR FIGURE [NAME ...] --out FILE [options; see --help]",
         description=f"{about.capitalize()}. Nothing is fitted again.",
         epilog="example: hdfda plot results means bili albumin --out figure1.pdf",
     )
     parser.set_defaults(run=run)
-    parser.add_argument("folder", type=Path, help="the folder that hdfda analyze wrote")
-    parser.add_argument("figure", choices=KINDS, metavar="figure", help=", ".join(KINDS))
+    parser.add_argument(
+        "folder", type=Path, metavar="DIR", help="the folder that hdfda analyze wrote"
+    )
+    parser.add_argument("figure", choices=KINDS, metavar="FIGURE", help=", ".join(KINDS))
     parser.add_argument(
         "names",
         nargs="*",
@@ -111,11 +120,12 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help=f"ends in {', '.join(_FORMATS)}"
     )
-    group = parser.add_argument_group("size", "Text keeps its size in points.")
+    group = parser.add_argument_group("size")
     sizes = f"default: {_NARROW_MM} for one small panel, else {_WIDE_MM}"
     group.add_argument("--width", type=_positive, metavar="MM", help=sizes)
     group.add_argument("--height", type=_positive, metavar="MM", help="default: to suit the panels")
     group.add_argument("--columns", type=_positive, metavar="N", help="panels in a row")
+    group.add_argument("--font-size", type=_positive, default=9, metavar="PT", help="default: 9")
     group.add_argument("--dpi", type=_positive, default=300, help="default: 300")
     group = parser.add_argument_group("labels", "One text for all panels, or one for each.")
     for name in ("--title", "--xlabel", "--ylabel"):
@@ -137,24 +147,26 @@ def run(options: argparse.Namespace) -> None:
     contents = kind.contents(model, options.names)
     matplotlib.use("Agg")  # there may be no screen
     # Journals ask for TrueType fonts, and editors for text that is not outlines.
-    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
-        axes = _new_panels(len(contents), kind.is_large, options)
+    style: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "font.size": options.font_size}
+    with matplotlib.rc_context(style):
+        axes = _new_panels(len(contents), kind, options)
         for shown, ax in zip(contents, axes, strict=True):
             kind.draw(model, shown, ax)
         _relabel(axes, options)
         figure = figure_of(axes[0])
-        figure.savefig(content := io.BytesIO(), format=suffix[1:], dpi=options.dpi)
+        packing: Any = {"pil_kwargs": {"compression": "tiff_lzw"}} if "tif" in suffix else {}
+        figure.savefig(content := io.BytesIO(), format=suffix[1:], dpi=options.dpi, **packing)
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.write_bytes(content.getvalue())
     width, height = figure.get_size_inches() * _MM_AN_INCH
     print(f"Wrote {options.out}, {width:.0f} by {height:.0f} mm.")
 
 
-def _new_panels(count: int, is_large: bool, options: argparse.Namespace) -> list["Axes"]:
-    columns = min(count, options.columns or (1 if is_large else 2 if count == 4 else 3))
+def _new_panels(count: int, kind: Kind, options: argparse.Namespace) -> list["Axes"]:
+    columns = min(count, options.columns or (1 if kind.is_wide else 2 if count == 4 else 3))
     rows = math.ceil(count / columns)
-    width = options.width or (_WIDE_MM if is_large or columns > 1 else _NARROW_MM)
-    height = options.height or min(0.85 * width / columns * rows, _MOST_MM)
+    width = options.width or (_WIDE_MM if kind.is_wide or columns > 1 else _NARROW_MM)
+    height = options.height or min(kind.shape * width / columns * rows, _MOST_MM)
     inches = width / _MM_AN_INCH, height / _MM_AN_INCH
     if max(width, height) > _MOST_MM or math.prod(inches) * options.dpi**2 > _MOST_PIXELS:
         raise HdfdaError(
@@ -165,6 +177,7 @@ def _new_panels(count: int, is_large: bool, options: argparse.Namespace) -> list
 
 
 def _relabel(axes: list["Axes"], options: argparse.Namespace) -> None:
+    """Put in the texts that were given, and break those that are too long."""
     for name in ("title", "xlabel", "ylabel"):
         texts = getattr(options, name) or []
         if len(texts) not in (0, 1, len(axes)):
@@ -172,9 +185,13 @@ def _relabel(axes: list["Axes"], options: argparse.Namespace) -> None:
                 f"--{name} has {len(texts)} texts for {len(axes)} panel(s). Give one, or one a "
                 "panel, and put quotes around a text of several words."
             )
-        for ax, text in zip(axes, texts * len(axes), strict=False):
+        for i, ax in enumerate(axes):
             label = {"title": ax.title, "xlabel": ax.xaxis.label, "ylabel": ax.yaxis.label}[name]
-            label.set(text=text, parse_math=False)
+            text = texts[i % len(texts)] if texts else label.get_text()
+            # The layout makes no room for a label that is longer than its panel.
+            room = ax.bbox.size[int(name == "ylabel")] / ax.figure.dpi
+            letters = max(int(room / (_LETTER_INCHES_A_POINT * float(label.get_fontsize()))), 10)
+            label.set(text=textwrap.fill(text, letters), parse_math=False)
 
 
 def _positive(text: str) -> int:

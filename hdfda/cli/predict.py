@@ -25,12 +25,16 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "predict",
         help=about,
+        usage="%(prog)s MODEL FILE [--out DIR] [options; see --help]",
         description=f"{about.capitalize()}. The file is read as the model's own data were: the "
         "same columns, time unit and origin, and logarithms.",
     )
     parser.set_defaults(run=run)
     parser.add_argument(
-        "model", type=Path, help="a saved model, or the folder that hdfda analyze wrote"
+        "model",
+        type=Path,
+        metavar="MODEL",
+        help="a saved model, or the folder that hdfda analyze wrote",
     )
     parser.add_argument(
         "--out",

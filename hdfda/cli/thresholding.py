@@ -16,13 +16,13 @@ from hdfda.report.thresholding import TITLE, thresholding_section
 
 # The time grows with pairs times subjects, but is hardly less for fewer subjects than these.
 _FEWEST_SUBJECTS = 100
-_MOST_PAIRS_TIMES_SUBJECTS = 3_000_000
+_MOST_PAIRS_TIMES_SUBJECTS = 12_500_000
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     """Describe the step's options."""
     group = parser.add_argument_group(
-        "thresholding", "Find which pairs of variables covary. Any of these options turns it on."
+        "thresholding", "Find which pairs of variables covary. Any setting asks for it at any size."
     )
     group.add_argument(
         "--threshold", action=argparse.BooleanOptionalAction, help="default: if the size allows"
@@ -57,6 +57,7 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
     )
     if options.factor_kind:
         settings.setdefault("n_factors", "auto")
+    is_asked = bool(options.threshold or settings)
     n, pairs, too_large = len(pca.subjects), math.comb(len(pca.variables), 2), ""
     if pairs > (most := _MOST_PAIRS_TIMES_SUBJECTS // max(n, _FEWEST_SUBJECTS)):
         too_large = (
@@ -65,8 +66,8 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
         )
 
     def step() -> Section:
-        if not pairs and not (options.threshold or settings):
+        if not pairs and not is_asked:
             raise DataError("There is only one variable, so there is no pair.")
         return thresholding_section(script.call("thresholded", threshold, pca.fit, **settings))
 
-    return [usual_step("threshold", TITLE, options.threshold, bool(settings), too_large, step)]
+    return [usual_step("threshold", TITLE, options.threshold, is_asked, too_large, step)]

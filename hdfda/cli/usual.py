@@ -10,19 +10,19 @@ def usual_step(
     name: str,
     title: str,
     switch: bool | None,
-    has_settings: bool,
+    is_asked: bool,
     too_large: str,
     run: Callable[[], Section],
 ) -> Section:
     """Run the step of the option ``--name``, or give a section that says why not.
 
-    A step that is asked for, by its `switch` or by any of its settings, runs at any size, and its
+    A step that `is_asked` for, by its `switch` or by any of its settings, runs at any size, and its
     errors stop the command. Unasked, it must cost nobody the rest of the analysis. `too_large` is
     empty unless it would take long.
     """
     if switch is False:
         return left_out(name, title, f"The option --no-{name} was given.")
-    if switch or has_settings:
+    if is_asked:
         return run()
     if too_large:
         return left_out(name, title, f"{too_large} Add --{name} to run it anyway.")

@@ -1,6 +1,6 @@
 """The four charts of each variable."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ from hdfda.smoothing.status import OK
 
 # The page's dots are shared among the variables, so that it stays small.
 _DOTS_A_PAGE, _FEWEST_DOTS, _MOST_DOTS = 60_000, 250, 2_000
+_MOST_CARDS = 1_000
 _MOST_COMPONENTS = 4
 
 
-def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> Iterator[dict[str, Chart]]:
-    """For each variable, those charts that it can have, by the names of their PNG files.
+def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> list[dict[str, Chart]]:
+    """For each of the first variables, the charts that it can have, by their PNG files' names.
 
     `bands` is the table of `Smoothed.mean_bands`.
     """
@@ -26,17 +27,19 @@ def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> Iterator[dict[
     budget = 0 if hide_subjects else min(max(_DOTS_A_PAGE // len(pca), _FEWEST_DOTS), _MOST_DOTS)
     numbers = bands[["mean", "lower", "upper", "still_observed"]].to_numpy()
     each = iter(numbers.reshape(-1, len(grid), 4).mT)  # of the variables that were observed
-    for j, own in enumerate(pca):
+    made = []
+    for j, own in enumerate(pca.components[:_MOST_CARDS]):
         sample, card = fit.curves.sample(j), {}
         if len(sample):
             card["means"] = _mean(grid, sample, budget, next(each))
         if own.n_components:
             card["eigenfunctions"] = _eigenfunctions(own)
         if own.n_components and not hide_subjects:
-            card["fitted"] = _trajectories(own, sample)
+            card["fitted"] = _trajectories(own, sample, budget)
         if fit.covariance.source.status[j] == OK:
             card["covariances"] = surface(grid, fit.covariance.source.marginals[j])
-        yield card
+        made.append(card)
+    return made
 
 
 def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Chart:
@@ -70,12 +73,13 @@ def _eigenfunctions(own: Components) -> Chart:
     return Chart(frame, marks[::-1], [(mark.style, f"{share:.0%}") for mark, share in shares])
 
 
-def _trajectories(own: Components, sample: Sample) -> Chart:
+def _trajectories(own: Components, sample: Sample, budget: int) -> Chart:
     """Some subjects around the mean. A curve is dotted after the subject's last visit."""
     chosen, grid = plotting.typical_subjects(own.scores[:, 0], sample.counts), own.grid
     fitted = own.mean + own.scores[chosen] @ own.eigenfunctions
     seen = sample.where(np.isin(sample.subject, chosen))
     frame = Frame.around(grid, own.mean, plotting.value_limits(seen.values, fitted))
+    step = math.ceil(len(seen) / budget)
     marks = [frame.mark("centre", grid, own.mean)]
     for k, curve in enumerate(fitted):
         points = seen.where(seen.subject == chosen[k])
@@ -83,7 +87,9 @@ def _trajectories(own: Components, sample: Sample) -> Chart:
         marks += [
             frame.mark(f"curve{k}", grid[: last + 1], curve[: last + 1]),
             frame.mark(f"after{k}", grid[last:], curve[last:]),
-            frame.mark(f"seen{k}", points.times, points.values),
+            frame.mark(f"seen{k}", points.times[::step], points.values[::step]),
         ]
-    off_scale = np.count_nonzero(~frame.holds(seen.times, seen.values))
-    return Chart(frame, marks, [(None, f"{off_scale:,} off scale")] if off_scale else [])
+    notes = [f"1 point in {step} drawn"] * (step > 1)
+    if off_scale := np.count_nonzero(~frame.holds(seen.times, seen.values)):
+        notes.append(f"{off_scale:,} off scale")
+    return Chart(frame, marks, [(None, "; ".join(notes))])

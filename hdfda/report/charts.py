@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # The plotting area and its margins, in units so fine that whole numbers will do.
 WIDTH, HEIGHT = 660, 440
-LEFT, RIGHT, TOP, BOTTOM = 116, 34, 20, 104
+LEFT, RIGHT, TOP, BOTTOM = 124, 30, 20, 104
 
 LINE, DOTS, AREA = "line", "dots", "area"
 

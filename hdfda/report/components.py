@@ -51,7 +51,7 @@ def components_section(pca: FPCA, n_components: float | None, hide_subjects: boo
         "fitted": _by_time(pca.reconstruct(), [pca.subjects, pca.variables], pca.grid),
         "variables": variables,
     }
-    charts = list(cards(pca, tables["mean_bands"], hide_subjects))
+    charts = cards(pca, tables["mean_bands"], hide_subjects)
     shown = ["means", "eigenfunctions", *["fitted"] * (not hide_subjects), "covariances"]
     summary = repr(pca)
     if len(spikes := pca.spikes()):
@@ -110,7 +110,5 @@ def _printed(variables: pd.DataFrame) -> str:
     if len(variables) > _PRINTED_ROWS:
         text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"
     if len(variables) > _MOST_PLOTTED:
-        text += (
-            f"\nThe PNG files show the first {_MOST_PLOTTED} variables, and report.html shows all."
-        )
+        text += f"\nThe PNG files show the first {_MOST_PLOTTED} variables; hdfda plot draws any."
     return text

@@ -1,10 +1,12 @@
 """The section on the data and their design."""
 
+import math
 import shlex
 
 import numpy as np
 
 from hdfda.data.curves import Curves
+from hdfda.data.labels import listing
 from hdfda.report.charts import histogram
 from hdfda.report.findings import skewed
 from hdfda.report.section import Chapter, Section
@@ -21,6 +23,7 @@ def data_section(curves: Curves) -> Section:
     option = shlex.join(["--log", *map(str, dict.fromkeys([*curves.history.logged, *names]))])
     values = {
         "points": (points.min(), np.median(points), points.max()),
+        "ends": np.round(curves.domain, 2 - math.floor(math.log10(np.ptp(curves.domain) or 1))),
         "absent": counts.size - points.size,
         "distinct_times": len(np.unique(curves.times)),
         "by_time": histogram(curves.times, np.histogram_bin_edges(curves.times, _BARS)),
@@ -28,4 +31,7 @@ def data_section(curves: Curves) -> Section:
         "skewed": names,
         "log_option": option,
     }
-    return Section(repr(curves), chapter=Chapter("data", "Data and design", "data", values))
+    summary = repr(curves)
+    if len(names):
+        summary += f"\n  skewed to the right, so consider --log: {listing(names)}"
+    return Section(summary, chapter=Chapter("data", "Data and design", "data", values))

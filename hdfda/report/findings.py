@@ -49,14 +49,15 @@ def followed_share(curves: Curves, progress: float) -> float:
 
 
 def skewed(curves: Curves) -> pd.Index:
-    """The positive variables that have a long upper tail, which a logarithm would even out."""
+    """The positive variables with a long upper tail, which a logarithm would at least halve."""
 
     def would_gain(values: np.ndarray) -> bool:
         if not len(values) or values.min() <= 0:
             return False
         # Quantiles, since a few entry errors would rule any moment.
-        below, above = np.diff(np.quantile(values, [0.05, 0.5, 0.95]))
-        return bool(above > _SKEWED * below > 0)
+        quantiles = np.quantile(values, [0.05, 0.5, 0.95])
+        (below, above), (log_below, log_above) = np.diff([quantiles, np.log(quantiles)])
+        return bool(above > _SKEWED * below > 0 and log_above / log_below < above / below / 2)
 
     marks = [would_gain(curves.sample(j).values) for j in range(len(curves.variables))]
     return curves.variables[marks & ~curves.variables.isin(curves.history.logged)]

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,14 @@ from hdfda.report.spreadsheet import write_csv
 MANIFEST = ".hdfda-files.json"
 
 
-def check_folder(folder: Path, command: str = "analyze") -> None:
-    """Refuse, before any long work, a folder that `command` cannot write to."""
+def check_folder(folder: Path, command: str = "analyze", needed: Collection[str] = ()) -> None:
+    """Refuse, before any long work, a folder that `command` cannot write the `needed` files to."""
     nearest = _nearest_existing(folder)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise HdfdaError(
             f"Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out."
         )
-    _recorded(folder, command)
+    _replaceable(folder, command, needed)
 
 
 def write_folder(
@@ -50,22 +50,10 @@ def write_folder(
             # A file's name can hold bytes that are not text.
             (new / title).write_text(text, encoding="utf-8", errors="backslashreplace")
         written = {path.name: _digest(path) for path in sorted(new.iterdir())}
-        recorded = _recorded(folder, command)
-        present = {path.name: path for path in folder.glob("*")}
-        ours = [
-            name
-            for name in present
-            if name in recorded and _digest(present[name]) == recorded[name]
-        ]
-        foreign = [name for name in written if name not in ours and os.path.lexists(folder / name)]
-        if foreign:
-            raise HdfdaError(
-                f"{folder} already holds {listing(foreign)}, which hdfda did not write, or which "
-                "changed since. Move those files, or choose another --out."
-            )
+        ours = _replaceable(folder, command, written)
         (new / MANIFEST).write_text(json.dumps({"command": command, "sha256": written}))
         folder.mkdir(parents=True, exist_ok=True)
-        leaving = [*ours, MANIFEST] if MANIFEST in present else ours
+        leaving = [*ours, MANIFEST] if (folder / MANIFEST).exists() else ours
         _rename_all(
             [(folder / name, old / name) for name in leaving]
             + [(new / name, folder / name) for name in [MANIFEST, *written]]
@@ -80,6 +68,22 @@ def summary_text(sections: Sequence[Section]) -> str:
 
 def _nearest_existing(folder: Path) -> Path:
     return next(path for path in [folder, *folder.absolute().parents] if path.exists())
+
+
+def _replaceable(folder: Path, command: str, needed: Collection[str]) -> list[str]:
+    """The unchanged files of an earlier run. No other file may have a `needed` name."""
+    recorded = _recorded(folder, command)
+    ours = [
+        path.name
+        for path in folder.glob("*")
+        if path.name in recorded and _digest(path) == recorded[path.name]
+    ]
+    if foreign := [name for name in needed if name not in ours and os.path.lexists(folder / name)]:
+        raise HdfdaError(
+            f"{folder} already holds {listing(foreign)}, which hdfda did not write, or which "
+            "changed since. Move those files, or choose another --out."
+        )
+    return ours
 
 
 def _recorded(folder: Path, command: str) -> dict[str, str]:

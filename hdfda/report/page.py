@@ -35,6 +35,7 @@ def render_page(
         fit=pca.fit,
         curves=pca.fit.curves,
         positions={name: j for j, name in enumerate(pca.variables)},
+        models={name: model for section in sections for name, model in section.models.items()},
         hide_subjects=hide_subjects,
         embedded=lambda name: _embedded(figures / f"{name}.png"),
     )

@@ -1,6 +1,6 @@
 """One part of the output, as data. The folder writer does the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +40,7 @@ class Section:
 
     summary: str
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    figures: dict[str, Callable[[], "Figure | Image"]] = field(default_factory=dict)
+    figures: Mapping[str, Callable[[], "Figure | Image"]] = field(default_factory=dict)
     models: dict[str, object] = field(default_factory=dict)
     chapter: Chapter | None = None
 

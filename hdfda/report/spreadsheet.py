@@ -19,11 +19,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         table.index = _safe_labels(table.index)
     for j, dtype in enumerate(table.dtypes):
         if dtype.kind in "OU":
-            table.isetitem(j, table.iloc[:, j].astype(object).map(as_text))
-    if table.size < _MANY_CELLS or any(dtype != "float64" for dtype in table.dtypes):
+            table.isetitem(j, _safe_labels(pd.Index(table.iloc[:, j])).array)
+    if table.size < _MANY_CELLS:
         table.to_csv(path, index=has_index)
     else:
-        _write_floats(table, path, has_index)
+        _write_large(table, path, has_index)
 
 
 def as_text(cell: Any) -> Any:
@@ -43,14 +43,16 @@ def _safe_labels(labels: pd.Index) -> pd.Index:
     return labels.set_names([as_text(labels.name)])
 
 
-def _write_floats(table: pd.DataFrame, path: Path, has_index: bool) -> None:
+def _write_large(table: pd.DataFrame, path: Path, has_index: bool) -> None:
     """Arrow writes the same numbers as pandas, several times as fast."""
     import pyarrow
     import pyarrow.csv
 
     levels = [table.index.get_level_values(i) for i in range(table.index.nlevels * has_index)]
-    columns = [level if level.dtype.kind in "if" else level.astype(str) for level in levels]
-    columns += [column for _, column in table.items()]
+    columns = [
+        column if column.dtype.kind in "if" else column.astype("string")
+        for column in [*levels, *(column for _, column in table.items())]
+    ]
     body = pyarrow.table({str(j): pyarrow.array(column) for j, column in enumerate(columns)})
     with path.open("wb") as file:
         table.head(0).to_csv(file, index=has_index, lineterminator="\n")

@@ -100,3 +100,11 @@ def test_a_run_replaces_its_own_files_and_no_others(data, capsys):
     assert analyze(data, out, "--components", "2") == analyze(data, out, "--components", "1") == 0
     assert (out / "scores.csv").read_text().startswith("subject,a_pc1\n")
     assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_an_edited_script_stops_the_next_run_before_any_fit(data, capsys):
+    out = data.parent / "out"
+    analyze(data, out)
+    (out / "reproduce.py").write_text("mine")
+    assert analyze(data, out, "--mean-bandwidth", "nonsense") == 2
+    assert "'reproduce.py'" in capsys.readouterr().err

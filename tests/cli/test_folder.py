@@ -48,6 +48,14 @@ def test_a_large_table_of_floats_reads_back_the_same(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "t.csv", index_col=[0, 1]), expected)
 
 
+def test_a_large_table_of_mixed_columns_reads_back_the_same(tmp_path):
+    columns = {"name": ["=a", np.nan, "b,\n"], "kept": [True, False, True], "x": [0.1, np.nan, 2]}
+    table = pd.concat([pd.DataFrame(columns).assign(count=7)] * 2000, ignore_index=True)
+    write(tmp_path, t=table)
+    read = pd.read_csv(tmp_path / "t.csv")
+    pd.testing.assert_frame_equal(read, table.replace("=a", "'=a"))
+
+
 def test_a_label_in_a_file_name_stays_inside_the_folder(tmp_path):
     names = write(tmp_path / "out", **{"../a": TABLE, "..\\a": TABLE, "/": TABLE})
     assert len(names) == 4

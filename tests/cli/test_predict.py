@@ -60,6 +60,7 @@ def test_a_new_file_is_treated_as_the_models_own_was(analysed, new, tmp_path, ca
     pd.testing.assert_frame_equal(written, expected, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Only one of these curves")  # the test took the logarithms
 def test_outcome_models(analysed, new, tmp_path):
     curves, file = new
     pca, model, out = hdfda.load(analysed / "model.hdfda"), tmp_path / "m.hdfda", tmp_path / "out"

@@ -66,7 +66,9 @@ def many(tmp_path_factory):
     table = hdfda.simulate(12, 500, 4, seed=0).curves.to_long()
     table["variable"] = "gene" + table["variable"].astype(str)
     quick = ["--textbook", "--mean-bandwidth", "0.2", "--covariance-bandwidth", "0.3"]
-    return report_of(table, tmp_path_factory.mktemp("many") / "genes.csv", *quick)
+    return report_of(
+        table, tmp_path_factory.mktemp("many") / "genes.csv", *quick, "--no-threshold", "--no-graph"
+    )
 
 
 def shown_names(page):
@@ -77,7 +79,7 @@ def test_labels_stay_text(visit, awkward):
     page = visit(awkward)
     assert page.inner_text("h1") == "<b>&lt;.csv"
     assert set(LABELS) < set(shown_names(page))
-    assert page.locator("script").count() == 1
+    assert page.locator("script").count() == 2
     assert page.locator("b, [onerror]").count() == 0
     for label in LABELS:
         assert page.get_by_role("img", name=f"Mean of {label} over").count() == 1
@@ -145,8 +147,6 @@ def test_one_variable_is_found_among_500(visit, many):
     page.click("#choices summary")
     page.click("#choices :text-is('gene250')")
     assert shown_names(page) == ["gene250"]
-    assert "--threshold" in page.inner_text("#threshold")
-    assert "--graph" in page.inner_text("#graph")
 
 
 def test_without_scripts_every_variable_shows(visit, many):

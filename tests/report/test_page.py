@@ -10,8 +10,8 @@ from designs import ragged_table, with_awkward_variables
 from numpy.testing import assert_allclose
 
 import hdfda
-from hdfda.cli import main
-from hdfda.report import findings
+from hdfda.cli import graph, main, thresholding
+from hdfda.report import cards, components, findings
 
 AWKWARD = ['it\'s "a"\\n', "</code><b>", "β 1,2"]
 
@@ -109,6 +109,31 @@ def test_the_python_of_a_bundled_set_has_no_path():
     assert "at least 2 variables" in text_of(page, "graph")
 
 
+def test_large_steps_are_cut_down_or_left_out_unless_asked_for(monkeypatch):
+    curves = hdfda.simulate(30, 3, 20, seed=0).curves
+    monkeypatch.setattr(thresholding, "_MOST_PAIRS_TIMES_SUBJECTS", 299)
+    monkeypatch.setattr(graph, "_QUICK_COMPONENTS", 7)
+    page = report(curves.to_long(), "--components", "3")
+    assert "Add --threshold" in text_of(page, "threshold")
+    assert "first 2 components" in text_of(page, "summary")
+    assert list(hdfda.load("results/graph.hdfda").block_sizes) == [2, 2, 2]
+    assert check_reproduction(page) == {"graph"}
+
+    monkeypatch.setattr(graph, "_MOST_COMPONENTS", 5)
+    assert "Add --graph" in text_of(report(None, "--components", "3"), "summary")
+    page = report(None, "--components", "3", "--graph", "--threshold-rule", "hard")
+    assert list(hdfda.load("results/graph.hdfda").block_sizes) == [3, 3, 3]
+    assert check_reproduction(page) == {"threshold", "graph"}
+
+
+def test_variables_past_the_limit_are_listed_without_charts(monkeypatch):
+    monkeypatch.setattr(cards, "_MOST_CARDS", 2)
+    monkeypatch.setattr(components, "_MOST_PLOTTED", 2)
+    page = report(ragged_table(), "--no-threshold", "--no-graph")
+    assert (page.count("<article"), page.count('<figure class="means"')) == (3, 2)
+    assert "only the first 2 variables" in text_of(page, "variables")
+
+
 def test_a_step_that_was_asked_for_fails_aloud(capsys):
     ragged_table(variables=["a"]).to_csv("data.csv", index=False)
     assert main(["analyze", "data.csv", "--graph"]) == 2
@@ -157,12 +182,14 @@ def test_only_a_mean_that_moves_makes_a_headline():
     assert change.later - change.first == pytest.approx(-0.4 * change.time, abs=0.7)
 
 
-def test_skewness_is_not_an_entry_error():
+def test_a_logarithm_is_advised_only_where_it_would_help():
     normal = np.random.default_rng(0).normal(size=(100, 4))
     spiked = 10 + normal
     spiked[0, 0] = 1e5
-    values = np.stack([np.exp(normal), spiked, np.exp(normal) - 1, np.exp(normal)], axis=1)
-    curves = hdfda.Curves.from_array(values, np.arange(4), variables=list("abcd")).log("d")
+    values = np.stack(
+        [np.exp(normal), spiked, np.exp(normal) - 1, np.exp(normal), 99 + np.exp(normal)], axis=1
+    )
+    curves = hdfda.Curves.from_array(values, np.arange(4), variables=list("abcde")).log("d")
     assert list(findings.skewed(curves)) == ["a"]
 
 

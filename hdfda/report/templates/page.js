@@ -24,5 +24,6 @@ more.addEventListener("click", () => {
   showAll = true;
   update();
 });
-finder.hidden = false;
 update();
+finder.hidden = false;
+document.documentElement.className = "";
