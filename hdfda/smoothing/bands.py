@@ -6,7 +6,8 @@ from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.blocks import observation_loads
 from hdfda.smoothing.kernels import Kernel
-from hdfda.smoothing.mean import mean_nodes, stable_operator
+from hdfda.smoothing.mean import stable_operator
+from hdfda.smoothing.resolution import mean_nodes
 from hdfda.smoothing.widening import mean_widening
 
 _DRAWS = 4000

@@ -6,6 +6,7 @@ one visit, which lie on the square's three middle diagonals.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,22 +16,31 @@ from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning, subtract_tridiagonal
 from hdfda.smoothing.blocks import Axis, Block, observation_loads
 from hdfda.smoothing.kernels import Windows
-from hdfda.smoothing.planes import MASS, ORDERS, SIGNAL, Plane, stable_plane
+from hdfda.smoothing.planes import (
+    MASS,
+    ORDERS,
+    SIGNAL,
+    Plane,
+    factor_products,
+    stable_plane,
+    symmetric_moments,
+)
 
 
 def own_products(
     residuals: Sample, weights: np.ndarray, nodes: np.ndarray, fold: np.ndarray | None = None
 ) -> np.ndarray:
-    """Binned weights and products of distinct observations within each curve.
+    """Binned weights, and L variables' products, of distinct observations within each curve.
 
     `fold`, of shape (n,), groups the subjects; by default they are one group. The result has
-    shape (2, n_folds, n_nodes, n_nodes).
+    shape (1 + L, n_folds, n_nodes, n_nodes).
     """
     fold = np.zeros(residuals.n_subjects, dtype=np.intp) if fold is None else fold
     n_folds = fold.max() + 1
     binning = Binning.of(residuals.times, nodes)
-    squares = np.empty((2, n_folds, len(nodes), len(nodes)))
-    for square, load in zip(squares, observation_loads(residuals, weights), strict=True):
+    loads = observation_loads(residuals, weights)
+    squares = np.empty((len(loads), n_folds, len(nodes), len(nodes)))
+    for square, load in zip(squares, loads, strict=True):
         by_subject = binning.sums(load, residuals.subject, residuals.n_subjects)
         for f in range(n_folds):
             members = by_subject[fold == f]
@@ -40,11 +50,10 @@ def own_products(
 
 
 def smooth_own_products(squares: np.ndarray, windows: Windows, nodes: np.ndarray) -> np.ndarray:
-    """Surfaces of shape (n_folds, R, R), from what `own_products` gives."""
+    """Surfaces of shape (L, n_folds, R, R), from what `own_products` gives."""
     table = windows.powers(nodes)
-    design, response = (
-        smoothed_moments(squares[kind], table, table, kind) for kind in (MASS, SIGNAL)
-    )
+    design = symmetric_moments(table, squares[0] @ table[:2, None], MASS)
+    response = symmetric_moments(table, [squares[1:] @ table[0]], SIGNAL)
     return stable_plane(design, windows.kernel.spread).fit(response)
 
 
@@ -75,17 +84,19 @@ class BinnedBlock(Block):
 
     def by_subject(self, kind: int) -> np.ndarray:
         """See `Block.by_subject`."""
-        sums = self.sums[kind].reshape(-1, len(self.axes), len(self.nodes))
-        return (sums.swapaxes(0, 1) @ self.tables[:2]).swapaxes(1, 2)
+        return self._factors(kind, 2)
 
     def kernel_at(self, times: np.ndarray) -> np.ndarray:
         """See `Block.kernel_at`. Binning makes the kernel linear between the nodes."""
-        binning = Binning.of(times, self.nodes)
-        tables = self.tables[:2].swapaxes(1, 2)
-        values = np.diff(tables, axis=1).take(binning.left, axis=1)
-        values *= binning.share[:, None, None]
-        values += tables.take(binning.left, axis=1)
-        return values
+        return Binning.of(times, self.nodes).interpolate_rows(self.tables[:2].swapaxes(1, 2))
+
+    def _factors(self, kind: int, n_powers: int) -> np.ndarray:
+        sums = self.sums[kind].reshape(-1, len(self.axes), len(self.nodes))
+        return (sums.swapaxes(0, 1) @ self.tables[:n_powers]).swapaxes(1, 2)
+
+    @cached_property
+    def _kept_factors(self) -> list[np.ndarray]:
+        return [self._factors(MASS, 3).copy(), self._factors(SIGNAL, 2).copy()]
 
     def _binned(self, axis: Axis) -> np.ndarray:
         sample = axis.residuals
@@ -93,7 +104,11 @@ class BinnedBlock(Block):
         return np.array([binning.sums(x, sample.subject, sample.n_subjects) for x in axis.loads])
 
     def _smoothed(self, other: Self, kind: int, drop: np.ndarray) -> list[np.ndarray]:
-        size = len(self.nodes)
+        n, (size, points) = self.sums.shape[1], self.tables.shape[-2:]
+        # With few subjects it is cheaper to smooth each one's loads than their square.
+        by_square = 2 * n * size**2 + 5 * size**2 * points + 9 * size * points**2
+        if not drop.any() and 9 * n * points**2 < by_square:
+            return factor_products(self._kept_factors[kind], other._kept_factors[kind], kind)
         squares = self.sums[kind].T @ other.sums[kind]
         squares = squares.reshape(len(self.axes), size, len(other.axes), size).swapaxes(1, 2)
         if drop.any():

@@ -47,6 +47,13 @@ class Binning:
         """Take `values` of shape (..., n_nodes) to the times, of shape (..., n_times)."""
         return values[..., self.left] * (1 - self.share) + values[..., self.left + 1] * self.share
 
+    def interpolate_rows(self, table: np.ndarray) -> np.ndarray:
+        """Take a `table` of shape (m, n_nodes, ...) to the times, of shape (m, n_times, ...)."""
+        rows = np.diff(table, axis=1).take(self.left, axis=1)
+        rows *= self.share.reshape(-1, *(1,) * (table.ndim - 2))
+        rows += table.take(self.left, axis=1)
+        return rows
+
     def sums(self, loads: np.ndarray, group: np.ndarray, n_groups: int) -> np.ndarray:
         """Total load at each node in each group, of shape (n_groups, n_nodes)."""
         right = loads * self.share

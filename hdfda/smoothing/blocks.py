@@ -1,5 +1,6 @@
 """A few variables that form one side of a tile of cross surfaces."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from hdfda.smoothing.planes import Plane
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """One variable as an axis of a surface.
+    """One variable as an axis of a surface, or L variables that differ in their residuals alone.
 
     Attributes
     ----------
@@ -31,14 +32,22 @@ class Axis:
 
     @property
     def loads(self) -> np.ndarray:
-        """Weights and weighted residuals, of shape (2, n_observations)."""
+        """Weights and weighted residuals, of shape (1 + L, n_observations)."""
         return observation_loads(self.residuals, self.weights)
 
 
 def observation_loads(sample: Sample, weights: np.ndarray) -> np.ndarray:
-    """Each observation's weight and weighted value, of shape (2, n_observations)."""
+    """Each observation's weight and weighted values, of shape (1 + L, n_observations)."""
     mass = weights[sample.subject]
-    return np.stack([mass, mass * sample.values])
+    return np.vstack([mass, mass * sample.values])
+
+
+def design_digest(sample: Sample, *settings: np.ndarray) -> bytes:
+    """A digest that two variables share if their times and `settings` are the same."""
+    digest = hashlib.sha256()
+    for array in (sample.counts, sample.times, *settings):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.digest()
 
 
 class SharedVisits(NamedTuple):

@@ -13,7 +13,7 @@ from hdfda.smoothing.binned import own_products, smooth_own_products
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.blocks import observation_loads
 from hdfda.smoothing.kernels import Kernel
-from hdfda.smoothing.mean import centred, mean_nodes, stable_lines
+from hdfda.smoothing.mean import centred, stable_lines
 from hdfda.smoothing.widening import mean_widening, surface_widening
 
 _MEAN_FOLDS = 10
@@ -21,6 +21,9 @@ _SURFACE_FOLDS = 5
 # Standard errors of loss that a mean gives up for a wider bandwidth. It spares real data most
 # spurious wiggles, and costs 0 to 5% of integrated squared error on the paper's design.
 _MEAN_DOUBT = 0.5
+# A second dip of the loss, at a bandwidth 8 times as wide or more, gets three times that doubt. A
+# narrow fit of scheduled visits wins there by chance. That costs faint, fine detail up to 7%.
+_RIVAL_STEPS = 9
 
 # Candidates, as the kernel's standard deviation over the time span: three steps an octave.
 _LADDER = 0.64 * 2.0 ** (-np.arange(28) / 3)
@@ -37,10 +40,9 @@ def deal_folds(informative: np.ndarray, n_folds: int) -> np.ndarray:
 
 
 def choose_mean_bandwidth(
-    sample: Sample, weights: np.ndarray, kernel: Kernel, span: float
+    sample: Sample, weights: np.ndarray, kernel: Kernel, span: float, nodes: np.ndarray
 ) -> float:
     """The bandwidth with the least weighted squared error on held-out subjects."""
-    nodes = mean_nodes(sample)
     if len(nodes) == 1:
         return widest_bandwidth(kernel, span)
     _, deviations = centred(sample, weights)
@@ -53,13 +55,13 @@ def choose_mean_bandwidth(
     widening = mean_widening(kernel, sample, nodes)
 
     def loss(bandwidth: float) -> np.ndarray:
-        fit = stable_lines(kept, widening.windows(bandwidth, nodes), nodes)
+        fit = stable_lines(kept[0], kept[1], widening.windows(bandwidth, nodes), nodes)
         return np.vecdot(diagonal * fit - 2 * held[1], fit) + 2 * np.vecdot(
             band * fit[:, 1:], fit[:, :-1]
         )
 
     return _search(
-        loss, kernel, span, nodes, tie=1e-9 * (loads[1] @ deviations.values), doubt=_MEAN_DOUBT
+        loss, kernel, span, nodes, tie=1e-9 * (loads[1] @ deviations.values[0]), doubt=_MEAN_DOUBT
     )
 
 
@@ -72,9 +74,16 @@ def choose_surface_bandwidth(
         return widest_bandwidth(kernel, span)
     kept = held.sum(axis=1, keepdims=True) - held
     widening = surface_widening(kernel, residuals, nodes)
+    step = np.diff(nodes).max()
 
     def loss(bandwidth: float) -> np.ndarray:
-        fit = smooth_own_products(kept, widening.windows(bandwidth, nodes), nodes)
+        # A wide window's fit is nearly linear between nodes that are well within its spread.
+        stride = min(int(bandwidth * kernel.spread / (1.5 * step)), len(nodes) // 10)
+        centres = nodes if stride < 2 else np.append(nodes[:-1:stride], nodes[-1])
+        (fit,) = smooth_own_products(kept, widening.windows(bandwidth, centres), nodes)
+        if stride >= 2:
+            spread = Binning.of(nodes, centres).interpolate(np.eye(len(centres)))
+            fit = spread.T @ fit @ spread
         return ((held[0] * fit - 2 * held[1]) * fit).sum(axis=(1, 2))
 
     scale = held[0].sum() * np.mean(residuals.values**2) ** 2
@@ -100,9 +109,12 @@ def _search(
 
     def best(steps: list[int], doubt: float) -> int:
         losses = np.array([loss_at(step) for step in steps])
-        excess = losses - losses[np.argmin(losses.sum(axis=1))]
-        errors = excess.std(axis=1, ddof=1) * np.sqrt(excess.shape[1])
-        return steps[np.argmax(excess.sum(axis=1) <= doubt * errors + tie)]
+        least = np.argmin(losses.sum(axis=1))
+        excess = losses - losses[least]
+        totals, errors = excess.sum(axis=1), excess.std(axis=1, ddof=1) * np.sqrt(excess.shape[1])
+        is_dip = np.append(totals[:-1] < totals[1:], False)
+        is_rival = is_dip & (np.array(steps) <= steps[least] - _RIVAL_STEPS)
+        return steps[np.argmax(totals <= np.where(is_rival, 3, 1) * doubt * errors + tie)]
 
     octaves = list(range(0, resolved, 3))
     coarse = best(octaves, 0.0)

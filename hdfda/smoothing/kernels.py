@@ -1,13 +1,18 @@
 """Kernels, and the windows that they place on the time axis."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from hdfda.errors import check_choice
+from hdfda.smoothing.binning import Binning
 
 # A point on the edge of a window is inside it, whatever rounding the time's unit brought.
 EDGE = 1 + 1e-9
+# Over one bandwidth, a Gaussian or a product of two equals its interpolant at this many points.
+GAUSSIAN_POINTS = 18
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,9 @@ class Kernel:
         if self.compact:  # the polynomial is zero on the edge, and so beyond it
             return self._polynomial_of(np.minimum(square, 1.0, out=square))
         # The cap spares exp, and the products after it, the slow subnormal numbers.
-        weight = np.exp(np.maximum(-0.5 * square, -300.0))
+        weight = np.minimum(square, 600.0)
+        weight *= -0.5
+        np.exp(weight, out=weight)
         if len(self.polynomial) > 1:
             factor = self._polynomial_of(square)
             weight *= np.maximum(factor, 0.0) if self.nonnegative else factor
@@ -105,15 +112,28 @@ class Windows:
     widths: np.ndarray
 
     @classmethod
-    def fixed(cls, kernel: Kernel, centres: np.ndarray, bandwidth: float) -> "Windows":
-        """Windows that all have one bandwidth."""
-        return cls(kernel, centres, np.full(len(centres), bandwidth))
+    def fixed(
+        cls, kernel: Kernel, centres: np.ndarray, bandwidth: float, bins: np.ndarray | None = None
+    ) -> "Windows":
+        """Windows that all have one bandwidth, for times that are binned on `bins` if given."""
+        widths = np.full(len(centres), bandwidth)
+        return (
+            cls(kernel, centres, widths) if bins is None else Binned(kernel, centres, widths, bins)
+        )
 
     def __len__(self) -> int:
         return len(self.centres)
 
-    def __getitem__(self, part: slice) -> "Windows":
-        return Windows(self.kernel, self.centres[part], self.widths[part])
+    def __getitem__(self, part: slice) -> Self:
+        return replace(self, centres=self.centres[part], widths=self.widths[part])
+
+    def of_width(self, bandwidth: float) -> Self:
+        """The same windows with another bandwidth."""
+        return replace(self, widths=np.full(len(self), bandwidth))
+
+    def moved(self, shift: float) -> Self:
+        """The same windows on a clock that reads `shift` more."""
+        return replace(self, centres=self.centres + shift)
 
     def offsets(self, times: np.ndarray) -> np.ndarray:
         """The distances x from the centres, in bandwidths, of shape (n_times, n_windows)."""
@@ -140,3 +160,62 @@ class Windows:
             return slice(None)
         reach = self.widths.max() * EDGE**2
         return slice(*np.searchsorted(self.centres, [first - reach, last + reach]))
+
+    @property
+    def is_piecewise(self) -> bool:
+        """Whether the weights are polynomials between the `edges` exactly, even far away."""
+        return self.kernel.compact
+
+    def edges(self, first: float, last: float) -> np.ndarray:
+        """Times that cut the stretch from `first` to `last` into pieces of polynomial weights."""
+        if not self.kernel.compact:
+            return np.linspace(first, last, int((last - first) / self.widths.min() + 1.99))
+        # A time on the edge must get what the kernel gives it, which is 1 or exactly 0.
+        reach = self.widths * (EDGE if len(self.kernel.polynomial) == 1 else 1 - 1e-12)
+        return np.concatenate([self.centres - reach, self.centres + reach])
+
+    def n_points(self, n_factors: int) -> int:
+        """Points that fix the moments on a piece, for a product of so many such windows."""
+        if not self.kernel.compact:
+            return GAUSSIAN_POINTS
+        return 2 * n_factors * (len(self.kernel.polynomial) - 1) + 3
+
+
+@dataclass(frozen=True, eq=False)
+class Binned(Windows):
+    """Windows for times that are binned linearly on `bins`.
+
+    Sharing an observation between two bins is the same as making every weight linear between them.
+    """
+
+    bins: np.ndarray
+
+    def moved(self, shift: float) -> Self:
+        """See `Windows.moved`."""
+        return replace(self, centres=self.centres + shift, bins=self.bins + shift)
+
+    def powers(self, times: np.ndarray) -> np.ndarray:
+        """See `Windows.powers`."""
+        return Binning.of(times, self.bins).interpolate_rows(self._at_bins)
+
+    @cached_property
+    def _at_bins(self) -> np.ndarray:
+        return Windows.powers(self, self.bins)
+
+    def reaching(self, first: float, last: float) -> slice:
+        """See `Windows.reaching`."""
+        step = self.bins[1] - self.bins[0]
+        return super().reaching(first - step, last + step)
+
+    @property
+    def is_piecewise(self) -> bool:
+        """See `Windows.is_piecewise`."""
+        return True
+
+    def edges(self, first: float, last: float) -> np.ndarray:
+        """See `Windows.edges`."""
+        return self.bins
+
+    def n_points(self, n_factors: int) -> int:
+        """See `Windows.n_points`."""
+        return n_factors + 1

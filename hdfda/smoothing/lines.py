@@ -1,14 +1,14 @@
 """Local lines: weighted moments of observations in windows, and the intercept that they give."""
 
+from itertools import pairwise
+
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from hdfda.arrays import chunks
+from hdfda.smoothing.cells import Cells, pooled
 from hdfda.smoothing.kernels import EDGE, Kernel, Windows
 
-# Interpolating a Gaussian at this many Chebyshev points in two bandwidths is exact to rounding.
-_CHEBYSHEV_POINTS = chebyshev.chebpts1(22)
-_TO_POINTS = np.linalg.inv(chebyshev.chebvander(_CHEBYSHEV_POINTS, len(_CHEBYSHEV_POINTS) - 1))
+_STRETCH = 4.0  # bandwidths that share running sums; more would let their powers grow too large
 
 
 def line_moments(windows: Windows, times: np.ndarray, loads: np.ndarray) -> np.ndarray:
@@ -16,11 +16,8 @@ def line_moments(windows: Windows, times: np.ndarray, loads: np.ndarray) -> np.n
 
     `loads` has shape (n_loads, n_times), and the result (3, n_loads, n_windows).
     """
-    moments = np.zeros((3, len(loads), len(windows)))
-    for part in chunks(len(times), 2**15 // len(windows)):
-        near = windows.reaching(times[part].min(), times[part].max())
-        moments[:, :, near] += loads[:, part] @ windows[near].powers(times[part])
-    return moments
+    nodes, totals, (moved,) = pooled(times, loads, windows)
+    return _node_moments(moved, nodes, totals)
 
 
 def is_determined(mass: np.ndarray) -> np.ndarray:
@@ -36,80 +33,93 @@ def intercept(mass: np.ndarray, signal: np.ndarray, ridge: np.ndarray | float = 
     """
     s0, s1, s2 = mass[0], mass[1], mass[2] + ridge
     determinant = s0 * s2 - s1 * s1
-    numerator = s2 * signal[0] - s1 * signal[1]
-    return np.divide(numerator, determinant, out=np.zeros_like(s0), where=determinant != 0)
+    determinant[determinant == 0] = np.inf
+    return (s2 * signal[0] - s1 * signal[1]) / determinant
 
 
 def fit_at_own_times(
     kernel: Kernel, bandwidth: float, times: np.ndarray, loads: np.ndarray
 ) -> np.ndarray:
-    """The local line at each of the sorted, distinct `times`, at a cost linear in their number.
+    """Local lines at the sorted, distinct `times`, at a cost linear in their number.
 
-    `loads`, of shape (2, n_times), holds the total weight and weighted value at each time.
+    `loads`, of shape (1 + L, n_times), holds the total weight at each time, and the weighted
+    values of L variables. The result has shape (L, n_times).
     """
     unit = min(bandwidth, times[-1] - times[0])
     sums = _polynomial_moments if kernel.compact else _interpolated_moments
-    mass, signal = sums(kernel, (times - times[0]) / unit, loads, bandwidth / unit).swapaxes(0, 1)
+    moments = sums(kernel, (times - times[0]) / unit, loads, bandwidth / unit)
+    mass = moments[:, 0]
     # A window that holds only its own time has no slope, and needs none: the fit is the average.
     alone = abs(mass[2]) < 1e-9 * abs(mass[0])
-    return intercept(mass, signal, ridge=alone * mass[0])
+    return intercept(mass, moments[:, 1:], ridge=alone * mass[0])
+
+
+def _node_moments(windows: Windows, nodes: np.ndarray, loads: np.ndarray) -> np.ndarray:
+    moments = np.zeros((3, len(loads), len(windows)))
+    for part in chunks(len(nodes), 2**15 // len(windows)):
+        near = windows.reaching(nodes[part.start], nodes[part.stop - 1])
+        moments[:, :, near] += loads[:, part] @ windows[near].powers(nodes[part])
+    return moments
 
 
 def _polynomial_moments(
     kernel: Kernel, z: np.ndarray, loads: np.ndarray, radius: float
 ) -> np.ndarray:
-    """Moments of a compact kernel from running sums of powers, of shape (3, 2, n_times).
-
-    Powers are taken about the centres of cells as wide as a window's radius, which keeps them
-    small. A window then meets at most three cells.
-    """
-    width = 1.001
-    cell = np.floor(z / width)
-    local = z - width * (cell + 0.5)
+    """Moments of a compact kernel from running sums of powers, of shape (3, n_loads, n_times)."""
+    first = np.searchsorted(z, z - radius * EDGE)
+    stop = np.searchsorted(z, z + radius * EDGE, side="right")
     n_powers = 2 * len(kernel.polynomial) + 1
-    running = np.zeros((n_powers, 2, len(z) + 1))
-    running[0, :, 1:] = loads
-    for power in range(1, n_powers):
-        running[power, :, 1:] = running[power - 1, :, 1:] * local
-    running = running.cumsum(axis=-1)
-    bounds = [
-        np.searchsorted(z, z - radius * EDGE),
-        np.searchsorted(cell, cell),
-        np.searchsorted(cell, cell, side="right"),
-        np.searchsorted(z, z + radius * EDGE, side="right"),
-    ]
-    bounds[1] = np.maximum(bounds[1], bounds[0])
-    bounds[2] = np.minimum(bounds[2], bounds[3])
-    at_bounds = [running.take(bound, axis=-1) for bound in bounds]
-    about_target = np.zeros((n_powers, 2, len(z)))
-    for lag in range(3):
-        sums = at_bounds[lag + 1] - at_bounds[lag]
-        shift = (lag - 1) * width - local
+    weights = np.zeros((3, n_powers))
+    for m in range(3):
+        weights[m, m : m + n_powers - 2 : 2] = kernel.polynomial
+    weights /= radius ** (np.arange(n_powers) - np.arange(3)[:, None])
+    moments = np.empty((3, len(loads), len(z)))
+    for own in _runs(z // _STRETCH):
+        low, high = first[own.start], stop[own.stop - 1]
+        centre = (z[own.start] + z[own.stop - 1]) / 2
+        running = np.zeros((n_powers, len(loads), high - low + 1))
+        running[0, :, 1:] = loads[:, low:high]
+        local = np.append(0.0, z[low:high] - centre)
+        for power in range(1, n_powers):
+            np.multiply(running[power - 1], local, out=running[power])
+        running.cumsum(axis=-1, out=running)
+        sums = running.take(stop[own] - low, axis=-1)
+        sums -= running.take(first[own] - low, axis=-1)
+        shift = centre - z[own]
         for power in range(1, n_powers):  # Pascal's triangle moves the origin to the target
             sums[power:] += shift * sums[power - 1 : -1]
-        about_target += sums
-    moments = np.zeros((3, 2, len(z)))
-    for k, coefficient in enumerate(kernel.polynomial):
-        moments += coefficient / radius ** (2 * k) * about_target[2 * k : 2 * k + 3]
+        moments[:, :, own] = (weights @ sums.reshape(n_powers, -1)).reshape(3, len(loads), -1)
     return moments
 
 
 def _interpolated_moments(
     kernel: Kernel, z: np.ndarray, loads: np.ndarray, radius: float
 ) -> np.ndarray:
-    """Moments of a smooth kernel through Chebyshev points, of shape (3, 2, n_times)."""
-    cells, starts, cell = np.unique(z // 2, return_index=True, return_inverse=True)
-    points = ((2 * cells + 1)[:, None] + _CHEBYSHEV_POINTS).ravel()
-    if len(z) <= len(points):
-        moments = line_moments(Windows.fixed(kernel, z, radius), z, loads)
-    else:
-        local = z - (2 * cells[cell] + 1)
-        lagrange = chebyshev.chebvander(local, len(_CHEBYSHEV_POINTS) - 1) @ _TO_POINTS
-        parts = [slice(*ends) for ends in zip(starts, [*starts[1:], len(z)], strict=True)]
-        moved = np.hstack([loads[:, part] @ lagrange[part] for part in parts])
-        at_points = line_moments(Windows.fixed(kernel, points, radius), points, moved)
-        by_cell = at_points.reshape(3, 2, len(cells), -1)
-        moments = np.concatenate(
-            [by_cell[:, :, i] @ lagrange[part].T for i, part in enumerate(parts)], axis=-1
-        )
-    return moments * (radius ** np.arange(3))[:, None, None]
+    """Moments of a smooth kernel, of shape (3, n_loads, n_times).
+
+    A weight is as smooth in the window's centre as in the time, so the moments at the nodes of
+    some cells give those between them.
+    """
+    cells = Cells.of(z, Windows.fixed(kernel, z, radius), gap=0.0)
+    nodes, _ = cells.nodes()
+    windows = Windows.fixed(kernel, nodes, radius)
+    to_unit = (radius ** np.arange(3))[:, None, None]
+    if cells.widths is None:
+        return _node_moments(windows, nodes, loads) * to_unit
+    cell = cells.locate(z)
+    poles, scale = cells.poles(z, cell)
+    runs, scaled = _runs(cell), loads * scale
+    totals = np.zeros((len(loads), len(cells.starts), cells.n_points))
+    for own in runs:
+        totals[:, cell[own.start]] = scaled[:, own] @ poles[own] * cells.residues
+    at_nodes = _node_moments(windows, nodes, totals.reshape(len(loads), -1)) * to_unit
+    at_nodes = at_nodes.reshape(-1, *totals.shape[1:]) * cells.residues
+    moments = np.hstack([at_nodes[:, cell[own.start]] @ poles[own].T for own in runs])
+    moments *= scale
+    return moments.reshape(3, len(loads), -1)
+
+
+def _runs(labels: np.ndarray) -> list[slice]:
+    """The stretches of equal `labels`."""
+    changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+    return [slice(*ends) for ends in pairwise([0, *changes.tolist(), len(labels)])]

@@ -1,6 +1,7 @@
 """The mean of one variable, and the residuals that it leaves."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.smoothing.bandwidths import too_small
-from hdfda.smoothing.binning import Binning, choose_nodes
+from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.blocks import observation_loads
-from hdfda.smoothing.kernels import Windows
+from hdfda.smoothing.kernels import Binned, Windows
 from hdfda.smoothing.lines import fit_at_own_times, intercept, is_determined, line_moments
 from hdfda.smoothing.widening import mean_widening
 
@@ -18,13 +19,15 @@ _SLOPE_RIDGE = 0.1  # in units of one observation at the centre of a window
 
 
 class MeanFit(NamedTuple):
-    """A smoothed mean.
+    """The smoothed means of L variables that were observed at the same times.
 
     Attributes
     ----------
-    mean, widths : ndarray of shape (R,)
-        The estimate on the grid, and the bandwidth used at each point.
+    mean : ndarray of shape (L, R)
+    widths : ndarray of shape (R,)
+        The bandwidth used at each grid point.
     residuals : Sample
+        With values of shape (L, n_observations), as the observations have.
     """
 
     mean: np.ndarray
@@ -32,32 +35,40 @@ class MeanFit(NamedTuple):
     residuals: Sample
 
 
-def centred(sample: Sample, weights: np.ndarray) -> tuple[float, Sample]:
-    """The weighted average, and the sample without it. A large offset would cost precision."""
-    origin = sample.values[0]  # makes the average of a constant exact
-    level = origin + np.average(sample.values - origin, weights=weights[sample.subject])
-    return float(level), sample.with_values(sample.values - level)
+def centred(sample: Sample, weights: np.ndarray) -> tuple[np.ndarray, Sample]:
+    """Weighted averages, (L, 1), and the sample without them. An offset would cost precision."""
+    origin, mass = sample.values[:, :1], weights[sample.subject]  # a constant's average is exact
+    level = origin + ((sample.values - origin) @ mass)[:, None] / mass.sum()
+    return level, sample.with_values(sample.values - level)
 
 
 def level_mean(sample: Sample, weights: np.ndarray, windows: Windows) -> MeanFit:
     """The mean of a variable that cannot have a slope: constant, or seen at one time or none."""
+    mean = np.zeros((len(sample.values), len(windows)))
     level, residuals = centred(sample, weights) if len(sample) else (0.0, sample)
-    return MeanFit(np.full(len(windows), level), windows.widths, residuals)
+    return MeanFit(mean + level, windows.widths, residuals)
 
 
 def exact_mean(sample: Sample, weights: np.ndarray, windows: Windows, name: Hashable) -> MeanFit:
     """The paper's estimator, on the grid and at the observed times."""
     kernel, bandwidth = windows.kernel, windows.widths[0]
     level, deviations = centred(sample, weights)
-    times, column = np.unique(sample.times, return_inverse=True)
-    loads = np.array([np.bincount(column, x) for x in observation_loads(deviations, weights)])
-    mass, signal = line_moments(windows, times, loads).swapaxes(0, 1)
-    determined = is_determined(mass)
+    loads = observation_loads(deviations, weights)
+    if isinstance(windows, Binned):
+        times, binning = windows.bins, Binning.of(sample.times, windows.bins)
+        loads, to_observations = np.array([binning.totals(x) for x in loads]), binning.interpolate
+    else:
+        times, column = np.unique(sample.times, return_inverse=True)
+        loads = np.array([np.bincount(column, x) for x in loads])
+        to_observations = partial(np.take, indices=column, axis=-1)
+    moments = line_moments(windows, times, loads)
+    determined = is_determined(moments[:, 0])
     if not determined.all():
 
         def works(wider: float) -> bool:
-            moments = line_moments(Windows.fixed(kernel, windows.centres, wider), times, loads)
-            return bool(is_determined(moments[:, 0]).all())
+            return bool(
+                is_determined(line_moments(windows.of_width(wider), times, loads[:1])).all()
+            )
 
         place = windows.centres[np.argmin(determined)]
         raise too_small(
@@ -68,38 +79,35 @@ def exact_mean(sample: Sample, weights: np.ndarray, windows: Windows, name: Hash
             works,
             np.ptp(np.concatenate([times, windows.centres])),
         )
-    fitted = fit_at_own_times(kernel, bandwidth, times, loads)[column]
+    fitted = to_observations(fit_at_own_times(kernel, bandwidth, times, loads))
     residuals = sample.with_values(deviations.values - fitted)
-    return MeanFit(level + intercept(mass, signal), windows.widths, residuals)
+    return MeanFit(level + intercept(moments[:, 0], moments[:, 1:]), windows.widths, residuals)
 
 
-def automatic_mean(sample: Sample, weights: np.ndarray, windows: Windows) -> MeanFit:
-    """The mean from binned observations, in `windows` that widen where they must."""
+def automatic_mean(
+    sample: Sample, weights: np.ndarray, windows: Windows, nodes: np.ndarray
+) -> MeanFit:
+    """The mean from observations binned on `nodes`, in `windows` that widen where they must."""
     level, deviations = centred(sample, weights)
-    nodes = mean_nodes(sample)
     binning = Binning.of(sample.times, nodes)
     sums = np.array([binning.totals(load) for load in observation_loads(deviations, weights)])
     widening = mean_widening(windows.kernel, sample, nodes)
     at_grid, at_nodes = (widening.windows(windows.widths[0], at) for at in (windows.centres, nodes))
-    fitted = binning.interpolate(stable_lines(sums, at_nodes, nodes))
+    fitted = binning.interpolate(stable_lines(sums[:1], sums[1:], at_nodes, nodes))
     residuals = sample.with_values(deviations.values - fitted)
-    return MeanFit(level + stable_lines(sums, at_grid, nodes), at_grid.widths, residuals)
+    return MeanFit(
+        level + stable_lines(sums[:1], sums[1:], at_grid, nodes), at_grid.widths, residuals
+    )
 
 
-def mean_nodes(sample: Sample) -> np.ndarray:
-    """Nodes to bin on. More observations can support a narrower bandwidth, so they get more."""
-    size = 101 if len(sample) < 5_000 else 201 if len(sample) < 50_000 else 401
-    return choose_nodes(sample.times, size)
-
-
-def stable_lines(sums: np.ndarray, windows: Windows, nodes: np.ndarray) -> np.ndarray:
-    """Fits of shape (..., n_windows), from binned loads of shape (2, ..., n_nodes)."""
+def stable_lines(
+    mass: np.ndarray, signal: np.ndarray, windows: Windows, nodes: np.ndarray
+) -> np.ndarray:
+    """Fits of shape (m, n_windows), from binned loads of shape (m, n_nodes) or (1, n_nodes)."""
     table = windows.powers(nodes)
-    return intercept(sums[0] @ table, sums[1] @ table[:2], _SLOPE_RIDGE * windows.kernel.spread**2)
+    return intercept(mass @ table, signal @ table[:2], _SLOPE_RIDGE * windows.kernel.spread**2)
 
 
 def stable_operator(mass: np.ndarray, windows: Windows, nodes: np.ndarray) -> np.ndarray:
     """What `stable_lines` does to the binned values, as a matrix of shape (n_nodes, n_windows)."""
-    return stable_lines(
-        np.stack([np.tile(mass, (len(nodes), 1)), np.eye(len(nodes))]), windows, nodes
-    )
+    return stable_lines(mass[None], np.eye(len(nodes)), windows, nodes)

@@ -1,7 +1,7 @@
 """Local planes: from the nine moments of the raw products to a surface."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,21 @@ class Plane(NamedTuple):
         return np.isinf(self.determinant)
 
 
+def factor_products(left: np.ndarray, right: np.ndarray, kind: int) -> list[np.ndarray]:
+    """The moments of a tile, (b, b', R, R), from factors of shape (n_powers, n, b, R)."""
+    shape = *left.shape[2:], *right.shape[2:]
+    left, right = (side.reshape(*side.shape[:2], -1) for side in (left, right))
+    return [(left[m].T @ right[q]).reshape(shape).swapaxes(1, 2) for m, q in ORDERS[kind]]
+
+
+def symmetric_moments(left: Any, right: Any, kind: int) -> list[np.ndarray]:
+    """``left[m]' right[q]`` for each order, where swapping m and q only transposes it."""
+    products: dict[tuple[int, int], np.ndarray] = {}
+    for m, q in ORDERS[kind]:
+        products[m, q] = products[q, m].mT.copy() if m < q else left[m].mT @ right[q]
+    return list(products.values())
+
+
 def exact_plane(design: Sequence[np.ndarray], gross: np.ndarray) -> Plane:
     """The least-squares plane, from the six moments S.
 
@@ -55,16 +70,14 @@ def exact_plane(design: Sequence[np.ndarray], gross: np.ndarray) -> Plane:
     proportion to it, and a window that held nothing else is left with only those.
     """
     plane = _solve(*design)
+    fullest = max(gross.max(), design[3].max(), design[5].max())
+    # Usually even the least determinant clears the bar that the fullest window would set.
+    if plane.determinant.min() > 1e-10 * abs(fullest) ** 3:
+        return plane
     s20, s02 = abs(design[3]), abs(design[5])
-    scale = abs(gross)
-    scale *= 1e-14
-    determined = np.minimum(s20, s02) > scale
-    scale *= s20
-    scale *= s02
-    scale *= 1e4
-    determined &= abs(plane.determinant) > scale
-    if not determined.all():
-        plane.determinant[~determined] = np.inf
+    scale = 1e-14 * abs(gross)
+    determined = (np.minimum(s20, s02) > scale) & (abs(plane.determinant) > 1e4 * scale * s20 * s02)
+    plane.determinant[~determined] = np.inf
     return plane
 
 

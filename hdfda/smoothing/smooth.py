@@ -1,25 +1,30 @@
 """The entry point of smoothing, which runs the variables and gathers their fits."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from hdfda import parallel
-from hdfda.arrays import check_size
+from hdfda.arrays import check_size, chunks
 from hdfda.data.curves import Curves
 from hdfda.errors import DataError, check_choice, check_type
 from hdfda.smoothing.bandwidths import FIXED, THEORY, parse_bandwidth
-from hdfda.smoothing.binning import choose_nodes
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.grid import USUAL_POINTS, automatic_grid, parse_grid
 from hdfda.smoothing.kernels import get_kernel
+from hdfda.smoothing.resolution import check_bins, parse_bins, surface_nodes
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.support import SAME_VISIT
 from hdfda.smoothing.theory import COVARIANCE, MEAN
-from hdfda.smoothing.variable import VariableFit, VariableSmoother
+from hdfda.smoothing.variable import Choice, VariableFit, VariableSmoother
 from hdfda.smoothing.weights import Weighting, parse_weights
+
+_GROUP_VALUES = 2**16  # of the variables that are fitted together, so that they stay in the cache
 
 
 def smooth(
@@ -31,6 +36,7 @@ def smooth(
     same_visit: str = "auto",
     grid: Any = "auto",
     domain: tuple[float, float] | None = None,
+    bins: int | None = None,
 ) -> Smoothed:
     """Estimate every mean and covariance surface by local linear smoothing.
 
@@ -61,6 +67,10 @@ def smooth(
         "auto" is 51 even points, or up to 201 if the bandwidths need them.
     domain : (float, float), optional
         The times that the grid spans; by default all that were observed.
+    bins : int, optional
+        Bin the observations linearly on this many even times first (the paper's Remark 1). By
+        default a numeric bandwidth bins nothing, and an automatic one takes enough bins that
+        their error is negligible.
 
     Returns
     -------
@@ -78,28 +88,37 @@ def smooth(
     points, domain = parse_grid(grid, domain, curves)
     check_points = np.linspace(*domain, USUAL_POINTS) if points is None else points
     _check_room(curves, check_points)
-    nodes = None if for_surface.rule == FIXED else _surface_nodes(curves)
+    even_bins = parse_bins(bins, curves.domain)
+    for request, option in [(for_mean, "mean_bandwidth"), (for_surface, "covariance_bandwidth")]:
+        check_bins(even_bins, request, shape, option)
+    nodes = None if for_surface.rule == FIXED else surface_nodes(curves, bins)
     if nodes is None and same_visit == "auto":
         same_visit = "keep"
-    design = curves.counts * (given.T > 0), shape, np.ptp(curves.domain)
-    if for_mean.rule == THEORY:
-        for_mean = for_mean._replace(values=MEAN.bandwidth(*design))
-    if for_surface.rule == THEORY:
-        for_surface = for_surface._replace(values=COVARIANCE.bandwidth(*design))
+    for_mean, for_surface = (
+        request._replace(
+            values=theory.bandwidth(curves.counts * (given.T > 0), shape, np.ptp(curves.domain))
+        )
+        if request.rule == THEORY
+        else request
+        for request, theory in [(for_mean, MEAN), (for_surface, COVARIANCE)]
+    )
 
     def smoother(j: int) -> VariableSmoother:
         sample = curves.sample(j)
         weighting = Weighting(scheme, sample.counts, given[j], domain[1] - domain[0])
-        own = for_mean.own(j), for_surface.own(j), for_mean.rule == FIXED
-        return VariableSmoother(variables[j], sample, weighting, shape, check_points, *own, nodes)
+        settings = shape, check_points, for_mean.rule == FIXED, nodes, even_bins
+        return VariableSmoother(variables[j], sample, weighting, *settings)
 
-    positions = range(len(variables))
-    chosen = np.array(parallel.run(lambda j: smoother(j).bandwidths(), positions, "Bandwidths"))
+    choices = parallel.run(
+        lambda j: smoother(j).choose(for_mean.own(j), for_surface.own(j)),
+        range(len(variables)),
+        "Bandwidths",
+    )
+    chosen = np.array([choice[:2] for choice in choices])
     if points is None:
         points = automatic_grid(domain, chosen.min() * shape.spread, curves.times)
         _check_room(curves, points)
-    each = parallel.run(lambda j: smoother(j).fit(points, *chosen[j]), positions, "Smoothing")
-    fits = dict(zip(VariableFit._fields, zip(*each, strict=True), strict=True))
+    fits = _fit_alike_together(curves, smoother, points, choices)
 
     source = SurfaceSource(
         residuals=replace(curves, values=np.concatenate(fits["residuals"])),
@@ -112,7 +131,8 @@ def smooth(
         marginal_weights=np.array(fits["marginal_weights"]),
         marginals=np.array(fits["marginal"]),
         same_visit=same_visit,
-        status=fits["status"],
+        status=tuple(choice.status for choice in choices),
+        bins=even_bins,
     )
     return Smoothed(
         curves=curves,
@@ -125,6 +145,31 @@ def smooth(
         weights=scheme,
         observed_range=np.array(fits["observed_range"]),
     )
+
+
+def _fit_alike_together(
+    curves: Curves,
+    smoother: Callable[[int], VariableSmoother],
+    grid: np.ndarray,
+    choices: list[Choice],
+) -> dict[str, tuple]:
+    """Each field of `VariableFit`, with an entry for every variable."""
+    by_choice = defaultdict(list)
+    for j, choice in enumerate(choices):
+        by_choice[choice].append(j)
+    starts = curves.offsets[:: len(curves.subjects)]
+    groups = []
+    for members in by_choice.values():
+        size = max(starts[members[0] + 1] - starts[members[0]], len(grid) ** 2)
+        groups += [members[part] for part in chunks(len(members), _GROUP_VALUES // size)]
+
+    def fit(group: list[int]) -> list[VariableFit]:
+        values = np.array([curves.values[starts[j] : starts[j + 1]] for j in group])
+        return smoother(group[0]).fit(grid, choices[group[0]], values)
+
+    fits = dict(zip(chain(*groups), chain(*parallel.run(fit, groups, "Smoothing")), strict=True))
+    in_order = (fits[j] for j in range(len(choices)))
+    return dict(zip(VariableFit._fields, zip(*in_order, strict=True), strict=True))
 
 
 def _check_design(curves: Curves) -> None:
@@ -143,9 +188,3 @@ def _check_design(curves: Curves) -> None:
 def _check_room(curves: Curves, grid: np.ndarray) -> None:
     shape = len(curves.variables), len(grid), len(grid)
     check_size("The variables' own surfaces", shape, "Use a grid of fewer points.")
-
-
-def _surface_nodes(curves: Curves) -> np.ndarray:
-    """Nodes that all variables share. Dense curves can support narrower windows, so get more."""
-    counts = curves.counts
-    return choose_nodes(curves.times, 101 if np.median(counts[counts > 0]) > 50 else 51)

@@ -1,6 +1,5 @@
 """What smoothing keeps so that it can compute any cross surface later."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ from hdfda import parallel
 from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
 from hdfda.smoothing.binned import BinnedBlock
-from hdfda.smoothing.blocks import Axis, Block
+from hdfda.smoothing.blocks import Axis, Block, design_digest
 from hdfda.smoothing.exact import ExactBlock
 from hdfda.smoothing.kernels import Windows, get_kernel
 from hdfda.smoothing.status import CONSTANT, OK
@@ -39,6 +38,8 @@ class SurfaceSource(Frozen):
         Each variable's own surface.
     same_visit : str
     status : tuple of str
+    bins : ndarray of shape (n_bins,), or None
+        What the user asked to bin observations on.
     """
 
     residuals: Curves
@@ -52,6 +53,7 @@ class SurfaceSource(Frozen):
     marginals: np.ndarray
     same_visit: str
     status: tuple[str, ...]
+    bins: np.ndarray | None = None
 
     @cached_property
     def varying(self) -> np.ndarray:
@@ -73,15 +75,18 @@ class SurfaceSource(Frozen):
         residuals = residuals.where(self.weights[j][residuals.subject] > 0)
         bandwidth = bandwidth or self.bandwidth[(j,) * self.bandwidth.ndim]
         if self.nodes is None:
-            windows = Windows.fixed(kernel, self.grid, bandwidth)
+            windows = Windows.fixed(kernel, self.grid, bandwidth, self.bins)
         else:
             windows = surface_widening(kernel, residuals, self.nodes).windows(bandwidth, self.grid)
         return Axis(residuals, self.weights[j], windows)
 
-    def block(self, positions: Sequence[int] | np.ndarray, bandwidth: float | None = None) -> Block:
+    def block(self, positions: Sequence[int], bandwidth: float | None = None) -> Block:
         """Prepare these variables as a side of a tile."""
         axes = [self.axis(j, bandwidth) for j in positions]
-        return ExactBlock(axes) if self.nodes is None else BinnedBlock(axes, self.nodes)
+        if self.nodes is not None:
+            return BinnedBlock(axes, self.nodes)
+        alike = len(positions) > 1 and len({self.designs[j] for j in positions}) == 1
+        return ExactBlock(axes, alike=alike)
 
     def own_block(self, j: int) -> Block:
         """Prepare variable `j` as both sides of its own surface."""
@@ -118,13 +123,19 @@ class SurfaceSource(Frozen):
         counts[row, column] = np.count_nonzero(self.marginal_weights[rows[row]], axis=1)
         return counts, drop
 
-    def design_key(self, j: int) -> bytes:
-        """A digest that two variables share if their times, weights and windows are the same."""
-        sample = self.residuals.sample(j)
-        digest = hashlib.sha256()
-        for array in (sample.counts, sample.times, self.weights[j], self.bandwidth[j]):
-            digest.update(array.tobytes())
-        return digest.digest()
+    @cached_property
+    def designs(self) -> list[bytes]:
+        """Digests that two variables share if their times, weights and windows are the same."""
+        return [
+            design_digest(self.residuals.sample(j), weights, self.bandwidth[j])
+            for j, weights in enumerate(self.weights)
+        ]
+
+    @cached_property
+    def has_ties(self) -> bool:
+        """Whether products may have to be dropped, which takes some time that occurs twice."""
+        times = self.residuals.times
+        return self.same_visit != "keep" and len(np.unique(times)) < len(times)
 
     @cached_property
     def _support(self) -> Support:

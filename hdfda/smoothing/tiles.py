@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.status import OK
 
 _TILE_POINTS = 210  # grid points along a tile's side: 4 variables at R = 51
-_PANEL_BYTES = 3e8  # the most that the prepared blocks of one side may take at a time
+_PANEL_BYTES = 3e8  # the most that the prepared blocks of a panel may take
 
 
 class Tile(NamedTuple):
@@ -44,10 +43,15 @@ class Tile(NamedTuple):
     drop: np.ndarray
 
 
+class _Group(NamedTuple):
+    members: list[int]
+    stand_in: int | None  # one variable that stands for the design of all, if they have only one
+
+
 class _Side(NamedTuple):
     positions: np.ndarray
     block: Block
-    shared: Block | None  # one variable that stands for the design of all, if they have only one
+    shared: Block | None  # of the stand-in
 
 
 def pair_surface(source: SurfaceSource, j: int, k: int) -> np.ndarray:
@@ -126,57 +130,62 @@ def _pair_by_pair(
 def _block_by_block(
     source: SurfaceSource, positions: np.ndarray, reduce: Callable[[Tile], np.ndarray]
 ) -> Iterator[_Strip]:
+    """A task takes one group of rows across one panel of columns, which its worker keeps."""
     size = max(_TILE_POINTS // len(source.grid), 1)
     groups = _groups(source, positions, size)
     per_subject = 5 * len(source.grid) if source.nodes is None else 2 * len(source.nodes)
     block_bytes = 8 * size * per_subject * source.weights.shape[1]
-    panels = [groups[part] for part in chunks(len(groups), int(_PANEL_BYTES // block_bytes))]
-    stand_ins: dict[int, Block] = {}
+    kept: dict[int, dict[tuple[int, ...], Block]] = {}
 
-    def prepare(panel: list[tuple[np.ndarray, int | None]]) -> list[_Side]:
-        blocks = parallel.run(source.block, [members for members, _ in panel], "Factors")
-        for first in {first for _, first in panel if first is not None} - stand_ins.keys():
-            stand_ins[first] = source.block([first])
-        return [
-            _Side(members, block, None if first is None else stand_ins[first])
-            for (members, first), block in zip(panel, blocks, strict=True)
+    def strip(task: tuple[slice, int]) -> _Strip:
+        panel, row = task
+        blocks = kept.setdefault(panel.start, {})
+        for finished in kept.keys() - {panel.start}:
+            kept.pop(finished, None)
+        left = _side(source, groups[row], blocks if row >= panel.start else {})
+        others = [
+            _side(source, group, blocks) for group in groups[max(row, panel.start) : panel.stop]
         ]
-
-    def strip(left: list[_Side], right: list[_Side], i: int) -> _Strip:
-        others = right[i:] if right is left else right
         planes: dict[Block, Plane] = {}
-        reduced = [reduce(_tile(source, left[i], other, planes)) for other in others]
+        reduced = [reduce(_tile(source, left, other, planes)) for other in others]
         columns = np.concatenate([other.positions for other in others])
-        return left[i].positions, columns, np.concatenate(reduced, axis=1)
+        return left.positions, columns, np.concatenate(reduced, axis=1)
 
-    for a, panel in enumerate(panels):
-        left = prepare(panel)
-        for other in panels[a:]:
-            right = left if other is panel else prepare(other)
-            yield from parallel.stream(partial(strip, left, right), range(len(left)), "Surfaces")
+    # From the last row up, each task needs one new block, so two threads do not build the same.
+    panels = chunks(len(groups), int(_PANEL_BYTES // block_bytes))
+    tasks = [(panel, row) for panel in panels for row in reversed(range(panel.stop))]
+    return parallel.stream(strip, tasks, "Surfaces")
 
 
-def _groups(
-    source: SurfaceSource, positions: np.ndarray, size: int
-) -> list[tuple[np.ndarray, int | None]]:
-    """Cut the variables into blocks, each with the first variable of its design if it has one."""
+def _groups(source: SurfaceSource, positions: np.ndarray, size: int) -> list[_Group]:
+    """Cut the variables into blocks, keeping those of one design together."""
     by_design = defaultdict(list)
-    for j in positions:
-        by_design[source.design_key(j)].append(j)
-    groups: list[tuple[np.ndarray, int | None]] = []
-    mixed: list[int] = []
+    for j in positions.tolist():
+        by_design[source.designs[j]].append(j)
+    groups, mixed = [], []
     for members in by_design.values():
         if len(members) < max(size, 2):
             mixed += members
         else:
-            groups += [(np.array(members[part]), members[0]) for part in chunks(len(members), size)]
-    return groups + [(np.array(mixed[part]), None) for part in chunks(len(mixed), size)]
+            groups += [_Group(members[part], members[0]) for part in chunks(len(members), size)]
+    return groups + [_Group(mixed[part], None) for part in chunks(len(mixed), size)]
+
+
+def _side(source: SurfaceSource, group: _Group, blocks: dict[tuple[int, ...], Block]) -> _Side:
+    def block(*members: int) -> Block:
+        if members not in blocks:
+            blocks[members] = source.block(members)
+        return blocks[members]
+
+    shared = None if group.stand_in is None else block(group.stand_in)
+    return _Side(np.array(group.members), block(*group.members), shared)
 
 
 def _tile(source: SurfaceSource, left: _Side, right: _Side, planes: dict[Block, Plane]) -> Tile:
     """One tile. `planes` remembers the planes of `left`'s design with other shared designs."""
     rows, columns = left.positions, right.positions
     counts, drop = source.pairs(rows, columns)
+    drop &= source.has_ties
     if left.shared and right.shared:
         if right.shared not in planes:
             planes[right.shared] = left.shared.plane(right.shared, drop[:1, :1])
@@ -186,8 +195,8 @@ def _tile(source: SurfaceSource, left: _Side, right: _Side, planes: dict[Block, 
     surfaces = plane.fit(left.block.response(right.block, drop))
 
     own = rows[:, None] == columns
-    if source.nodes is None and (undetermined := plane.undetermined).any():
-        failed = np.argwhere(undetermined & ((counts > 0) & ~own)[:, :, None, None])
+    if source.nodes is None and plane.determinant.max() == np.inf:
+        failed = np.argwhere(plane.undetermined & ((counts > 0) & ~own)[:, :, None, None])
         if len(failed):
             j, k, u, v = failed[0]
             raise _too_small(source, rows[j], columns[k], source.grid[[u, v]], drop[j, k])

@@ -76,10 +76,11 @@ def test_residuals_of_many_distinct_times_are_exact(kernel, bandwidth):
     assert_allclose(fit.covariance.source.residuals.values, curves.values - expected, **EXACT)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # about a seed that a fixed bandwidth ignores
 def test_the_mean_equals_statsmodels():
     curves = hdfda.simulate(30, 1, 6, seed=3).curves
     fit = hdfda.smooth(curves, 0.08, 0.2, "gaussian")
-    peer = KernelReg(curves.values, curves.times, "c", reg_type="ll", bw=[0.08], rng=0)
+    peer = KernelReg(curves.values, curves.times, "c", reg_type="ll", bw=[0.08])
     assert_allclose(fit.mean[0], peer.fit(fit.grid)[0], **EXACT)
 
 
@@ -96,7 +97,7 @@ def test_shared_designs_and_panels_change_nothing(bandwidth, same_visit, monkeyp
 
 
 def test_the_number_of_workers_changes_nothing(monkeypatch):
-    monkeypatch.setattr(hdfda.parallel, "_SERIAL_SECONDS", 0)
+    monkeypatch.setattr(hdfda.parallel.threads, "QUICK_SECONDS", 0)
     curves = hdfda.simulate(30, 14, 6, seed=0).curves
     norms = []
     for n_jobs in (1, 3):
