@@ -1,5 +1,6 @@
 """The refined model: its likelihood, its resistance to spikes, and its intervals."""
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,7 @@ from scipy.stats import multivariate_normal
 
 import hdfda
 from hdfda.applications.fpca import refine
-from hdfda.applications.fpca.likelihood import Likelihood
+from hdfda.applications.fpca.likelihood import Likelihood, design_labels
 
 
 def analyse(values, times, **options):
@@ -17,11 +18,20 @@ def analyse(values, times, **options):
 
 def test_the_terms_are_derivatives_of_the_gaussian_density():
     rng = np.random.default_rng(0)
-    lengths = np.array([1, 2, 3, 4, 7, 30, 60, 200])  # padded ones, and ones that are rotated
-    design, values = rng.normal(size=(lengths.sum(), 5)), rng.normal(size=lengths.sum())
+    # Padded curves, rotated ones, single points, and two designs that many curves share.
+    times = [rng.uniform(size=length) for length in [2, 3, 4, 7, 30, 60, 200, *[1] * 30]]
+    times += [rng.uniform(size=3)] * 25 + [rng.uniform(size=9)] * 25
+    sample = hdfda.Curves.from_lists([rng.normal(size=len(t)) for t in times], times).sample(0)
+    grid, functions = np.linspace(0, 1, 11), rng.normal(size=(5, 11))
     mean, root, direction = rng.normal(size=5), rng.normal(size=(5, 5)), rng.normal(size=5)
     covariance, step = root @ root.T, 1e-6
-    terms = Likelihood(lengths, design, values).terms(mean, covariance, 0.7)
+    likelihood = Likelihood(sample, grid, functions)
+    terms, lengths = likelihood.terms(mean, covariance, 0.7), likelihood.lengths
+    assert len(terms.precision) == 39
+    rows = [sample.subject == i for i in likelihood.subjects]
+    curves = [
+        (naive.on_times(sample.times[own], grid, functions).T, sample.values[own]) for own in rows
+    ]
 
     def slopes(d_mean=0.0, d_covariance=0.0, d_noise=0.0):
         def density(x, y, h):
@@ -30,14 +40,16 @@ def test_the_terms_are_derivatives_of_the_gaussian_density():
             )
             return multivariate_normal(x @ (mean + h * d_mean), variance).logpdf(y)
 
-        curves = zip(*(np.split(a, lengths.cumsum()[:-1]) for a in (design, values)), strict=True)
         return [(density(x, y, step) - density(x, y, -step)) / (2 * step) for x, y in curves]
 
     close = {"rtol": 1e-5, "atol": 1e-5}
     assert_allclose(terms.pull @ direction, slopes(d_mean=direction), **close)
-    along = (terms.pull @ direction) ** 2 - terms.precision @ direction @ direction
+    along = (terms.pull @ direction) ** 2 - likelihood.by_curve(
+        terms.precision @ direction @ direction
+    )
     assert_allclose(along / 2, slopes(d_covariance=np.outer(direction, direction)), **close)
-    assert_allclose((terms.noise_seen - terms.noise_expected) / 2, slopes(d_noise=1.0), **close)
+    expected = likelihood.by_curve(terms.noise_expected)
+    assert_allclose((terms.noise_seen - expected) / 2, slopes(d_noise=1.0), **close)
     assert_allclose((terms.distance - lengths) / 2, slopes(0.0, covariance, 0.7), **close)
 
 
@@ -49,6 +61,36 @@ def test_brownian_motion_has_its_known_eigenvalues():
     grid = np.linspace(0, 1, 401)
     expected = np.linalg.eigvalsh(np.minimum.outer(grid, grid))[:-4:-1] / 400
     assert_allclose(own.eigenvalues, expected, rtol=0.15)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.001, 0.05])
+@pytest.mark.parametrize("noise_spread", [0.0, 0.7])
+@pytest.mark.parametrize("n", [25, 200])
+def test_dense_precise_curves_get_the_eigenvalues_of_their_sample(n, noise, noise_spread):
+    rng = np.random.default_rng(1)
+    times = np.linspace(0, 1, 41)
+    curves = rng.normal(size=(n, 3)) @ [np.ones(41), 2 * times**2, 3 * np.exp(-6 * times)]
+    sds = noise * np.exp(noise_spread * rng.normal(size=(n, 1)))
+    own = analyse(curves + sds * rng.normal(size=curves.shape), times, n_components=3)[0]
+    deviations = curves - curves.mean(axis=0)
+    gram = np.trapezoid(deviations[:, None] * deviations, times) / n
+    assert_allclose(own.eigenvalues, np.linalg.eigvalsh(gram)[:-4:-1], rtol=0.15)
+
+
+def test_noisier_subjects_do_not_inflate_rough_curves():
+    rng = np.random.default_rng(0)
+    paths = rng.normal(size=(300, 50)).cumsum(axis=1) / np.sqrt(50)
+    noise = 0.4 * np.exp(0.6 * rng.normal(size=(300, 1))) * rng.normal(size=paths.shape)
+    own = analyse(paths + noise, np.linspace(0, 1, 50))[0]
+    variance = np.trapezoid(paths.var(axis=0), dx=1 / 49)
+    assert_allclose(own.model.eigenvalues.sum(), variance, rtol=0.1)
+
+
+def test_a_visit_at_time_zero_tells_two_designs_apart():
+    times = [np.array([0.0, 1.0, 2.0]), np.array([1.0, 2.0]), np.array([0.0]), np.array([1.0, 2.0])]
+    labels = design_labels(hdfda.Curves.from_lists(times, times).sample(0))
+    assert pd.factorize(labels)[0].tolist() == [0, 1, 2, 1]
+    assert labels.all()  # zero is an absent curve's
 
 
 def test_the_steps_settle(pbcseq_pca, monkeypatch):

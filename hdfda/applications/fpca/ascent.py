@@ -12,7 +12,7 @@ from hdfda.applications.fpca.basis import Kernels
 from hdfda.applications.fpca.likelihood import Likelihood, Terms
 
 _LEAST_FREEDOM = 10  # of the Student distribution of whole curves
-_LEAST_NOISE = 1e-9  # as a share of the variance; less cannot be told from rounding
+LEAST_NOISE = 1e-6  # as a share of the variance; with less, rounding would steer the steps
 _NOISE_LIFT = 2.0  # degrees of freedom of a prior that keeps a poorly known noise off zero
 _LEAST_PROCESS = 1e-7  # as a share of the noise; keeps every eigenvalue a usable number
 _MOMENTUM = 0.8
@@ -64,31 +64,35 @@ class _Scoring(NamedTuple):
         an extreme subject, so plain scoring would overshoot.
     kurtosis : ndarray of shape (1 + d,)
         Of the scores, as a multiple of a Gaussian's.
+    expected : ndarray of shape (K, K)
+        The total precision of the curves.
     """
 
     gradients: np.ndarray
     information: np.ndarray
     brake: np.ndarray
     kurtosis: np.ndarray
+    expected: np.ndarray
 
 
 def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Kernels) -> State:
     """Move every part of the model once. `weights`, of shape (n,), are the user's."""
     terms = likelihood.terms(state.shapes[0], state.covariance(kernels), state.noise)
-    trust = _trust(terms.distance, likelihood.lengths, weights)
+    trust, noise_trust = _trust(terms, state.noise, likelihood.lengths, weights)
+    scoring = _scoring(state.shapes[1:], likelihood, terms, weights, trust)
     # A variance is scaled by what is seen over what is expected, which is 1 at the maximum.
-    seen = (terms.pull.T * (weights * trust)) @ terms.pull
-    expected = _mix(weights, terms.precision)
+    seen, expected = (terms.pull.T * (weights * trust)) @ terms.pull, scoring.expected
     process_ratio = _ratio(_traces(seen, kernels.process), _traces(expected, kernels.process))
-    noise_seen = (weights * trust) @ terms.noise_seen + _NOISE_LIFT / state.noise
-    noise_ratio = _ratio(noise_seen, weights @ terms.noise_expected)
-    state = _move_shapes(state, _scoring(state.shapes[1:], terms, weights, trust), kernels)
+    noise_seen = (weights * noise_trust) @ terms.noise_seen + _NOISE_LIFT / state.noise
+    noise_ratio = _ratio(noise_seen, likelihood.by_design(weights) @ terms.noise_expected)
+    state = _move_shapes(state, scoring, kernels)
 
-    noise = max(float(state.noise * noise_ratio**0.8), _LEAST_NOISE)
+    noise = max(float(state.noise * noise_ratio**0.8), LEAST_NOISE)
     # A part of the process that is not needed fades only slowly, so a steady trend is followed up.
-    drift = process_ratio**0.6 * np.clip(state.drift, 1 / 1.5, 1.5) ** _MOMENTUM
+    drift = process_ratio**0.6 * _within(state.drift, 1 / 1.5, 1.5) ** _MOMENTUM
     gains = np.vecdot(state.shapes @ expected, state.shapes) / weights.sum()
-    alive = np.append(True, gains[1:] > _LEAST_GAIN)
+    alive = gains > _LEAST_GAIN
+    alive[0] = True
     return State(
         state.shapes[alive],
         state.priors[alive],
@@ -100,68 +104,114 @@ def step(state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Ker
     )
 
 
+def without_shrinkage(
+    state: State, likelihood: Likelihood, weights: np.ndarray, kernels: Kernels
+) -> State:
+    """Give the factors and the level the covariance of their scores, as far as curves reveal them.
+
+    A factor's prior pulls on its size as well as its shape, however sure the scores are. With this
+    last step, dense and precise curves get the eigenvalues of their sample covariance.
+    """
+    terms = likelihood.terms(state.shapes[0], state.covariance(kernels), state.noise)
+    level = np.full(state.shapes.shape[1], np.sqrt(state.process[0]))
+    factors, shares = np.vstack([state.shapes[1:], level]), weights / weights.sum()
+    scores = factors @ terms.pull.T
+    revealed = factors @ _mix(likelihood.by_design(shares), terms.precision) @ factors.T
+    excess, axes = np.linalg.eigh(revealed @ (scores * shares @ scores.T - revealed) @ revealed)
+    factors = np.sqrt(np.maximum(1 + excess, 0))[:, None] * (axes.T @ factors)
+    return state._replace(
+        shapes=np.vstack([state.shapes[0], factors]), process=np.append(0.0, state.process[1:])
+    )
+
+
 def _move_shapes(state: State, scoring: _Scoring, kernels: Kernels) -> State:
     """Refit the priors of the mean and the factors, then take a braked scoring step."""
-    gradients, information, brake, kurtosis = scoring
+    gradients, information, brake, kurtosis, _ = scoring
     # Heavy-tailed scores mean that a factor rests on few subjects. Believe it that much less.
     dispersion = np.maximum(kurtosis, 1.0) ** 0.4 * state.dispersion**0.6
     information = information / dispersion[:, None, None]
     targets = gradients / dispersion[:, None] + _apply(information, state.shapes)
 
     priors = state.priors
+    # A faint factor has almost no information, and that must not let its prior run free.
+    room = _PRIOR_ROOM * np.vecdot(state.shapes, state.shapes)[1:] / state.shapes.shape[1]
     for _ in range(2):
-        shrinkage, doubts = _posterior(priors, information, kernels.shape)
+        prior = _mix(priors, kernels.shape)
+        shrinkage = np.linalg.inv(_plus_identity(information @ prior))  # the prior may be singular
         pull = _apply(shrinkage, targets)
-        seen = _traces(pull[:, :, None] * pull[:, None], kernels.shape)
+        seen = np.vecdot(pull @ kernels.shape, pull).T
         ratios = _ratio(seen, _traces(shrinkage @ information, kernels.shape))
-        priors = priors * np.clip(ratios, 0.2, 5) ** 0.7
-        # A faint factor has almost no information, and that must not let its prior run free.
-        room = _PRIOR_ROOM * np.mean(state.shapes[1:] ** 2, axis=1) / priors[1:].sum(axis=1)
-        priors[1:] *= np.clip(room, 1e-3, 1)[:, None]
+        priors = priors * _within(ratios, 0.2, 5) ** 0.7
+        priors[1:] *= _within(room / priors[1:].sum(axis=1), 1e-3, 1)[:, None]
+    doubts = prior @ shrinkage
 
-    brake = brake / dispersion[:, None, None]
-    braked = _posterior(priors, information + brake, kernels.shape)[1]
-    moves = _apply(braked, targets + _apply(brake, state.shapes)) - state.shapes
-    shapes = state.shapes + 0.75 * moves
+    brake, prior = brake / dispersion[:, None, None], _mix(priors, kernels.shape)
+    aims = (targets + _apply(brake, state.shapes))[..., None]
+    braked = prior @ np.linalg.solve(_plus_identity((information + brake) @ prior), aims)
+    shapes = state.shapes + 0.75 * (braked[..., 0] - state.shapes)
     return state._replace(shapes=shapes, priors=priors, doubts=doubts, dispersion=dispersion)
 
 
-def _trust(distance: np.ndarray, lengths: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Student weights, (n,), so that a few erratic subjects do not set the shape for all.
+def _trust(
+    terms: Terms, noise: float, lengths: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Student weights for the curves and for the noise, so that a few subjects do not set either.
 
     The degrees of freedom come from the distances' excess variance, so Gaussian curves get equal
-    weights. The weights are scaled to leave the total variance as it is.
+    weights. The weights, of shape (n,), are scaled to leave the total variance as it is.
     """
-    distance = np.maximum(distance, 1e-12)
+    distance = np.maximum(terms.distance, 1e-12)
+    total = weights @ distance
+    lengths = lengths * min(total / (weights @ lengths), 1.0)  # exact curves vary in fewer ways
     excess = weights @ ((distance - lengths) ** 2 - 2 * lengths)
-    tails = np.clip(excess / (2 * weights @ (lengths * (lengths + 2.0))), 0, 1 / _LEAST_FREEDOM)
+    tails = min(max(excess, 0) / (2 * weights @ (lengths * (lengths + 2))), 1 / _LEAST_FREEDOM)
     trust = (1 + tails * lengths) / (1 + tails * distance)
-    return trust * (weights @ distance) / (weights @ (trust * distance))
+    trust *= total / (weights @ (trust * distance))
+    # Where distances are mostly noise, quiet subjects gain weight, but their curves are no smaller.
+    signal = distance - noise * terms.noise_seen
+    inflation = max(_ratio(weights @ (trust * signal), weights @ signal), 1.0)
+    return trust / inflation ** (1 - weights @ signal / total), trust
 
 
-def _scoring(factors: np.ndarray, terms: Terms, weights: np.ndarray, trust: np.ndarray) -> _Scoring:
-    n, size = terms.pull.shape
-    pushes = (factors @ terms.precision.reshape(n * size, size).T).reshape(len(factors), n, size)
-    scores = np.vstack([np.ones(n), factors @ terms.pull.T])
-    gains = np.vstack([trust, _apply(pushes, factors)])
-    gradients = (scores * (weights * trust)) @ terms.pull
-    gradients[1:] -= weights @ pushes
-    information = _mix(gains * weights, terms.precision)
-    information[1:] += (pushes.mT * weights) @ pushes
-    squares = trust * scores**2 + 1 - gains  # each score's expected square, given its curve
-    squares[0] = 0.0
-    kurtosis = _ratio(np.square(scores**2) @ weights, 3 * gains**2 @ weights)
+def _scoring(
+    factors: np.ndarray,
+    likelihood: Likelihood,
+    terms: Terms,
+    weights: np.ndarray,
+    trust: np.ndarray,
+) -> _Scoring:
+    (d, size), n, m = factors.shape, len(weights), len(terms.precision)
+    pushes = (factors @ terms.precision.reshape(m * size, size).T).reshape(d, m, size)
+    scores, gains = np.ones((2, 1 + d, n))
+    scores[1:] = factors @ terms.pull.T
+    gains[0], gains[1:] = trust, likelihood.by_curve(_apply(pushes, factors))
+    squares = scores**2
+    # A factor that is too small has large scores, which must not pass for heavy tails.
+    spread = np.maximum(_ratio(squares @ weights, gains @ weights), 1.0)
+    kurtosis = _ratio(squares**2 @ weights, 3 * gains**2 @ weights) / spread**2
     kurtosis[0] = 1.0
-    return _Scoring(gradients, information, _mix(squares * weights, terms.precision), kurtosis)
+    squares = trust * squares + (1 - gains)  # each score's expected square, given its curve
+    squares[0] = 1.0  # the mean has no brake, so its row serves for the total precision
+    totals = _mix(likelihood.by_design(np.concatenate([gains, squares]) * weights), terms.precision)
+    information, brake = totals[: 1 + d], totals[1 + d :]
+    expected, brake[0] = brake[0].copy(), 0.0
+
+    design_weights = likelihood.by_design(weights)
+    gradients = (scores * (weights * trust)) @ terms.pull
+    gradients[1:] -= design_weights @ pushes
+    pushes *= np.sqrt(design_weights)[:, None]
+    information[1:] += pushes.mT @ pushes
+    return _Scoring(gradients, information, brake, kurtosis, expected)
 
 
-def _posterior(
-    priors: np.ndarray, information: np.ndarray, kernels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """``(I + F C)^-1`` and the posterior covariance, for prior C; C itself may be singular."""
-    prior = _mix(priors, kernels)
-    shrinkage = np.linalg.inv(information @ prior + np.eye(prior.shape[-1]))
-    return shrinkage, prior @ shrinkage
+def _plus_identity(matrices: np.ndarray) -> np.ndarray:
+    matrices.reshape(len(matrices), -1)[:, :: matrices.shape[-1] + 1] += 1
+    return matrices
+
+
+def _within(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """`np.clip`, whose checks would cost more than its work on arrays this small."""
+    return np.minimum(np.maximum(values, low), high)
 
 
 def _mix(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:

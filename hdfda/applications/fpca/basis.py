@@ -22,7 +22,7 @@ class Kernels(NamedTuple):
     Attributes
     ----------
     process : ndarray of shape (M', K, K)
-        For the process that every curve has: level, rough, smooth and wavy.
+        For the process that every curve has: the level first, then rough, smooth and wavy.
     shape : ndarray of shape (M, K, K)
         For the priors of the mean and of each factor.
     """

@@ -8,7 +8,7 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.applications.fpca.components import Components
-from hdfda.applications.fpca.model import CurveModel, Posterior
+from hdfda.applications.fpca.model import CurveModel
 from hdfda.applications.fpca.refine import refined_model
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.fpca.scores import METHODS, check_design_integrable, check_each_integrable
@@ -108,32 +108,31 @@ def _fit_variable(
     status = source.status[j]
     if len(model.eigenvalues) and refine:
         resolution = source.widths[j].min() * get_kernel(source.kernel).spread
-        model, noise_method = refined_model(fitted, weights, model, resolution), "likelihood"
+        model, noise_method = refined_model(fitted, weights, model, resolution)
     elif len(model.eigenvalues):
         model, noise_method = textbook_model(fit, j, fitted, model)
     elif status == OK:
         status = NO_COMPONENT
 
-    posterior = model.posterior(sample)
-    scores, observed = posterior.scores, sample.counts > 0
+    (expected, unknown), observed = model.pace(sample), sample.counts > 0
+    scores = expected
     if method == "trapezoid" and status == OK:
         check_design_integrable(sample, name, np.ptp(fit.grid))
         check_each_integrable(sample, name, fit.subjects)
         scores = model.trapezoid_scores(sample)
     if wanted is None and refine and status == OK:
-        wanted = _useful_components(model, posterior, observed)
+        wanted = _useful_components(model, expected[observed], unknown)
     scores = scores[:, : count_components(model.eigenvalues, wanted or _TEXTBOOK_SHARE)].copy()
     return Components(name, fit.subjects, scores, observed, model, method, noise_method, status)
 
 
-def _useful_components(model: CurveModel, posterior: Posterior, observed: np.ndarray) -> int:
+def _useful_components(model: CurveModel, scores: np.ndarray, unknown: float) -> int:
     """The fewest components whose fitted curves predict nearly as well as those of all.
 
     A share of the variance would not do: where subjects differ mostly in level, the last 1% can
     hold all the change over time, and where curves are sparse most of it cannot be scored.
     """
-    gains = np.mean(posterior.scores[observed] ** 2, axis=0)
-    unknown = np.trace(posterior.covariance[observed].mean(axis=0))
-    error = unknown + model.noise_variance * np.ptp(model.grid)
+    gains = np.mean(scores**2, axis=0)
+    error = unknown / len(scores) + model.noise_variance * np.ptp(model.grid)
     losses = np.cumsum(gains[::-1])
     return max(int(np.count_nonzero(losses > _ERROR_ALLOWANCE * error)), 1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdfda.applications.fpca.likelihood import Likelihood, design_labels
 from hdfda.applications.fpca.spikes import SpikeLimits
 from hdfda.arrays import Frozen, chunks
 from hdfda.data.sample import Sample
@@ -67,23 +68,38 @@ class CurveModel(Frozen):
 
     def evidence(self, sample: Sample) -> Evidence:
         """Sum each curve's observations, at a cost linear in their number."""
-        binning = Binning.of(sample.times, self.grid)
-        residuals = self.capped(sample).values - binning.interpolate(self.mean)
-        # With no component there is nothing to score, and a constant has no noise to divide by.
-        weights = np.full(len(sample), 1 / self.noise_variance if len(self.eigenvalues) else 0.0)
-        return Evidence(
-            grams(binning, weights, sample, self.eigenfunctions),
-            binning.sums(weights * residuals, sample.subject, sample.n_subjects)
-            @ self.eigenfunctions.T,
-        )
+        binning, information = self._information(sample)
+        weights = np.full(len(sample), self._precision)
+        return Evidence(grams(binning, weights, sample, self.eigenfunctions), information)
 
     def posterior(self, sample: Sample) -> Posterior:
         """PACE, equation (17) of the paper, in the K x K form that Woodbury's identity gives."""
-        precision, information = self.evidence(sample)
-        roots = np.sqrt(self.eigenvalues)
-        scale = np.outer(roots, roots)  # standardised scores keep tiny eigenvalues harmless
-        covariance = np.linalg.inv(precision * scale + np.eye(len(roots))) * scale
+        binning, information = self._information(sample)
+        # Curves seen at the same times have the same covariance.
+        _, first, design = np.unique(design_labels(sample), return_index=True, return_inverse=True)
+        roots = np.sqrt(self.eigenvalues)  # standardised scores keep tiny eigenvalues harmless
+        basis = self.eigenfunctions * roots[:, None]
+        precision = grams(binning, np.full(len(sample), self._precision), sample, basis, first)
+        covariance = np.linalg.inv(precision + np.eye(len(roots)))
+        covariance *= np.outer(roots, roots)
+        covariance = covariance[design]
         return Posterior((covariance @ information[:, :, None])[:, :, 0], covariance)
+
+    def pace(self, sample: Sample) -> tuple[np.ndarray, float]:
+        """The scores of `posterior`, and the total variance that the curves leave unknown."""
+        size, n_present = len(self.eigenvalues), np.count_nonzero(sample.counts)
+        if not 0 < len(sample) < n_present * size:
+            scores, covariance = self.posterior(sample)
+            return scores, float(np.einsum("ikk->i", covariance) @ (sample.counts > 0))
+        # Curves with fewer points than components are quicker in the T x T form.
+        mean = np.interp(sample.times, self.grid, self.mean)
+        residuals = sample.with_values(self.capped(sample).values - mean)
+        likelihood = Likelihood(residuals, self.grid, self.eigenfunctions)
+        terms = likelihood.terms(np.zeros(size), np.diag(self.eigenvalues), self.noise_variance)
+        scores = np.zeros((sample.n_subjects, size))
+        scores[likelihood.subjects] = terms.pull * self.eigenvalues
+        known = likelihood.by_curve(np.einsum("ikk->ik", terms.precision) @ self.eigenvalues**2)
+        return scores, float(n_present * self.eigenvalues.sum() - known.sum())
 
     def with_uncertainty(self, covariance: np.ndarray) -> np.ndarray:
         """Add the model's own error to conditional covariances of shape (n, K, K).
@@ -113,15 +129,34 @@ class CurveModel(Frozen):
         """The surface that the model implies, of shape (R, R)."""
         return (self.eigenfunctions.T * self.eigenvalues) @ self.eigenfunctions
 
+    @property
+    def _precision(self) -> float:
+        # With no component there is nothing to score, and a constant has no noise to divide by.
+        return 1 / self.noise_variance if len(self.eigenvalues) else 0.0
 
-def grams(binning: Binning, weights: np.ndarray, sample: Sample, basis: np.ndarray) -> np.ndarray:
-    """Each curve's weighted sum of ``b(t) b(t)'``, of shape (n, K, K), for a (K, R) `basis`."""
-    diagonal, band = binning.squares(weights, sample.subject, sample.n_subjects)
+    def _information(self, sample: Sample) -> tuple[Binning, np.ndarray]:
+        binning = Binning.of(sample.times, self.grid)
+        residuals = self.capped(sample).values - binning.interpolate(self.mean)
+        sums = binning.sums(self._precision * residuals, sample.subject, sample.n_subjects)
+        return binning, sums @ self.eigenfunctions.T
+
+
+def grams(
+    binning: Binning,
+    weights: np.ndarray,
+    sample: Sample,
+    basis: np.ndarray,
+    subjects: np.ndarray | slice = slice(None),
+) -> np.ndarray:
+    """The weighted sum of ``b(t) b(t)'`` for each of `subjects`, (n, K, K); `basis` is (K, R)."""
+    diagonal, band = (
+        x[subjects] for x in binning.squares(weights, sample.subject, sample.n_subjects)
+    )
     size = len(basis)
     on_node = np.einsum("kr,lr->rkl", basis, basis).reshape(basis.shape[1], size * size)
     between = np.einsum("kr,lr->rkl", basis[:, :-1], basis[:, 1:])
     between = (between + between.mT).reshape(basis.shape[1] - 1, size * size)
-    return (diagonal @ on_node + band @ between).reshape(sample.n_subjects, size, size)
+    return (diagonal @ on_node + band @ between).reshape(len(diagonal), size, size)
 
 
 def quadratic_forms(matrices: np.ndarray, which: np.ndarray, vectors: np.ndarray) -> np.ndarray:

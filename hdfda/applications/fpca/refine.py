@@ -8,7 +8,7 @@ marginal likelihood too, so a factor that is not needed shrinks to nothing.
 
 import numpy as np
 
-from hdfda.applications.fpca.ascent import State, step
+from hdfda.applications.fpca.ascent import LEAST_NOISE, State, step, without_shrinkage
 from hdfda.applications.fpca.basis import Basis, Kernels, choose_basis
 from hdfda.applications.fpca.likelihood import Likelihood
 from hdfda.applications.fpca.model import CurveModel, eigenpairs
@@ -26,8 +26,11 @@ _ENOUGH_SUBJECTS = 400
 
 def refined_model(
     sample: Sample, subject_weights: np.ndarray, start: CurveModel, resolution: float
-) -> CurveModel:
-    """Go on from the smoothed model `start`; `resolution` is the spread of its kernel."""
+) -> tuple[CurveModel, str]:
+    """Go on from the smoothed model `start`, and say how the noise variance was found.
+
+    `resolution` is the spread of the smoother's kernel.
+    """
     grid, limits = start.grid, SpikeLimits.of(sample)
     if limits is not None:
         sample = limits.cap(sample)
@@ -39,26 +42,25 @@ def refined_model(
     unit = np.sqrt(min(start.noise_variance, np.mean(values**2))) or np.sqrt(start.noise_variance)
 
     present = sample.counts > 0
-    weights = subject_weights[present] / subject_weights[present].mean()
-    design = binning.interpolate(basis.functions).T
+    weights = subject_weights / subject_weights[present].mean()
     kernels = basis.kernels(np.quantile(sample.gaps, 0.1))
     # As many factors as there are visit times would leave nothing to tell the noise by.
     n_factors = min(4 + len(basis.places) // 8, len(np.unique(sample.times)) - 1)
     state = _initial(start, basis, kernels, n_factors, offset, unit)
-    lengths = sample.counts[present]
-    for stride, n_steps in _stages(lengths):
-        chosen = np.arange(len(lengths)) % stride == 0
-        rows = np.repeat(chosen, lengths)
-        likelihood = Likelihood(lengths[chosen], design[rows], values[rows] / unit)
+    for stride, n_steps in _stages(sample.counts):
+        chosen = (np.cumsum(present) - 1) % stride == 0
+        curves = sample.with_values(values / unit).where(chosen[sample.subject])
+        likelihood = Likelihood(curves, grid, basis.functions)
         for _ in range(n_steps):
-            state = step(state, likelihood, weights[chosen], kernels)
+            state = step(state, likelihood, weights[likelihood.subjects], kernels)
+    state = without_shrinkage(state, likelihood, weights[likelihood.subjects], kernels)
 
     functions = unit * basis.functions
     eigenvalues, eigenfunctions = eigenpairs(
         functions.T @ state.covariance(kernels) @ functions, grid
     )
     to_scores = eigenfunctions * trapezoid_weights(grid) @ functions.T
-    return CurveModel(
+    model = CurveModel(
         grid,
         offset + state.shapes[0] @ functions,
         eigenvalues,
@@ -67,6 +69,7 @@ def refined_model(
         uncertainty=to_scores @ state.doubts.sum(axis=0) @ to_scores.T,
         spike_limits=limits,
     )
+    return model, "likelihood" if state.noise > LEAST_NOISE else "likelihood, at its lower limit"
 
 
 def _stages(lengths: np.ndarray) -> list[tuple[int, int]]:

@@ -78,7 +78,7 @@ def score_curves(
 
 def scores_by(method: str, model: CurveModel, sample: Sample) -> np.ndarray:
     """Scores of all the model's components, of shape (n, K). An absent curve gets zeros."""
-    return model.posterior(sample).scores if method == "pace" else model.trapezoid_scores(sample)
+    return model.pace(sample)[0] if method == "pace" else model.trapezoid_scores(sample)
 
 
 def check_each_integrable(sample: Sample, name: Hashable, subjects: pd.Index) -> None:
