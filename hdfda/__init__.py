@@ -4,6 +4,8 @@ Data flow one way: a table becomes `Curves`, `smooth` estimates their means and 
 surfaces, and an application such as `fpca` takes that result.
 """
 
+from typing import TYPE_CHECKING
+
 from hdfda import solvers
 from hdfda.applications.fpca.components import Components
 from hdfda.applications.fpca.fit import fpca
@@ -31,6 +33,7 @@ from hdfda.errors import (
 )
 from hdfda.interop.r_export import to_rds
 from hdfda.interop.saving import load, save
+from hdfda.interop.scikit_fda import from_skfda
 from hdfda.simulation.design import Simulation, simulate
 from hdfda.simulation.graphs import GraphSimulation, simulate_graph
 from hdfda.simulation.plan_result import Plan
@@ -44,6 +47,9 @@ from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.regimes import regime
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.smooth import smooth
+
+if TYPE_CHECKING:
+    from hdfda.interop.transformer import FPCATransformer as FPCATransformer
 
 __version__ = "0.1.0"
 
@@ -74,6 +80,7 @@ __all__ = [
     "datasets",
     "discriminant",
     "fpca",
+    "from_skfda",
     "graphical_lasso",
     "graphical_lasso_path",
     "load",
@@ -97,3 +104,12 @@ __all__ = [
     "threshold",
     "to_rds",
 ]
+
+
+def __getattr__(name: str) -> type:
+    """Import the transformer on use, since scikit-learn is slow to import and optional."""
+    if name != "FPCATransformer":
+        raise AttributeError(f"module 'hdfda' has no attribute {name!r}")
+    from hdfda.interop.transformer import FPCATransformer
+
+    return FPCATransformer
