@@ -3,15 +3,19 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda.arrays import Frozen
+from hdfda import plotting
+from hdfda.data.result import Result
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, TooLargeError, check_choice
 from hdfda.solvers import blocks, conic
 from hdfda.solvers.dual import solve_dual
 from hdfda.solvers.problem import Problem
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SOLVERS = ("auto", "dual", "cvxpy")
 TOLERANCE = 1e-9
@@ -21,7 +25,7 @@ _LEAST_EIGENVALUE = 1e-13  # of a diagonal block, over its largest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphicalSolution(Frozen):
+class GraphicalSolution(Result):
     """A solution of the group graphical lasso, with the proof of its accuracy.
 
     Attributes
@@ -49,6 +53,11 @@ class GraphicalSolution(Frozen):
     converged: bool
     iterations: int
     solver: str
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the precision matrix, as a heat map."""
+        rows = range(len(self.precision))
+        return plotting.heat_map(ax, self.precision, rows, "solution", "precision", axis="entry")
 
     def __repr__(self) -> str:
         return (

@@ -3,21 +3,25 @@
 import numbers
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda.arrays import Frozen
+from hdfda import plotting
+from hdfda.data.result import Result
 from hdfda.errors import HdfdaError, HdfdaWarning
 from hdfda.solvers import blocks
 from hdfda.solvers.least_squares import LeastSquares
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 TOLERANCE = 1e-9
 MAX_ITERATIONS = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionSolution(Frozen):
+class RegressionSolution(Result):
     """A solution of the group lasso.
 
     Attributes
@@ -32,6 +36,11 @@ class RegressionSolution(Frozen):
     coefficients: np.ndarray
     duality_gap: float
     converged: bool
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the coefficients."""
+        ax = plotting.panel(ax, "solution", "column of X", "coefficient")
+        return plotting.stems(ax, self.coefficients)
 
     def __repr__(self) -> str:
         return (

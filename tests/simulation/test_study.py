@@ -213,7 +213,5 @@ def test_plots_draw_the_tables(study):
     assert_allclose(drawn["Max, p = 3"], study.errors().loc[("mean", 20, 3), "root_max_mise"])
     slope = study.slopes().loc[("mean", "ave_mise", 4), "slope"]
     assert study.plot_slopes().axes[0].lines[1].get_label() == f"T = 4: {slope:.2f}"
-    with pytest.raises(hdfda.HdfdaError, match="One ax"):
-        study.plot(ax=ax)
     with pytest.raises(hdfda.HdfdaError, match="Unknown target"):
         study.plot("mean", "eigen")

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import Frozen
 from hdfda.data.labels import position
+from hdfda.smoothing.surfaces import Surfaces
 
 SCALAR, FUNCTIONAL = "scalar", "functional"
 KINDS = (SCALAR, FUNCTIONAL)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CommonComponent(Frozen):
+class CommonComponent(Surfaces):
     """What r factors make of the curves: the sum of each factor times a variable's loading on it.
 
     ``common[j, k]`` is its covariance surface for the variables labelled j and k.

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from hdfda.arrays import Frozen, check_size
+from hdfda.applications.fpca.model import eigenpairs
+from hdfda.arrays import check_size
 from hdfda.data.labels import position
 from hdfda.errors import TooLargeError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
+from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import Tile, walk_pairs
 
 _SHARE = 0.999  # of a variable's variance, which its basis must hold
@@ -19,7 +21,7 @@ _MOST_COEFFICIENTS = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DefiniteCovariance(Frozen):
+class DefiniteCovariance(Surfaces):
     """Surfaces that together are a valid covariance; ``[j, k]`` takes one by its labels.
 
     Attributes
@@ -71,14 +73,6 @@ class DefiniteCovariance(Frozen):
             f"DefiniteCovariance: {p} x {p} surfaces, corrected by {self.change:.1%}; "
             "take one with [j, k]"
         )
-
-
-def eigenpairs(surface: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The positive eigenvalues, largest first, and their eigenfunctions, of shape (d, R)."""
-    root = np.sqrt(trapezoid_weights(grid))
-    values, vectors = np.linalg.eigh(root[:, None] * surface * root)
-    positive = np.flatnonzero(values > 1e-12 * abs(values).max())[::-1]
-    return values[positive], vectors[:, positive].T / root
 
 
 def nearest_definite(

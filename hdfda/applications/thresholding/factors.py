@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from hdfda.applications.fpca.model import CurveModel
+from hdfda.applications.fpca.model import CurveModel, eigenpairs
 from hdfda.applications.thresholding.bilinear import Bilinear, CurveTable, fit_bilinear
 from hdfda.applications.thresholding.common import FUNCTIONAL, KINDS, SCALAR, CommonComponent
-from hdfda.applications.thresholding.definite import eigenpairs
 from hdfda.applications.thresholding.spectra import MOST_AUTOMATIC, choose_model
 from hdfda.arrays import check_size
 from hdfda.errors import DataError, HdfdaError, check_choice
