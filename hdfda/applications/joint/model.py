@@ -71,10 +71,13 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
 
     def finish(j: int) -> tuple[Borrowed, np.ndarray]:
         borrowed, own, spread = _borrow(models[j], samples[j], added.get(j))
-        return borrowed, np.tensordot(shares, own - spread @ borrowed.reductions @ spread.mT, 1)
+        gained = np.tensordot(
+            shares[:, None, None] * spread @ borrowed.reductions, spread, ([0, 2], [0, 2])
+        )
+        return borrowed, np.tensordot(shares, own, 1) - gained
 
     borrowed, within = zip(*parallel.run(finish, range(len(models)), "Scoring"), strict=True)
-    stacked = np.hstack([own.scores for own in borrowed])
+    stacked = np.hstack(list(map(_plausible, borrowed, models, samples)))
     rows = (stacked - shares @ stacked) * np.sqrt(shares)[:, None]
     parts = [block_diagonal(within).tocoo(), *between]
     values, places = (
@@ -109,6 +112,22 @@ def curve_weights(fit: Smoothed) -> np.ndarray:
     weights = fit.covariance.source.weights.T
     totals = weights.sum(axis=0)
     return weights * np.count_nonzero(weights, axis=0) / np.where(totals > 0, totals, 1)
+
+
+def _plausible(borrowed: Borrowed, model: CurveModel, sample: Sample) -> np.ndarray:
+    """The scores, with those of curves that hold absurd values cut to the largest other's length.
+
+    The variable's own model, and so its weight, was fitted without such values. Left as they are,
+    one subject's would make a leading component.
+    """
+    if model.spike_limits is None:
+        return borrowed.scores
+    absurd = sample.subject[model.spike_limits.is_absurd(model.capped(sample).values)]
+    lengths = np.linalg.norm(borrowed.scores, axis=1, keepdims=True)
+    longest = np.delete(lengths, absurd).max(initial=np.sqrt(model.eigenvalues.sum()))
+    return borrowed.scores * np.divide(
+        longest, lengths, np.ones_like(lengths), where=lengths > longest
+    )
 
 
 def _by_variable(group: Group, added: Conditioned) -> dict[int, _Added]:

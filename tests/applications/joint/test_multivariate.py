@@ -284,3 +284,13 @@ def test_the_first_component_of_pbcseq_is_the_severity_of_the_disease(pbcseq_pca
     assert levels["bili"] * levels["protime"] > 0 > levels["bili"] * levels["albumin"]
     status = pd.read_csv(shared_file("pbcseq_subjects.csv"), index_col="subject")["status"]
     assert abs(result.transform()["pc1"].corr(status == 2)) > 0.5
+
+
+def test_one_subjects_absurd_values_do_not_make_a_component():
+    table = hdfda.simulate(150, 6, 8, seed=2, shared_times=True).curves.to_long()
+    clean = hdfda.multivariate_fpca(hdfda.smooth(hdfda.Curves.from_long(table)))
+    rows = table.query("subject == 3 and variable == 0").index
+    table.loc[rows[:5], "value"] = 300.0
+    spoilt = hdfda.multivariate_fpca(hdfda.smooth(hdfda.Curves.from_long(table)))
+    assert_allclose(spoilt.eigenvalues[:2], clean.eigenvalues[:2], rtol=0.1)
+    assert spoilt.variances[0] < 1.5 * clean.variances[0]
