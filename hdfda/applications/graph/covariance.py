@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from scipy import sparse
 from hdfda import parallel
 from hdfda.applications.fpca.components import Components
 from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.graph.shared_errors import shared_error_products
+from hdfda.applications.graph.shared_errors import Visits, respond
 from hdfda.applications.queries import samples_for
 from hdfda.arrays import check_size
 from hdfda.solvers import blocks
@@ -63,14 +64,20 @@ class Scores:
         )
         kept = [own for own in pca if own.n_components]
         samples = [own for own, size in zip(samples_for(pca.fit, None), sizes, strict=True) if size]
-        covariances = parallel.run(
-            lambda j: kept[j].model.posterior(samples[j]).covariance, range(len(kept)), "Scores"
-        )
-        values, scales, errors = zip(*map(_scaled, kept, covariances), strict=True)
+        visits = None if pca.fit.covariance.source.same_visit == "keep" else Visits.of(samples)
+
+        def prepare(j: int) -> tuple[Any, ...]:
+            # The covariances are far larger than anything that is kept of them.
+            covariance = kept[j].model.posterior(samples[j]).covariance
+            response = visits and respond(
+                kept[j], samples[j], covariance, visits.numbers[j], visits.probes
+            )
+            return *_scaled(kept[j], covariance), response
+
+        prepared = parallel.run(prepare, range(len(kept)), "Scores")
+        values, scales, errors, responses = zip(*prepared, strict=True)
         observed = np.column_stack([own.observed for own in pca]) * (sizes > 0) * 1.0
-        shared = None
-        if pca.fit.covariance.source.same_visit != "keep":
-            shared = shared_error_products(kept, samples, covariances)
+        shared = visits.products(responses) if visits else None
         if shared is not None:
             shared *= np.outer(scale := np.concatenate(scales), scale)
             shared /= blocks.spread(np.maximum(observed.T @ observed, 1), sizes)
