@@ -24,9 +24,10 @@ def run_draws(settings: StudySettings, folder: Path) -> pd.DataFrame:
     _claim(folder, settings)
     draws = [(r, T) for r in range(1, settings.replications + 1) for T in settings.all_T]
     missing = [draw for draw in draws if not _path(folder, *draw).exists()]
-    parallel.run(partial(_simulate, settings, folder), missing, "Draws")
-    tables = [pd.read_csv(_path(folder, *draw)) for draw in draws]
-    return pd.concat(tables, ignore_index=True)
+    tables = parallel.stream(partial(_simulate, settings), missing, "Draws")
+    for table, draw in zip(tables, missing, strict=True):  # a worker may not share this disk
+        _write(_path(folder, *draw), table.to_csv(index=False))
+    return pd.concat([pd.read_csv(_path(folder, *draw)) for draw in draws], ignore_index=True)
 
 
 def finished_replications(settings: StudySettings, folder: Path) -> int:
@@ -37,15 +38,11 @@ def finished_replications(settings: StudySettings, folder: Path) -> int:
     return count
 
 
-def _simulate(settings: StudySettings, folder: Path, draw: tuple[int, int]) -> None:
-    from joblib import parallel_config
-
+def _simulate(settings: StudySettings, draw: tuple[int, int]) -> pd.DataFrame:
     start = time.thread_time()
-    with parallel_config(n_jobs=1):  # the draws already fill the cores
-        table = measure_draw(settings, *draw)
-    table = table.assign(replication=draw[0], T=draw[1])
-    table["seconds"] = (time.thread_time() - start) / len(table)
-    _write(_path(folder, *draw), table.to_csv(index=False))
+    table = measure_draw(settings, *draw)
+    seconds = (time.thread_time() - start) / len(table)
+    return table.assign(replication=draw[0], T=draw[1], seconds=seconds)
 
 
 def _claim(folder: Path, settings: StudySettings) -> None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 RATED = ("ave_mise", "max_mise", "ave_sup", "max_sup", "ave_eigen", "max_eigen")
 
@@ -25,6 +24,7 @@ def fit_slope(points: pd.DataFrame) -> pd.Series:
 
     The points of one replication come from one draw, so the error is clustered by replication.
     """
+    from scipy import special
     from statsmodels.regression.linear_model import OLS
 
     design = np.column_stack([np.ones(len(points)), points["x"]])
