@@ -92,8 +92,8 @@ def array_rows(values: Any, times: Any, subjects: Any, variables: Any) -> Rows:
             f"times of shape ({n_times},), ({n}, {n_times}) or {values.shape}."
         )
     times = np.broadcast_to(times[:, None] if times.ndim == 2 else times, values.shape)
-    subject_rank, subjects = _ranked(subjects, n, "subjects")
-    variable_rank, variables = _ranked(variables, p, "variables")
+    subject_rank, subjects = ranked(subjects, n, "subjects")
+    variable_rank, variables = ranked(variables, p, "variables")
     seen = ~np.isnan(values)
     subject, variable, _ = np.nonzero(seen)
     return Rows(
@@ -114,8 +114,8 @@ def list_rows(Ly: Any, Lt: Any, subjects: Any) -> Rows:
             "same variables, at least one."
         )
     n = len(next(iter(Ly.values())))
-    subject_rank, subjects = _ranked(subjects, n, "subjects")
-    variable_rank, variables = _ranked(Ly, len(Ly), "variables")
+    subject_rank, subjects = ranked(subjects, n, "subjects")
+    variable_rank, variables = ranked(Ly, len(Ly), "variables")
     all_times, all_values = [np.empty(0)], [np.empty(0)]
     for name in Ly:
         if not len(Ly[name]) == len(Lt[name]) == n:
@@ -198,11 +198,11 @@ def _encode(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
             "belongs to no curve. Fill it in, or remove the row."
         )
     rank = np.zeros(len(used), dtype=np.int32)
-    rank[used], labels = _ranked(labels, len(labels), str(column.name))
+    rank[used], labels = ranked(labels, len(labels), str(column.name))
     return rank.take(codes), labels
 
 
-def _ranked(labels: Any, count: int, kind: str) -> tuple[np.ndarray, pd.Index]:
+def ranked(labels: Any, count: int, kind: str) -> tuple[np.ndarray, pd.Index]:
     """Where each label goes in natural order, and the sorted labels; 0, 1, ... by default."""
     labels = as_labels(range(count) if labels is None else labels)
     if len(labels) != count or labels.has_duplicates or labels.hasnans:

@@ -1,7 +1,7 @@
-"""R's serialised objects, to and from plain arrays and lists.
+"""R's serialised objects, as plain arrays and lists.
 
-rdata parses and writes the format. Its own conversion is not used for reading: it merges list
-entries that share a name, and fails on a workspace that holds a function.
+rdata parses the format. Its own conversion is not used: it merges list entries that share a name,
+and fails on a workspace that holds a function.
 """
 
 import warnings
@@ -74,25 +74,6 @@ def unserialize(content: bytes) -> RValue:
     # Unmarked text is in the writer's encoding. That of the "C" locale is in practice UTF-8.
     native = parsed.extra.encoding
     return _decode(parsed.object, "utf-8" if native in (None, "ANSI_X3.4-1968") else str(native))
-
-
-def serialize(value: Any) -> bytes:
-    """Encode `value` as R's ``serialize`` does, which is an .rds file without compression.
-
-    It may be None, a number, a string, an array, an RValue, or a list or a dict of these.
-    """
-    from rdata.conversion import convert_python_to_r_data
-    from rdata.unparser import unparse_data
-
-    return unparse_data(convert_python_to_r_data(value, constructor_dict={RValue: _encode}))
-
-
-def _encode(value: RValue, converter: Any) -> Any:
-    node = converter.convert_to_r_object(value.values)
-    if value.attributes:
-        node.attributes = converter.convert_to_r_attributes(value.attributes)
-        node.info.attributes, node.info.object = True, "class" in value.attributes
-    return node
 
 
 def _decode(node: Any, encoding: str) -> RValue:

@@ -44,12 +44,12 @@ def from_skfda(data: Any, subjects: Any = None, variables: Any = None) -> Curves
             for key, part in data.items()
             for k, name in enumerate(part.coordinate_names)
         ]
-    subject_rank, subjects = layouts._ranked(
+    subject_rank, subjects = layouts.ranked(
         _distinct(parts[0].sample_names) if subjects is None else subjects,
         len(parts[0]),
         "subjects",
     )
-    variable_rank, variables = layouts._ranked(
+    variable_rank, variables = layouts.ranked(
         _distinct(names) if variables is None else variables, len(names), "variables"
     )
     columns = [(subject, times, own) for subject, times, values in each for own in values.T]

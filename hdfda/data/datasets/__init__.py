@@ -8,7 +8,8 @@ from hdfda.data.curves import Curves
 from hdfda.data.files import read
 from hdfda.errors import check_choice
 
-NAMES = ("pbcseq", "tcell")
+TIME_UNITS = {"pbcseq": "days", "tcell": "hours"}
+NAMES = tuple(TIME_UNITS)
 
 
 def pbcseq() -> Curves:
@@ -17,7 +18,7 @@ def pbcseq() -> Curves:
     Time is days since enrolment. A curve has 1 to 16 points, and follow-up ends at death or
     transplant. From Murtaugh et al. (1994), through the R package survival (LGPL >= 2).
     """
-    return read(path("pbcseq"))
+    return read(path("pbcseq"), time_unit=TIME_UNITS["pbcseq"])
 
 
 def tcell() -> Curves:
@@ -25,7 +26,7 @@ def tcell() -> Curves:
 
     From Rangel et al. (2004), through the R package longitudinal (GPL >= 3).
     """
-    return read(path("tcell"))
+    return read(path("tcell"), time_unit=TIME_UNITS["tcell"])
 
 
 def subjects(name: str) -> pd.DataFrame:
