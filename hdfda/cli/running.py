@@ -12,14 +12,25 @@ from hdfda.errors import HdfdaError, HdfdaWarning
 ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
 
+# matplotlib warns of each letter in each figure.
+_NO_GLYPH = (
+    "The plots' font lacks some letters of the labels. Name one that has them as font.family in "
+    "a matplotlibrc file."
+)
+
 
 def run_command(program: str, command: Callable[[], int | None]) -> int:
     """Call `command`, print its warnings and any error on one line each, and return a status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
 
+    shown = set()
+
     def show(message: Warning | str, *_: object, **__: object) -> None:
-        print(f"{program}: warning: {message}", file=sys.stderr)
+        text = _NO_GLYPH if "missing from font" in str(message) else str(message)
+        if text not in shown:
+            shown.add(text)
+            print(f"{program}: warning: {text}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.showwarning = show

@@ -61,7 +61,7 @@ def components_section(pca: FPCA, n_components: float | None, hide_subjects: boo
         "cards": charts,
         "shown": shown,
         "followed": followed_share(fit.curves, 0.75),
-        "table": variables,
+        "summary": variables,
         "changes": mean_changes(fit.curves, tables["mean_bands"]),
         "spikes": spikes["variable"].value_counts(),
         "n_components": n_components,

@@ -23,7 +23,7 @@ def data_section(curves: Curves) -> Section:
     option = shlex.join(["--log", *map(str, dict.fromkeys([*curves.history.logged, *names]))])
     values = {
         "points": (points.min(), np.median(points), points.max()),
-        "ends": np.round(curves.domain, 2 - math.floor(math.log10(np.ptp(curves.domain) or 1))),
+        "ends": np.round(curves.domain, 3 - math.floor(math.log10(np.ptp(curves.domain) or 1))),
         "absent": counts.size - points.size,
         "distinct_times": len(np.unique(curves.times)),
         "by_time": histogram(curves.times, np.histogram_bin_edges(curves.times, _BARS)),

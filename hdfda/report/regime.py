@@ -16,7 +16,7 @@ def regime_section(table: pd.DataFrame) -> Section:
     for target, own in counts.items():
         lines.append(f"  {target}: " + "; ".join(f"{k:,} {name}" for name, k in own.items()))
     lines.append(indent(CALIBRATION, "  "))
-    values = {"table": table, "counts": counts, "cutoffs": CUTOFFS, "calibration": CALIBRATION}
+    values = {"regimes": table, "counts": counts, "cutoffs": CUTOFFS, "calibration": CALIBRATION}
     chapter = Chapter("regime", "Regime", "regime", values)
     return Section("\n".join(lines), {"regimes": table}, chapter=chapter)
 

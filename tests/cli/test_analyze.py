@@ -108,3 +108,10 @@ def test_an_edited_script_stops_the_next_run_before_any_fit(data, capsys):
     (out / "reproduce.py").write_text("mine")
     assert analyze(data, out, "--mean-bandwidth", "nonsense") == 2
     assert "'reproduce.py'" in capsys.readouterr().err
+
+
+def test_letters_that_the_font_lacks_give_one_warning(data, capsys):
+    ragged_table(variables=["血糖", "体温"]).to_csv(data, index=False)
+    assert analyze(data, data.parent / "out") == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "font.family" in line
