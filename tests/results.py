@@ -53,11 +53,12 @@ def sample_results(curves):
     """A small instance of every stored kind."""
     pca = hdfda.fpca(hdfda.smooth(curves, grid=7))
     results = {name: analyse(pca) for name, analyse in ANALYSES.items()}
-    covariance = results["threshold"].covariance
+    covariance, span = results["threshold"].covariance, np.ptp(curves.domain)
     settings = hdfda.StudySettings(
         n=[10, 12, 14], p=[2], T=[2], extra_T=[], reference_n=10, replications=2
     )
     return results | {
+        "binned fpca": hdfda.fpca(hdfda.smooth(curves, span / 4, span / 3, grid=7, bins=21)),
         "thresholded covariance": covariance,
         "definite covariance": covariance.positive_semidefinite(),
         "graphical solution": hdfda.solvers.group_graphical_lasso(np.eye(2), [1, 1], 0.1),

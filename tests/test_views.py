@@ -100,6 +100,19 @@ def test_the_time_axis_has_the_unit_that_its_numbers_are_in(column, options, lab
     assert hdfda.Curves.from_wide(table, time=column).time_label == column
 
 
+def test_a_summary_says_that_times_were_binned(results):
+    assert "binned on 21 points" in repr(results["binned fpca"].fit)
+    assert "binned" not in repr(results["smooth"])
+
+
+def test_pairs_are_counted_alike_in_chunks(pbcseq, monkeypatch):
+    monkeypatch.setattr("hdfda.smoothing.covariance._ROWS_AT_ONCE", 3)
+    covariance, everything = hdfda.smooth(pbcseq, "theory", "theory").covariance, np.arange(7)
+    counts, drop = covariance.source.pairs(everything, everything)
+    assert_array_equal(covariance.counts, counts, strict=True)
+    assert_array_equal(covariance.drops_same_visit, drop & ~np.eye(7, dtype=bool))
+
+
 def test_views_stay_short_with_many_variables():
     curves = hdfda.Curves.from_array(np.arange(20_000.0).reshape(2, 5000, 2), [0, 1])
     assert len(repr(curves)) < 500

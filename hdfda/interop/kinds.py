@@ -6,7 +6,7 @@ its fields changes the format: see docs/saving.md.
 
 import pkgutil
 
-VERSION = 1
+VERSION = 2
 
 KINDS = {
     "curves": "data.curves:Curves",

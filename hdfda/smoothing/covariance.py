@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import check_pair_table, check_size, read_only
+from hdfda.arrays import check_pair_table, check_size, chunks, read_only
 from hdfda.data.labels import position
 from hdfda.data.result import Derived
 from hdfda.errors import HdfdaError
@@ -17,6 +17,8 @@ from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.status import CONSTANT, OK
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import pair_surface, reduce_pairs
+
+_ROWS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,8 +62,8 @@ class Covariance(Derived, Surfaces):
     def norms(self) -> np.ndarray:
         """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
         weights = trapezoid_weights(self.grid)
-        return np.sqrt(
-            reduce_pairs(self.source, lambda tile: np.square(tile.surfaces) @ weights @ weights)
+        return reduce_pairs(
+            self.source, lambda tile: np.sqrt(np.square(tile.surfaces) @ weights @ weights)
         )
 
     def project(self, basis: Any) -> np.ndarray:
@@ -119,9 +121,11 @@ class Covariance(Derived, Surfaces):
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        check_pair_table(len(self.variables))
-        everything = np.arange(len(self.variables))
-        counts, drop = self.source.pairs(everything, everything)
+        p = len(self.variables)
+        check_pair_table(p)
+        everything, counts, drop = np.arange(p), np.empty((p, p), int), np.empty((p, p), bool)
+        for rows in chunks(p, _ROWS_AT_ONCE):
+            counts[rows], drop[rows] = self.source.pairs(everything[rows], everything)
         np.fill_diagonal(drop, False)
         return read_only(counts), read_only(drop)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
-from hdfda.data.result import OnGrid, value_range
+from hdfda.data.result import OnGrid, counted, value_range
 from hdfda.errors import check_level
 from hdfda.smoothing.bands import band_offsets
 from hdfda.smoothing.covariance import Covariance
@@ -178,4 +178,6 @@ class Smoothed(OnGrid):
             f"  covariance bandwidth ({self.covariance_rule}): "
             f"{value_range(self.covariance_bandwidth)}",
         ]
+        if (bins := self.covariance.source.bins) is not None:
+            lines[1] += f", times binned on {counted(len(bins), 'point')}"
         return "\n".join(lines + set_aside_lines(self.variables, self.covariance.source.status))

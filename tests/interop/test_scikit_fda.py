@@ -9,8 +9,7 @@ from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import hdfda
-from hdfda.interop.scikit_fda import from_skfda
-from hdfda.interop.transformer import FPCATransformer
+from hdfda import FPCATransformer, from_skfda
 
 skfda = pytest.importorskip("skfda", reason="scikit-fda is not installed")
 

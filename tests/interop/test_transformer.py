@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import hdfda
-from hdfda.interop.transformer import FPCATransformer
+from hdfda import FPCATransformer
 
 QUICK = {"mean_bandwidth": "theory", "covariance_bandwidth": "theory", "refine": False}
 

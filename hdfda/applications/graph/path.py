@@ -65,9 +65,8 @@ class GraphPath(Derived, Sequence[Graph]):
         """Draw the strength of the leading edges against the penalty."""
         edges, graphs = self.edges().head(200), sorted(self, key=lambda graph: graph.penalty)
         pairs = tuple(self.variables.get_indexer(edges[f"variable_{end}"]) for end in (1, 2))
-        names = [
-            f"{shortened(j)} - {shortened(k)}" for j, k in edges.iloc[:, :2].itertuples(index=False)
-        ]
+        ends = edges.iloc[:, :2].itertuples(index=False)
+        names = [" - ".join(shortened(self.label(end)) for end in pair) for pair in ends]
         strengths = np.array([graph.strength[pairs] for graph in graphs])
         return strength_lines(ax, np.sort(self.penalties), strengths.T, names)
 

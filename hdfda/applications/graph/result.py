@@ -1,6 +1,6 @@
 """A fitted network of variables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from hdfda.applications.graph.strength import partial_association
 from hdfda.arrays import read_only
+from hdfda.data.history import History
 from hdfda.data.result import Result, counted
 from hdfda.plotting.network import network
 from hdfda.smoothing.status import CONSTANT, OK, set_aside_lines
@@ -56,6 +57,8 @@ class Graph(Result):
         For the rule "stability", the share of subsamples that had each edge.
     solver, objective, duality_gap, converged
         As `hdfda.solvers.group_graphical_lasso` reports them.
+    history : History
+        That of the curves, which names the variables on the log scale.
     """
 
     subjects: pd.Index
@@ -78,6 +81,7 @@ class Graph(Result):
     objective: float
     duality_gap: float
     converged: bool
+    history: History = field(default_factory=History)
 
     @property
     def n_edges(self) -> int:
@@ -142,7 +146,11 @@ class Graph(Result):
         title = f"edges: {self.n_edges:,}" + ("" if self.converged else " (not converged)")
         if count := self._unknown_pairs():
             title += f"; pairs not estimable: {count:,}"
-        return network(ax, title, list(map(str, self.variables)), self.strength, notes)
+        return network(ax, title, list(map(self.label, self.variables)), self.strength, notes)
+
+    @property
+    def _history(self) -> History:  # type: ignore[override]
+        return self.history
 
     def _overview(self) -> pd.DataFrame:
         return self.edges()

@@ -44,12 +44,12 @@ class ThresholdedCovariance(OnGrid, Surfaces):
         """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
         weights = trapezoid_weights(self.grid)
 
-        def squared_norms(tile: Tile) -> np.ndarray:
+        def of_tile(tile: Tile) -> np.ndarray:
             shrinkage = self.shrinkage[np.ix_(tile.rows, tile.columns)][:, :, None, None]
             common = self.roots[tile.rows, None].mT @ self.roots[tile.columns]
-            return np.square(shrinkage * tile.surfaces + common) @ weights @ weights
+            return np.sqrt(np.square(shrinkage * tile.surfaces + common) @ weights @ weights)
 
-        return np.sqrt(reduce_pairs(self.smoothed.source, squared_norms))
+        return reduce_pairs(self.smoothed.source, of_tile)
 
     def to_array(self) -> np.ndarray:
         """Every surface, of shape (p, p, R, R)."""
@@ -66,8 +66,7 @@ class ThresholdedCovariance(OnGrid, Surfaces):
         gives small surfaces to dropped pairs that a chain of kept ones joins.
         """
         definite = nearest_definite(self.smoothed.source, self.shrinkage, self.roots)
-        OnGrid.labelled_like(definite, self)
-        return definite
+        return definite.labelled_like(self)
 
     def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
         status = self.smoothed.status(j, k)

@@ -67,7 +67,7 @@ class Thresholded(OnGrid):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.common:
-            OnGrid.labelled_like(self.common, self)
+            self.common.labelled_like(self)
 
     @property
     def n_factors(self) -> int:
