@@ -1,5 +1,6 @@
 """The model of one variable's curves, and what a subject's observations say under it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from hdfda.arrays import Frozen, chunks
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.grid import trapezoid_weights
+
+_CACHED_ENTRIES = 2**19  # of the K x K matrices of the subjects that are scored at once
 
 
 class Evidence(NamedTuple):
@@ -87,19 +90,9 @@ class CurveModel(Frozen):
 
     def pace(self, sample: Sample) -> tuple[np.ndarray, float]:
         """The scores of `posterior`, and the total variance that the curves leave unknown."""
-        size, n_present = len(self.eigenvalues), np.count_nonzero(sample.counts)
-        if not 0 < len(sample) < n_present * size:
-            scores, covariance = self.posterior(sample)
-            return scores, float(np.einsum("ikk->i", covariance) @ (sample.counts > 0))
-        # Curves with fewer points than components are quicker in the T x T form.
-        mean = np.interp(sample.times, self.grid, self.mean)
-        residuals = sample.with_values(self.capped(sample).values - mean)
-        likelihood = Likelihood(residuals, self.grid, self.eigenfunctions)
-        terms = likelihood.terms(np.zeros(size), np.diag(self.eigenvalues), self.noise_variance)
-        scores = np.zeros((sample.n_subjects, size))
-        scores[likelihood.subjects] = terms.pull * self.eigenvalues
-        known = likelihood.by_curve(np.einsum("ikk->ik", terms.precision) @ self.eigenvalues**2)
-        return scores, float(n_present * self.eigenvalues.sum() - known.sum())
+        size = _CACHED_ENTRIES // max(len(self.eigenvalues), 1) ** 2
+        each = [self._pace(part) for _, part in in_parts(sample, size)]
+        return np.concatenate([scores for scores, _ in each]), sum(total for _, total in each)
 
     def with_uncertainty(self, covariance: np.ndarray) -> np.ndarray:
         """Add the model's own error to conditional covariances of shape (n, K, K).
@@ -134,6 +127,21 @@ class CurveModel(Frozen):
         # With no component there is nothing to score, and a constant has no noise to divide by.
         return 1 / self.noise_variance if len(self.eigenvalues) else 0.0
 
+    def _pace(self, sample: Sample) -> tuple[np.ndarray, float]:
+        size, n_present = len(self.eigenvalues), np.count_nonzero(sample.counts)
+        if not 0 < len(sample) < n_present * size:
+            scores, covariance = self.posterior(sample)
+            return scores, float(np.einsum("ikk->i", covariance) @ (sample.counts > 0))
+        # Curves with fewer points than components are quicker in the T x T form.
+        mean = np.interp(sample.times, self.grid, self.mean)
+        residuals = sample.with_values(self.capped(sample).values - mean)
+        likelihood = Likelihood(residuals, self.grid, self.eigenfunctions)
+        terms = likelihood.terms(np.zeros(size), np.diag(self.eigenvalues), self.noise_variance)
+        scores = np.zeros((sample.n_subjects, size))
+        scores[likelihood.subjects] = terms.pull * self.eigenvalues
+        known = likelihood.by_curve(np.einsum("ikk->ik", terms.precision) @ self.eigenvalues**2)
+        return scores, float(n_present * self.eigenvalues.sum() - known.sum())
+
     def _information(self, sample: Sample) -> tuple[Binning, np.ndarray]:
         binning = Binning.of(sample.times, self.grid)
         residuals = self.capped(sample).values - binning.interpolate(self.mean)
@@ -157,6 +165,17 @@ def grams(
     between = np.einsum("kr,lr->rkl", basis[:, :-1], basis[:, 1:])
     between = (between + between.mT).reshape(basis.shape[1] - 1, size * size)
     return (diagonal @ on_node + band @ between).reshape(len(diagonal), size, size)
+
+
+def in_parts(sample: Sample, size: int) -> Iterator[tuple[slice, Sample]]:
+    """Runs of at most `size` subjects, each with the sample of those alone."""
+    if sample.n_subjects <= size:
+        yield slice(None), sample
+        return
+    for part in chunks(sample.n_subjects, size):
+        rows = slice(*np.searchsorted(sample.subject, [part.start, part.stop]))
+        own = sample.subject[rows] - part.start, sample.times[rows], sample.values[rows]
+        yield part, Sample(part.stop - part.start, *own)
 
 
 def quadratic_forms(matrices: np.ndarray, which: np.ndarray, vectors: np.ndarray) -> np.ndarray:
