@@ -153,6 +153,12 @@ def test_a_large_heat_map_keeps_a_lone_pair():
     assert cells[int(1000 // width), int(4 // width)] == cells.sum() == -2
 
 
+def test_a_component_of_one_variable_fills_its_panel(results):
+    ax = hdfda.sparse_fpca(results["fpca"], selection=1).plot(1).axes[0]
+    heights = ax.collections[0].get_coordinates()[..., 1]
+    assert (heights.max(), heights.min()) == ax.get_ylim()
+
+
 def test_scores_are_grouped_by_label(results):
     joint = results["multivariate_fpca"]
     groups = pd.Series(np.where(joint.scores[:, 0] > 0, "up", "down"), joint.subjects).iloc[::-1]

@@ -53,9 +53,8 @@ class Result(Frozen):
 
     @property
     def _sizes(self: Any) -> str:
-        return f"{counted(len(self.variables), 'variable')} of " + counted(
-            len(self.subjects), "subject"
-        )
+        variables, subjects = len(self.variables), len(self.subjects)
+        return f"{counted(variables, 'variable')} of {counted(subjects, 'subject')}"
 
     def _panel(self, ax: "Axes | None", variable: Hashable, y: str | None = None) -> "Axes":
         """A panel of one variable over time; by default of its values."""

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,6 +13,7 @@ from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.joint.fit import multivariate_fpca, sparse_fpca
 from hdfda.applications.joint.result import JointFPCA
 from hdfda.applications.queries import OUTSIDE
+from hdfda.data.curves import Curves
 from hdfda.errors import DataError, check_choice
 from hdfda.interop.rows import curves_of_rows
 from hdfda.smoothing.smooth import smooth
@@ -92,7 +95,7 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         self._row_shape = _row_shape(X)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> np.ndarray | pd.DataFrame:
         """Scores of shape (n, n_features), with the rows in the order of `X`."""
         check_is_fitted(self)
         curves, rows = curves_of_rows(X, self.times)
@@ -101,7 +104,13 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
                 f"A row of X has shape {shape}, but the training rows had {self._row_shape}. "
                 "Give the same variables and times, with NaN where there is no observation."
             )
-        return self.model_.transform(curves, self.outside).to_numpy(copy=True)[rows]
+        scores = self.model_.transform(curves, self.outside).iloc[rows]
+        # scikit-learn's own wrapper would lose the subjects' labels, unless X is a table.
+        chosen = getattr(self, "_sklearn_output_config", {})
+        as_table = chosen.get("transform", get_config()["transform_output"]) == "pandas"
+        if as_table and isinstance(X, Curves | pd.Series):
+            return scores.set_axis(X.subjects if isinstance(X, Curves) else X.index)
+        return scores.to_numpy(copy=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names of the scores, such as "bili_pc1", or "pc1" for joint components."""

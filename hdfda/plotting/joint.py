@@ -30,7 +30,9 @@ def loadings(
     """Draw the rows of `values`, of shape (p, R), that have the largest `shares`, in that order."""
     shown = np.argsort(-shares, kind="stable")[:_MOST_ROWS]
     rows = np.arange(len(shown))
-    mesh = colour_mesh(ax, grid, rows, values[shown])
+    # Each row is drawn as two halves, since a mesh of one row would have no height.
+    halves = np.arange(2 * len(shown)) / 2 - 0.25
+    mesh = colour_mesh(ax, grid, halves, values[shown].repeat(2, axis=0))
     texts = [f"{shortened(labels[j])}  {shares[j]:.0%}" for j in shown]
     ax.set_yticks(rows, texts, size="x-small", parse_math=False)
     ax.set_ylim(len(shown) - 0.5, -0.5)

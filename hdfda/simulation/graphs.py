@@ -8,6 +8,7 @@ import numpy as np
 
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
+from hdfda.solvers import blocks
 
 GRAPHS = ("chain", "hub", "random")
 
@@ -64,9 +65,10 @@ def simulate_graph(
     # Scaled by the degrees, any adjacency matrix has eigenvalues from -1 to 1.
     degrees = np.maximum(adjacency.sum(axis=0), 1)
     precision = np.eye(p) - strength * adjacency / np.sqrt(np.outer(degrees, degrees))
-    covariance = np.linalg.inv(precision)
+    covariance = blocks.mirrored(blocks.invert(blocks.cholesky(precision)))
     dependence = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
-    standard = np.linalg.cholesky(dependence) @ rng.standard_normal((n, p, len(EIGENVALUES)))
+    independent = rng.standard_normal((n, p, len(EIGENVALUES)))
+    standard = np.tensordot(np.linalg.cholesky(dependence), independent, (1, 1)).swapaxes(0, 1)
     scores = standard * np.sqrt(EIGENVALUES)
     curves = observe(scores, T, rng, shared_times, noise_sd)
     return GraphSimulation(curves, scores, dependence, noise_sd**2, adjacency)

@@ -51,6 +51,8 @@ def test_scores_are_those_of_the_library_on_the_training_subjects(curves):
     pd.testing.assert_frame_equal(transformer.fit_transform(train), pca.scores.loc[train.index])
     expected = pca.transform(curves.select(test.index), outside="clip").loc[test.index]
     pd.testing.assert_frame_equal(transformer.transform(test), expected)
+    assert transformer.transform(curves).index.equals(curves.subjects)
+    assert type(transformer.set_output(transform="default").transform(test)) is np.ndarray
 
 
 @pytest.mark.parametrize("method", ["componentwise", "multivariate", "sparse"])
