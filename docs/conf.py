@@ -34,8 +34,7 @@ toc_object_entries_show_parents = "hide"
 # The transformer is imported on use, so it is not among the names that the first entry finds.
 REFERENCE = {
     "hdfda": "automodule:: hdfda",
-    "FPCATransformer": "autoclass:: hdfda.interop.transformer.FPCATransformer\n"
-    "   :no-inherited-members:",
+    "FPCATransformer": "autoclass:: hdfda.FPCATransformer\n   :no-inherited-members:",
     "hdfda.datasets": "automodule:: hdfda.data.datasets",
     "hdfda.solvers": "automodule:: hdfda.solvers",
     "r_compat": "automodule:: r_compat",

@@ -21,7 +21,7 @@ VIGNETTES = sorted(ROOT.glob("vignettes/*.md"))  # test_vignettes.py runs these
 NOT_RUN = [
     r"python -m pip install ",  # .ci/package
     r"python -m pytest|ruff |mypy|lint-imports|sphinx-build |python vignettes/render",  # .ci/run
-    r"python benchmarks/",  # measurements of many minutes
+    r"python (-m )?benchmarks",  # many minutes; test_benchmarks.py runs them small
     r"hdfda study$",  # hours; the same code runs with --quick
 ]
 

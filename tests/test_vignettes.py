@@ -61,8 +61,6 @@ def test_gene_network(run):
     assert apart(v.joint.scores[:10], v.joint.scores[10:], 0)
     for first, second in ["AB", "CD"]:
         assert any(apart(scores[first], scores[second], k) for k in (1, 2))
-    steps = np.diff(scores["C"][:, 2])
-    assert np.mean(steps[1:] * steps[:-1] < 0) > 0.75  # the zigzag
     assert 3 <= v.graph.n_edges < v.naive.n_edges / 5
     assert np.mean(v.false_edges) <= 1
     assert (v.edges["stability"].head(3) > 0.5).all()
@@ -117,7 +115,7 @@ def test_planning_a_study(run):
     population = v.advice.loc[["mean", "covariance"]]
     assert population["twice_the_subjects"].between(-0.39, -0.19).all()
     assert (v.advice["twice_the_visits"].abs() < 0.1).all()
-    assert abs(v.advice.loc["curves", "twice_the_subjects"]) < 0.1
+    assert v.advice.loc["curves", "better"] == "more visits"
 
 
 def test_predicting_an_outcome(run):

@@ -41,8 +41,8 @@ ax.legend(loc="upper left")
 plt.show()
 
 # %% [markdown]
-# The solid line is the smoothed mean, with its 95% band. It wiggles, but goes nowhere. The dashed
-# line is the mean of the FPCA model, and it climbs steadily.
+# The solid line is the smoothed mean, with its 95% band. It is nearly flat. The dashed line is
+# the mean of the FPCA model, and it climbs steadily.
 #
 # The counts along the bottom explain this. Patients with high bilirubin die or get a transplant,
 # so the smoothed mean describes an ever healthier remnant. The model is fitted by likelihood, which
@@ -101,9 +101,10 @@ print(died.round(2).to_string())
 known, new = curves.subjects[curves.subjects % 3 > 0], curves.subjects[curves.subjects % 3 == 0]
 joint = hdfda.multivariate_fpca(hdfda.smooth(curves.select(known)))
 
-rows = curves.select(new).to_long()
-past, future = rows.query("time <= 2"), rows.query("2 < time <= 5 and variable == 'bili'")
-history = hdfda.Curves.from_long(past)
+first_years = table[table["subject"].isin(new) & (table["years"] <= 2)]
+history = hdfda.read(first_years, like=joint)  # with the model's columns, unit and logarithms
+past = history.to_long()
+future = curves.select(new, "bili").to_long().query("2 < time <= 5")
 forecast = joint.predict(future, history, interval="observation")
 
 last = past.query("variable == 'bili'").groupby("subject")["value"].last()

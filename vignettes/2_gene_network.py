@@ -57,7 +57,7 @@ def network_data(table, blocks=batch):
     """FPCA of what is left of a long table once each block's means are removed."""
     cells = [table["subject"].map(blocks), "variable", "time"]
     centred = table.assign(value=table["value"] - table.groupby(cells)["value"].transform("mean"))
-    return hdfda.fpca(hdfda.smooth(hdfda.Curves.from_long(centred)))
+    return hdfda.fpca(hdfda.smooth(hdfda.read(centred, time_unit="hours")))
 
 
 table = curves.to_long()
@@ -98,14 +98,14 @@ print("Edges after shuffling:", false_edges)
 pair = ["variable_1", "variable_2"]
 stable = hdfda.graphical_lasso(within, penalty="stability").edges()[[*pair, "stability"]]
 edges = graph.edges().merge(stable, on=pair, how="left")
-print(edges.drop(columns="subjects").round(2).to_string(index=False))
+print(edges.drop(columns="subjects").head(8).round(2).to_string(index=False))
 
 # %% [markdown]
 # Shuffled data give next to no edges, and the strongest real ones return in most subsamples. So the
 # list is more than chance.
 #
-# It may still depend on our choice of blocks. The third component above also zigzags between odd
-# and even replicates, so we try splitting each block that way too:
+# It may still depend on our choice of blocks. To see how much, we split each one further, into its
+# odd and even replicates:
 
 # %%
 finer = hdfda.graphical_lasso(network_data(table, batch + np.tile(["odd", "even"], 22)))
@@ -127,7 +127,7 @@ plt.show()
 # %% [markdown]
 # ## What to report
 #
-# These data support a handful of candidate pairs, not a network. Three cautions go with them:
+# These data support a short list of candidate pairs, not a network. Three cautions go with them:
 #
 # - An edge says that two genes' departures from their mean courses are linked. Genes that respond
 #   to activation alike in every replicate get no edge, since that response is in the mean.

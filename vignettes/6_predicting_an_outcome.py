@@ -23,7 +23,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hdfda
-from hdfda.interop.transformer import FPCATransformer
 
 YEAR = 365.25
 people = hdfda.datasets.subjects("pbcseq")
@@ -33,7 +32,7 @@ event = known["futime"] <= 6 * YEAR
 
 whole = hdfda.datasets.pbcseq().select(known.index).log(["bili", "alk.phos", "ast", "chol"])
 table = whole.to_long().query("time <= 2 * @YEAR")
-curves = hdfda.Curves.from_long(table)
+curves = hdfda.read(table, time_unit="days")
 print(f"{len(known)} of {len(at_risk)} patients at risk have a known outcome; {event.sum()} events")
 
 # %% [markdown]
@@ -61,7 +60,7 @@ def held_out(X, first_step, grid):
 latest = table.pivot_table("value", index="subject", columns="variable", aggfunc="last")
 components = {"fpcatransformer__n_components": [1, 2]}
 risks = {
-    "curves": held_out(curves, FPCATransformer(), penalties | components),
+    "curves": held_out(curves, hdfda.FPCATransformer(), penalties | components),
     "latest values": held_out(latest, SimpleImputer(), penalties),
 }
 
@@ -70,7 +69,7 @@ risks = {
 # record, with the tests taken after year two.
 
 # %% figure="ROC curves: the curves and the latest values are level, and the leak looks better"
-leaky = make_pipeline(FPCATransformer(n_components=2), StandardScaler(), LogisticRegression())
+leaky = make_pipeline(hdfda.FPCATransformer(n_components=2), StandardScaler(), LogisticRegression())
 leaked = cross_val_predict(leaky, whole, event, cv=folds, method="predict_proba")
 risks["whole record (a leak)"] = leaked[:, 1]
 

@@ -36,6 +36,9 @@ def render(script: Path) -> None:
     with tempfile.TemporaryDirectory() as empty:
         runner = ExecutePreprocessor(kernel_name="python3", coalesce_streams=True)
         runner.preprocess(notebook, {"metadata": {"path": empty}})
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+        if output.get("name") == "stderr":
+            sys.exit(f"{script.name} gives a warning, which a reader would get too:\n{output.text}")
     names = {"unique_key": script.stem, "output_files_dir": "figures"}
     page, made = MarkdownExporter(raw_template=TEMPLATE).from_notebook_node(notebook, names)
 
