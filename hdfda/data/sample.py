@@ -16,7 +16,9 @@ class Sample:
         Including those with no observation.
     subject : ndarray of shape (n_observations,)
         Position of each observation's subject.
-    times, values : ndarray of shape (n_observations,)
+    times : ndarray of shape (n_observations,)
+    values : ndarray of shape (n_observations,)
+        Or (L, n_observations), for L variables at the same times.
     """
 
     n_subjects: int
@@ -53,7 +55,7 @@ class Sample:
         """The observations marked by the booleans `keep`."""
         if keep.all():
             return self
-        return Sample(self.n_subjects, self.subject[keep], self.times[keep], self.values[keep])
+        return Sample(self.n_subjects, self.subject[keep], self.times[keep], self.values[..., keep])
 
     def with_values(self, values: np.ndarray) -> "Sample":
         """The same design with other values, such as residuals."""

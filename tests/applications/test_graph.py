@@ -74,12 +74,19 @@ def test_the_result_solves_the_problem_that_it_records(pca, penalty):
     assert other.solver == "cvxpy"
 
 
-def test_the_surfaces_give_the_associations_of_the_true_scores(chain, pca):
-    blocks = np.corrcoef(chain.scores.reshape(150, -1).T).reshape(8, 4, 8, 4)
-    expected = np.sqrt(np.sum(blocks**2, axis=(1, 3)) / 4)[np.triu_indices(8, 1)]
-    graph = graphical_lasso(pca, source="surfaces")
-    assert_allclose(graph.table()["association"], expected, atol=1.5 / np.sqrt(150))
-    assert graph.adjacency[chain.adjacency].all()
+def test_the_surfaces_give_the_associations_of_the_true_scores():
+    errors, pairs = [], np.triu_indices(8, 1)
+    for seed in range(4):
+        truth = simulate_graph(150, 8, 20, seed=seed)
+        blocks = np.corrcoef(truth.scores.reshape(150, -1).T).reshape(8, 4, 8, 4)
+        expected = np.sqrt(np.sum(blocks**2, axis=(1, 3)) / 4)[pairs]
+        graph = graphical_lasso(hdfda.fpca(hdfda.smooth(truth.curves)), source="surfaces")
+        assert graph.adjacency[truth.adjacency].all()
+        errors.append(graph.table()["association"] - expected)
+    errors, is_edge = np.array(errors), truth.adjacency[pairs]
+    assert np.sqrt(np.mean(errors**2)) < 1 / np.sqrt(150)  # the standard error of a correlation
+    assert abs(errors[:, ~is_edge].mean()) < 0.025
+    assert -0.1 < errors[:, is_edge].mean() < 0  # smoothing flattens the strong ones
 
 
 def test_one_component_each_is_the_graphical_lasso_of_the_correlations(pca):

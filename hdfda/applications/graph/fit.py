@@ -174,4 +174,5 @@ def _graph(pca: FPCA, search: Search, source: str, rule: str, choice: Choice) ->
         objective=solution.objective,
         duality_gap=solution.duality_gap,
         converged=solution.converged,
+        history=pca.fit.curves.history,
     )

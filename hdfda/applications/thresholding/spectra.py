@@ -64,4 +64,5 @@ def choose_model(
     # Either kind can imitate the other with more factors, so they are compared at one number.
     models = [model for model in models if model[1]] or models
     fewest = min(count for _, count in models)
-    return max(models, key=lambda model: model[0].gain(fewest))
+    # With one basis function the kinds tie, and rounding must not decide.
+    return max(models, key=lambda model: round(model[0].gain(fewest), 9))
