@@ -27,6 +27,7 @@ STEPS: tuple[Any, ...] = (design, joint, thresholding, graph, prediction)
 
 _SMOOTHING = (
     "mean_bandwidth", "covariance_bandwidth", "kernel", "weights", "same_visit", "grid", "domain",
+    "bins",
 )  # fmt: skip
 
 
@@ -77,6 +78,12 @@ def add_parser(subparsers: Any) -> None:
     group.add_argument("--grid", type=int, metavar="R", help="the number of output times")
     group.add_argument(
         "--domain", type=float, nargs=2, metavar=("FIRST", "LAST"), help="the range of output times"
+    )
+    group.add_argument(
+        "--bins",
+        type=int,
+        metavar="N",
+        help="bin observations on N even times (default: only at automatic bandwidths)",
     )
 
     group = parser.add_argument_group("components")

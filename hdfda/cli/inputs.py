@@ -94,10 +94,11 @@ def read_input(options: argparse.Namespace, script: Script | None = None) -> tup
 
 def read_file(options: argparse.Namespace, script: Script, like: Any = None) -> Curves:
     """Read the file as the options of `add_file_options` say."""
-    path = options.file
+    path, settings = options.file, {name: getattr(options, name) for name in _READ_OPTIONS}
     if is_bundled(path):
         path = script.known_as(f"hdfda.datasets.path({path!r})", datasets.path(path))
-    settings = {name: getattr(options, name) for name in _READ_OPTIONS}
+        if like is None:
+            settings["time_unit"] = options.time_unit or datasets.TIME_UNITS[options.file]
     return script.call("curves", read, path, like=like, **settings)
 
 

@@ -65,6 +65,7 @@ def check_reproduction(page):
     ("options", "steps"),
     [
         ("", "threshold graph"),
+        ("--mean-bandwidth 0.2 --covariance-bandwidth 0.3 --bins 15 --no-threshold", "graph"),
         (
             "--kernel quartic --weights subject --mean-bandwidth 0.4 --covariance-bandwidth theory "
             "--grid 21 --same-visit drop --components 0.9 --textbook --no-graph "
@@ -80,6 +81,12 @@ def check_reproduction(page):
 )
 def test_the_python_gives_the_same_numbers(options, steps):
     assert check_reproduction(report(ragged_table(), *options.split())) == set(steps.split())
+
+
+def test_binning_is_told():
+    options = "--mean-bandwidth 0.2 --covariance-bandwidth 0.3 --no-threshold --no-graph".split()
+    assert "binned" not in text_of(report(ragged_table(), *options), "choices")
+    assert "binned on 15 times" in text_of(report(None, *options, "--bins", "15"), "choices")
 
 
 def test_the_python_survives_awkward_names():
@@ -105,6 +112,7 @@ def test_the_python_of_a_bundled_set_has_no_path():
     page = report(None, "--variables", "bili", "--log", "--regress", "age", file="pbcseq")
     assert hdfda.datasets.path("pbcseq").parent.as_posix() not in page
     assert check_reproduction(page) == {"regression"}
+    assert "time (days)" in page
     assert "only one variable" in text_of(page, "threshold")
     assert "at least 2 variables" in text_of(page, "graph")
 
