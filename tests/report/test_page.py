@@ -84,7 +84,14 @@ def test_the_python_gives_the_same_numbers(options, steps):
 
 
 def test_binning_is_told():
-    options = "--mean-bandwidth 0.2 --covariance-bandwidth 0.3 --no-threshold --no-graph".split()
+    options = [
+        "--mean-bandwidth",
+        "0.2",
+        "--covariance-bandwidth",
+        "0.3",
+        "--no-threshold",
+        "--no-graph",
+    ]
     assert "binned" not in text_of(report(ragged_table(), *options), "choices")
     assert "binned on 15 times" in text_of(report(None, *options, "--bins", "15"), "choices")
 
