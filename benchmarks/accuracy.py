@@ -8,6 +8,7 @@ missing there, which takes about half an hour for all of them.
 
 import sys
 
+import accuracy_binning
 import accuracy_designs
 import accuracy_real
 import accuracy_simulated
@@ -18,6 +19,7 @@ PARTS = {
     "borrowing": accuracy_simulated.borrowing,
     "designs": accuracy_designs.other_designs,
     "bands": accuracy_designs.band_coverage,
+    "binning": accuracy_binning.binning_error,
 }
 
 if __name__ == "__main__":

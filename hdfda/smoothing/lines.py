@@ -8,6 +8,7 @@ from hdfda.arrays import chunks
 from hdfda.smoothing.cells import Cells, pooled
 from hdfda.smoothing.kernels import EDGE, Kernel, Windows
 
+_CACHED_WEIGHTS = 2**15
 _STRETCH = 4.0  # bandwidths that share running sums; more would let their powers grow too large
 
 
@@ -16,6 +17,8 @@ def line_moments(windows: Windows, times: np.ndarray, loads: np.ndarray) -> np.n
 
     `loads` has shape (n_loads, n_times), and the result (3, n_loads, n_windows).
     """
+    if len(times) * len(windows) <= _CACHED_WEIGHTS:
+        return loads @ windows.powers(times)
     nodes, totals, (moved,) = pooled(times, loads, windows)
     return _node_moments(moved, nodes, totals)
 
@@ -56,7 +59,7 @@ def fit_at_own_times(
 
 def _node_moments(windows: Windows, nodes: np.ndarray, loads: np.ndarray) -> np.ndarray:
     moments = np.zeros((3, len(loads), len(windows)))
-    for part in chunks(len(nodes), 2**15 // len(windows)):
+    for part in chunks(len(nodes), _CACHED_WEIGHTS // len(windows)):
         near = windows.reaching(nodes[part.start], nodes[part.stop - 1])
         moments[:, :, near] += loads[:, part] @ windows[near].powers(nodes[part])
     return moments

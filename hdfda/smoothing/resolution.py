@@ -25,7 +25,12 @@ def mean_nodes(sample: Sample, bins: int | None = None) -> np.ndarray:
 def surface_nodes(curves: Curves, bins: int | None) -> np.ndarray:
     """Nodes that all automatic surfaces share. Dense curves can support narrower windows."""
     counts = curves.counts
-    return choose_nodes(curves.times, bins or (101 if np.median(counts[counts > 0]) > 50 else 51))
+    # Binning's squared error falls with the fourth power of the size. Past some millions of
+    # products, the size must grow to keep that a few percent of the sampling error.
+    products = np.square(counts, dtype=float).sum(axis=0).max()
+    size = min(int(51 * (products / 2e6) ** (1 / 7)), 201)
+    least = 101 if np.median(counts[counts > 0]) > 50 else 51
+    return choose_nodes(curves.times, bins or max(size, least))
 
 
 def parse_bins(bins: Any, span: tuple[float, float]) -> np.ndarray | None:
