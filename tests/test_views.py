@@ -143,6 +143,19 @@ def test_curves_are_summed_up_and_drawn_as_they_are(pbcseq):
     assert re.search(r"1 subject, 1 variable,", repr(pbcseq.select([7], ["bili"])))
 
 
+def test_a_selection_of_times_keeps_every_subject_and_the_labels(pbcseq):
+    late = pbcseq.log("bili").select(variables=["bili", "chol"], times=(365, 730))
+    table = (
+        pbcseq.log("bili").to_long().query("variable in ['bili', 'chol'] and 365 <= time <= 730")
+    )
+    pd.testing.assert_frame_equal(late.to_long(), table.reset_index(drop=True))
+    assert late.subjects.equals(pbcseq.subjects)
+    assert late.label("bili") == "log bili"
+    for times, message in [(730, "first and a last"), ((0, None), "number"), ((9, 1), "empty")]:
+        with pytest.raises(hdfda.HdfdaError, match=message):
+            pbcseq.select(times=times)
+
+
 def test_a_large_heat_map_keeps_a_lone_pair():
     values = np.zeros((1001, 1001))
     values[1000, 4] = -2

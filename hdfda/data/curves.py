@@ -192,12 +192,23 @@ class Curves(Result):
         subject = np.repeat(np.arange(n), np.diff(offsets))
         return Sample(n, subject, self.times[rows], self.values[rows])
 
-    def select(self, subjects: Any = None, variables: Any = None) -> "Curves":
-        """Keep the subjects and variables with these labels, in their present order."""
+    def select(
+        self, subjects: Any = None, variables: Any = None, times: tuple[float, float] | None = None
+    ) -> "Curves":
+        """Keep the subjects and variables with these labels, in their present order.
+
+        `times` keeps the observations from a first to a last time, both included. A subject
+        with none of those stays, with absent curves.
+        """
         rows = _marked(self.subjects, subjects, "subject")
         columns = _marked(self.variables, variables, "variable")
         chosen, counts = np.outer(columns, rows).ravel(), np.diff(self.offsets)
         keep = np.repeat(chosen, counts)
+        if times is not None:
+            if np.shape(times) != (2,) or np.asarray(times).dtype.kind not in "iuf":
+                raise HdfdaError(f"times must be a first and a last number, not {times!r}.")
+            keep &= (self.times >= times[0]) & (self.times <= times[1])
+            counts = np.diff(offsets_of(keep)[self.offsets])
         if not keep.any():
             raise DataError("The selection is empty: those curves hold no observation.")
         labels = self.subjects[rows], self.variables[columns]

@@ -11,6 +11,8 @@ from hdfda.plotting.layout import COLOURS, DASHES, LONGEST_LABEL, legend, panel,
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_LEVEL_NAMES = 10
+
 
 def network(
     ax: "Axes | None", title: str, labels: Sequence[str], weights: np.ndarray, notes: Sequence[str]
@@ -25,8 +27,8 @@ def network(
 
     count = len(labels)
     if ax is None:
-        side = 4.5 if count < 25 else 8
-        ax = pyplot.figure(figsize=(side, side), layout="none").add_axes((0.02, 0.02, 0.96, 0.92))
+        inches = (5.5, 3.8) if count <= _MOST_LEVEL_NAMES else (5.5, 5.5) if count < 25 else (8, 8)
+        ax = pyplot.figure(figsize=inches, layout="none").add_axes((0.02, 0.02, 0.96, 0.9))
     ax = panel(ax, title)
     angles = np.pi / 2 - 2 * np.pi * np.argsort(_order(weights)) / count
     points = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -45,24 +47,26 @@ def network(
         f"{shortened(label, 16)} ({note})" if note else shortened(label)
         for label, note in zip(labels, notes, strict=True)
     ]
-    # In points: names, about 0.6 of their size a letter, get up to half of the panel's width.
-    half, longest = 36 * min(ax.bbox.size) / ax.figure.dpi, max(map(len, texts))
-    size = float(np.clip(min(0.42 * half / (0.6 * longest), 4 * half / count), 5, 8.5))
-    radius = max(half - 0.6 * size * longest, 0.5 * half) / 1.1
+    # In points. A letter is about half as wide as its size. A few names can stay level.
+    level, longest = count <= _MOST_LEVEL_NAMES, max(map(len, texts))
+    halves = 36 * np.array(ax.bbox.size) / ax.figure.dpi
+    half, share, letter = (halves[0], 0.5, 0.48) if level else (halves.min(), 0.42, 0.6)
+    size = float(np.clip(min(share * half / (letter * longest), 4 * half / count), 5, 8.5))
+    radius = min(max(half - letter * size * longest, 0.45 * half), halves[1] - 1.5 * size) / 1.1
     # With too many nodes to name them all, the best connected in each stretch is named.
     around, degrees = np.argsort(angles), weights.sum(axis=0)
-    room = 2 * np.pi * radius / size
+    room, gap = 2 * np.pi * radius / size, 1 + 0.8 * size / radius
     for stretch in np.array_split(around, count if count <= room else int(room / 2.5)):
         own = stretch[: max(len(stretch) // 2, 1)]  # the other half keeps the names apart
         j = own[np.argmax(degrees[own])]
         left = x[j] < -1e-9
         ax.text(
-            1.05 * x[j], 1.05 * y[j], texts[j], rotation=np.degrees(angles[j]) + 180 * left,
-            rotation_mode="anchor", ha="right" if left else "left", va="center", size=size,
-            color="0.5" if notes[j] else "0.1", parse_math=False,
+            gap * x[j], gap * y[j], texts[j], size=size, color="0.5" if notes[j] else "0.1",
+            rotation=0 if level else np.degrees(angles[j]) + 180 * left, rotation_mode="anchor",
+            ha="right" if left else "left", va="center", parse_math=False,
         )  # fmt: skip
-    reach = half / radius
-    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    across, up = halves / radius
+    ax.set(xlim=(-across, across), ylim=(-up, up), aspect="equal")
     ax.set_axis_off()
     return ax
 
