@@ -38,8 +38,8 @@ def solve_dual(
             worth_checking = gain * (target_gap / candidate.gap or 0.1)
         if iteration == max_iterations or not ascent.step(move, gain):
             break
-        if iteration >= newton_at and problem.counts @ active < _NEWTON_FILL * len(move):
-            del move  # it is half as large as S
+        del move  # it is half as large as S
+        if iteration >= newton_at and problem.counts @ active < _NEWTON_FILL * len(problem.S):
             candidate, helped = ascent.newton()
             if candidate.gap <= target_gap:
                 return candidate, iteration + 1

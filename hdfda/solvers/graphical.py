@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,15 @@ class GraphicalSolution(Result):
         )
 
 
+class _Part(NamedTuple):
+    where: Any
+    precision: np.ndarray
+    covariance: np.ndarray
+    objective: float
+    gap: float = 0.0
+    iterations: int = 0
+
+
 def group_graphical_lasso(
     S: Any,
     block_sizes: Any,
@@ -116,28 +125,29 @@ def group_graphical_lasso(
             f"{conic.MOST_COLUMNS} for solver='cvxpy'. Use solver='dual'."
         )
     solve = conic.solve_conic if solver == "cvxpy" else solve_dual
-    precision, covariance = np.zeros(S.shape), np.zeros(S.shape)
-    adjacency = np.zeros(penalties.shape, dtype=bool)
-    objective, gap, iterations = 0.0, 0.0, 0
-    for part in np.unique(part_of_column):
-        members, columns = np.flatnonzero(part_of == part), np.flatnonzero(part_of_column == part)
+    adjacency, parts = np.zeros(penalties.shape, dtype=bool), []
+    for label in np.unique(part_of_column):
+        members, columns = np.flatnonzero(part_of == label), np.flatnonzero(part_of_column == label)
         own: Any = np.ix_(columns, columns) if len(columns) < len(S) else ...
         if len(members) == 1:
-            covariance[own] = S[own]
-            precision[own] = blocks.mirrored(np.linalg.inv(S[own]))
-            objective += len(columns) + np.linalg.slogdet(S[own])[1]
+            inverse = blocks.mirrored(np.linalg.inv(S[own]))
+            parts.append(_Part(own, inverse, S[own], len(columns) + np.linalg.slogdet(S[own])[1]))
             continue
         among = np.ix_(members, members)
         problem = Problem(S[own], sizes[members], penalties[among])
         starts = (guess[own] for guess in guesses)
         best, count = solve(problem, starts, tolerance * len(columns), max_iterations)
-        precision[own] = problem.precision(best)
-        covariance[own] = problem.shift(best)
-        covariance[own] += S[own]
-        adjacency[among] = blocks.block_sums(precision[own] != 0, sizes[members]) > 0
-        objective += best.objective + problem.log_scale
-        gap, iterations = gap + best.gap, max(iterations, count)
+        matrices = problem.precision(best), problem.shift(best) + S[own]
+        parts.append(_Part(own, *matrices, best.objective + problem.log_scale, best.gap, count))
+        adjacency[among] = blocks.block_sums(matrices[0] != 0, sizes[members]) > 0
+        del problem, best, matrices
 
+    # These are made last, so that they take no memory while a large part is solved.
+    precision, covariance = np.zeros(S.shape), np.zeros(S.shape)
+    for part in parts:
+        precision[part.where], covariance[part.where] = part.precision, part.covariance
+    objective, gap = sum(part.objective for part in parts), sum(part.gap for part in parts)
+    iterations = max(part.iterations for part in parts)
     converged = bool(gap <= tolerance * len(S))
     if not converged:
         warnings.warn(

@@ -12,46 +12,11 @@ import numpy as np
 from hdfda.arrays import chunks
 from hdfda.solvers import blocks
 from hdfda.solvers.problem import Problem
+from hdfda.solvers.support import Support
 
-_PANEL = 32  # rows of a sparse matrix that are multiplied as one dense one
+_EPSILON = np.finfo(float).eps
 _MOST_ROUNDS = 30
 _ACCURACY = 0.03  # the squared error that may be left, as a share of the squared step
-
-
-class _Support:
-    """Symmetric matrices that are zero but for the edges and the diagonal blocks.
-
-    One is held as a vector: the entries of the edges in the problem's order, and then the lower
-    triangles of the diagonal blocks. Its `repeats` say how often the matrix holds each.
-    """
-
-    def __init__(self, places: np.ndarray, size: int) -> None:
-        self.places, self.size = places, size
-        self.rows, self.columns = np.divmod(self.places, self.size)
-        self.repeats = 2.0 - (self.rows == self.columns)
-        entry = np.full((self.size, self.size), -1, dtype=np.int32)
-        entry[self.rows, self.columns] = entry[self.columns, self.rows] = np.arange(
-            len(self.places)
-        )
-        self._panels = []
-        for rows in chunks(self.size, _PANEL):
-            columns = np.flatnonzero(entry[rows].max(axis=0) >= 0)
-            self._panels.append((rows, columns, entry[rows, columns].astype(np.intp)))
-
-    def times(self, vector: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-        """The product of the matrix that `vector` holds with a dense one."""
-        padded, product = np.append(vector, 0.0).astype(matrix.dtype), np.empty_like(matrix)
-        for rows, columns, entry in self._panels:
-            np.matmul(padded[entry], matrix[columns], out=product[rows])
-        return product
-
-    def after(self, matrix: np.ndarray, product: np.ndarray) -> np.ndarray:
-        """The entries of ``matrix @ product``, which must be symmetric."""
-        padded = np.empty(len(self.places) + 1)
-        for rows, columns, entry in self._panels:
-            upper = slice(columns.searchsorted(rows.start), None)
-            padded[entry[:, upper]] = (matrix[columns[upper]] @ product[:, rows]).T
-        return padded[:-1]
 
 
 def newton_step(
@@ -63,69 +28,81 @@ def newton_step(
     the edges are guessed: they are the pairs that it takes to the boundary. The step overshoots
     there, so that they stay on it, and must be projected.
     """
-    boundary = dual + scale * inverse.take(problem.places)
-    active = problem.project(boundary, scale)
-    edges, counts = np.flatnonzero(active.repeat(problem.counts)), problem.counts[active]
-    support, starts, n = (
-        _Support(problem.support(active), problem.size),
-        np.cumsum(counts) - counts,
-        len(edges),
-    )
-    boundary = boundary[edges]
-    to_boundary = boundary - dual[edges]
-    start = inverse.take(support.places)
-    start[:n] -= to_boundary / scale[edges]
-
-    # The boundary bends: an edge's U moves by `give` times the part of its Z that turns it.
-    radii = problem.radii[active].repeat(counts)
-    normal = boundary / radii
-
-    def along(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(normal * values[:n], starts).repeat(counts) if n else normal
-
-    slack = radii / np.maximum(along(start), np.finfo(float).eps * radii)
-    give = np.append(slack / problem.weights[edges] ** 2, np.zeros(len(start) - n))
+    system = _System(problem, dual, inverse, scale)
+    z = system.start + system.correction(problem.covariance(dual), inverse)
     covariance = blocks.mirrored(problem.covariance(dual))
-
-    def bending(z: np.ndarray) -> np.ndarray:
-        result = give * z
-        result[:n] -= slack * normal * along(z)
-        return result
-
-    rest = support.times(start, covariance)
-    residual = covariance.take(support.places) - support.after(covariance, rest) - bending(start)
-    residual[:n] -= to_boundary
-    rest.flat[:: problem.size + 1] -= 1
-    length = float(np.einsum("ij,ji->", rest, rest))  # squared, of the step that `start` gives
-    del rest
-    # Only a few digits of the correction are needed, and single precision is twice as fast.
-    W, theta = covariance.astype(np.float32), blocks.mirrored(inverse.astype(np.float32))
-
-    def system(z: np.ndarray) -> np.ndarray:
-        return support.after(W, support.times(z, W)) + bending(z)
-
-    # Roughly the system's inverse: exact for independent blocks, and also where nothing gives.
-    stiffness = inverse.diagonal()[support.rows] * inverse.diagonal()[support.columns]
-    firm = 1 / (1 + give * stiffness)
-    lifted = (firm * stiffness)[:n] * normal
-    lift = lifted * slack / np.maximum(1 - slack * along(lifted), np.finfo(float).eps)
-
-    def precondition(residual: np.ndarray) -> np.ndarray:
-        damped = firm * residual
-        result = firm * support.after(theta, support.times(damped, theta))
-        result += (1 - firm) * stiffness * damped
-        result[:n] += lift * along(stiffness * damped)
-        return result
-
-    z = start + _conjugate_gradients(system, precondition, residual, support.repeats, length)
-
-    product = support.times(z, covariance)
-    for part in chunks(problem.size, 8 * _PANEL):  # only the lower triangle, and in place
+    product = system.support.times(z, covariance)
+    for part in chunks(problem.size, 256):  # only the lower triangle, and in place
         lower = slice(part.start, None), part
         product[lower] = covariance[lower] - covariance[part.start :] @ product[:, part]
-    step = product.take(problem.places)
-    step[edges] += scale[edges] * z[:n]
-    return step, active, z
+    del covariance
+    step, edges = product.take(problem.places), system.edges
+    step[edges] += scale[edges] * z[: len(edges)]
+    return step, system.active, z
+
+
+class _System:
+    """``W Z W + bending(Z) = W`` on the support, less what takes the edges to the boundary."""
+
+    def __init__(
+        self, problem: Problem, dual: np.ndarray, inverse: np.ndarray, scale: np.ndarray
+    ) -> None:
+        boundary = dual + scale * inverse.take(problem.places)
+        self.active = problem.project(boundary, scale)
+        self.edges = edges = np.flatnonzero(self.active.repeat(problem.counts))
+        self.support = Support(problem.support(self.active), problem.size)
+        self._counts = problem.counts[self.active]
+        self._zeros = np.zeros(len(self.support.places) - len(edges))  # for the diagonal blocks
+        self._to_boundary = self._padded(boundary[edges] - dual[edges])
+        self.start = inverse.take(self.support.places)
+        self.start[: len(edges)] -= self._to_boundary[: len(edges)] / scale[edges]
+
+        # The boundary bends: an edge's U moves by `_give` times the part of its Z that turns it.
+        radii = problem.radii[self.active].repeat(self._counts)
+        self._normal = self._padded(boundary[edges] / radii)
+        radii = self._padded(radii)
+        self._slack = radii / np.maximum(self._along(self.start), _EPSILON * (radii + (radii == 0)))
+        self._give = self._slack * self._padded(problem.weights[edges] ** -2)
+
+    def correction(self, W: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """What `start` lacks, from the lower triangles of W and of its inverse."""
+        support = self.support
+        rest = support.times(self.start, blocks.mirrored(W))
+        residual = W.take(support.places) - support.after(W, rest)
+        residual -= self._bending(self.start) + self._to_boundary
+        rest.flat[:: len(W) + 1] -= 1
+        length = float(np.einsum("ij,ji->", rest, rest))  # squared, of the step that `start` gives
+        del rest
+
+        stiffness = theta.diagonal()[support.rows] * theta.diagonal()[support.columns]
+        firm = 1 / (1 + self._give * stiffness)
+        lift = firm * stiffness * self._normal
+        lift *= self._slack / np.maximum(1 - self._slack * self._along(lift), _EPSILON)
+        # Only a few digits are needed, and single precision is twice as fast.
+        W, theta = W.astype(np.float32), blocks.mirrored(theta.astype(np.float32))
+
+        def system(z: np.ndarray) -> np.ndarray:
+            return support.after(W, support.times(z, W)) + self._bending(z)
+
+        def rough_inverse(values: np.ndarray) -> np.ndarray:
+            """Exact for independent blocks, and for a full support that does not give."""
+            damped = firm * values
+            coupled = firm * support.after(theta, support.times(damped, theta))
+            damped *= stiffness
+            return coupled + (1 - firm) * damped + lift * self._along(damped)
+
+        return _conjugate_gradients(system, rough_inverse, residual, support.repeats, length)
+
+    def _bending(self, z: np.ndarray) -> np.ndarray:
+        return self._give * z - self._slack * self._normal * self._along(z)
+
+    def _along(self, z: np.ndarray) -> np.ndarray:
+        """For each entry, the product of its edge's part of `z` with that edge's normal."""
+        products, counts = (self._normal * z)[: len(self.edges)], self._counts
+        return self._padded(np.add.reduceat(products, counts.cumsum() - counts).repeat(counts))
+
+    def _padded(self, of_edges: np.ndarray) -> np.ndarray:
+        return np.concatenate([of_edges, self._zeros])
 
 
 def _conjugate_gradients(

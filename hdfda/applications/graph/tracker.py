@@ -84,4 +84,5 @@ class Tracker:
         target = (1 - _MARGIN) * (root @ root.T)
         for own in slices:
             target[own, own] = S[own, own]
+        target = target.astype(np.float32)  # far within the margin, in half the room
         return target, blocks.block_norms(target - S, sizes)
