@@ -73,8 +73,8 @@ def test_a_peer_with_another_answer_fails_the_run(command, docs, monkeypatch, ca
 def test_a_missed_target_is_marked(command):
     from benchmarks.speed.bench import Ratio
 
-    assert [str(Ratio("", value, 2)) for value in (1.96, 2.04)] == ["2 (missed)", "2"]
-    assert [str(Ratio("", value, 2, False)) for value in (1.5, 1234)] == ["1.5", "1,200 (missed)"]
+    assert [str(Ratio("", value, 2)) for value in (1.96, 2.04)] == ["1.96 (missed)", "2"]
+    assert [str(Ratio("", value, 2, False)) for value in (1.5, 1234)] == ["1.5", "1,230 (missed)"]
 
 
 def test_every_public_function_is_timed(command):

@@ -67,7 +67,7 @@ class Ratio(NamedTuple):
         return self.value < self.target if self.is_speed_up else self.value > self.target
 
     def __str__(self) -> str:
-        return rounded(self.value) + (" (missed)" if self.is_missed else "")
+        return f"{rounded(self.value, 3)} (missed)" if self.is_missed else rounded(self.value)
 
 
 @dataclass
@@ -139,9 +139,9 @@ def relative_gap(ours: np.ndarray, theirs: np.ndarray) -> float:
     return float(np.abs(ours - theirs).max() / np.abs(theirs).max())
 
 
-def rounded(value: float) -> str:
-    """Two significant digits, without an exponent."""
-    return f"{float(f'{value:.2g}'):,.10g}"
+def rounded(value: float, digits: int = 2) -> str:
+    """A few significant digits, without an exponent."""
+    return f"{float(f'{value:.{digits}g}'):,.10g}"
 
 
 def duration(seconds: float) -> str:

@@ -11,6 +11,7 @@ import joblib
 import hdfda
 from benchmarks.speed.bench import Bench, Row, SkipError, duration, peak_bytes, volume
 from benchmarks.speed.peers import default_fit
+from hdfda.smoothing import tiles
 
 N, T = 100, 10
 PLANNED_P, PLANNED_CORES = 20_000, 64
@@ -71,6 +72,8 @@ def cost_and_plan(bench: Bench) -> Iterator[Row]:
 def _column(cost: Cost, p: int, power: int) -> dict[str, str]:
     units, planned = (size if power == 1 else size * (size + 1) / 2 for size in (p, PLANNED_P))
     work, length = planned / units, PLANNED_P / p
+    # Beside its data, a worker holds first their pickle, and then the factors of a panel.
+    data, panel = max(cost.sent) * length, 0 if power == 1 else tiles._PANEL_BYTES
     unit = "variable" if power == 1 else "pair"
     return {
         f"**Measured at p = {p}**": "",
@@ -83,8 +86,7 @@ def _column(cost: Cost, p: int, power: int) -> dict[str, str]:
         "The caller's own time, at most": duration(cost.on_caller * work),
         "To each worker": volume(sum(cost.sent) * length),
         "Back to the caller, at most": volume(cost.returned * work),
-        # While a worker unpickles a task, it holds the bytes too.
-        "Memory a worker": volume(cost.worker_peak + 2 * max(cost.sent) * length),
+        "Memory a worker": volume(cost.worker_peak + data + max(data, panel)),
     }
 
 

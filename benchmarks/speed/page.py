@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.speed.bench import Ratio, Row, rounded
@@ -30,7 +31,8 @@ def update(docs: Path, section: str, text: str, rows: list[Row]) -> None:
         record = docs / "figures" / "speed.csv"
         sections = dict(list(pd.read_csv(record).groupby("section", sort=False)))
         sections[section] = pd.DataFrame(new).astype({"target": float}).assign(section=section)
-        ratios = pd.concat(sections.values())[["section", *Ratio._fields]]
+        in_page_order = sorted(sections, key=lambda name: updated.find(f"<!-- {name} -->"))
+        ratios = pd.concat(map(sections.get, in_page_order))[["section", *Ratio._fields]]
         ratios.to_csv(record, index=False, float_format="%.4g")
         _plot(ratios, record.with_suffix(".png"))
 
@@ -45,17 +47,18 @@ def _plot(ratios: pd.DataFrame, path: Path) -> None:
         False: "Cost over its yardstick (shorter is better)",
     }
     for ax, (is_speed_up, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        own = ratios[ratios["is_speed_up"] == is_speed_up].drop(columns="section")
-        colours = [_MISSED if Ratio(*row).is_missed else _MET for row in own.itertuples(False)]
-        bars = ax.barh(
-            own["label"], own["value"] - is_speed_up, left=is_speed_up * 1, color=colours
-        )
-        ax.scatter(own["target"], own["label"], marker="|", s=150, color="black", label="target")
-        for bar, value, target in zip(bars, own["value"], own["target"].fillna(0), strict=True):
-            place = max(value, target, is_speed_up), bar.get_center()[1]
-            ax.annotate(rounded(value), place, (4, 0), textcoords="offset points", va="center")
+        own = ratios[ratios["is_speed_up"] == is_speed_up]
+        base = 1 if is_speed_up else 0
+        for ratio in map(Ratio._make, own[list(Ratio._fields)].itertuples(index=False)):
+            colour = _MISSED if ratio.is_missed or ratio.value < base else _MET
+            ax.barh(ratio.label, ratio.value - base, left=base, color=colour)
+            end = np.nanmax([ratio.value, ratio.target, base]), ratio.label
+            ax.annotate(rounded(ratio.value), end, (4, 0), textcoords="offset points", va="center")
+        ax.scatter(own["target"], own["label"], marker="|", s=150, color="black")
         ax.set(xlabel=title, xscale="log" if is_speed_up else "linear", ylim=(len(own), -1))
+        ax.xaxis.set_major_formatter("{x:,.10g}")
         ax.margins(x=0.15)
         ax.spines[["top", "right"]].set_visible(False)
-    figure.suptitle("Black marks are targets. Orange bars miss theirs.", fontsize="medium")
+    key = "Black marks are targets. An orange bar misses its target, or loses to the peer."
+    figure.suptitle(key, fontsize="medium")
     figure.savefig(path, dpi=100)

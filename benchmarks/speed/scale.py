@@ -10,6 +10,7 @@ import hdfda
 from benchmarks.peer import EXTRA_DATA
 from benchmarks.speed.bench import Bench, Measurement, Ratio, Row, duration, volume
 from benchmarks.speed.peers import default_fit
+from benchmarks.speed.surfaces import default_norms
 
 MEMORY_LIMIT = 2e9
 YARDSTICK = "numpy, scipy.linalg, scipy.sparse, pandas"
@@ -22,7 +23,7 @@ def python(*arguments: object) -> None:
 
 def growth(bench: Bench) -> Iterator[Row]:
     """Time and added memory when one of n, T and p is made ten times as large."""
-    jobs = {"Default fit": default_fit, "All norms": _all_norms}
+    jobs = {"Default fit": default_fit, "All norms": default_norms}
     cases = [
         ("Default fit", "n", {"n": 2000, "p": 4, "T": 10}),
         ("Default fit", "T", {"n": 100, "p": 4, "T": 300}),
@@ -90,10 +91,6 @@ def importing(bench: Bench) -> Iterator[Row]:
 
 def _curves(n: int, p: int, T: int) -> hdfda.Curves:
     return hdfda.simulate(n, p, T, seed=0).curves
-
-
-def _all_norms(curves: hdfda.Curves) -> object:
-    return hdfda.smooth(curves).covariance.norms()
 
 
 def _added(measured: Measurement) -> str:

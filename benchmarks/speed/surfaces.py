@@ -14,28 +14,36 @@ N, R, BANDWIDTH = 100, 51, 0.2
 SAMPLED_PAIRS = {5: 20, 20: 10, 100: 2}  # by T
 
 
+def default_norms(curves: hdfda.Curves) -> np.ndarray:
+    """Smoothing, tuning included, and the norm of every surface."""
+    return hdfda.smooth(curves).covariance.norms()
+
+
 def against_products(bench: Bench) -> Iterator[Row]:
     """The time of smoothing and all norms over that of 9 n (pR)^2 operations."""
     p, side = bench.size((150, 2000), (4, 100))
     square = np.random.default_rng(0).normal(size=(side, side))
     rate = 2 * side**3 / bench.measure(np.matmul, square, square.copy()).seconds
     bare = 9 * N * (p * R) ** 2 / rate
-    for T in bench.size(list(SAMPLED_PAIRS), [20]):
+    cases = [*((T, None) for T in SAMPLED_PAIRS), (100, 201)]
+    for T, bins in bench.size(cases, [(20, None)]):
         curves, on_shared_times = (_curves(p, T, shared) for shared in (False, True))
-        separate, shared = (bench.measure(_all_norms, own) for own in (curves, on_shared_times))
-        tuned = bench.measure(lambda own: hdfda.smooth(own, grid=R).covariance.norms(), curves)
+        separate, shared = (
+            bench.measure(_all_norms, own, bins) for own in (curves, on_shared_times)
+        )
+        case = f"T = {T}, bins={bins}" if bins else f"T = {T}"
         yield {
-            "T": T,
+            "Case": case,
             "Products": duration(bare),
             "Separate times": separate,
             "Over the products": Ratio(
-                f"All surfaces / products, T = {T}", separate.seconds / bare, 2, is_speed_up=False
+                f"All surfaces / products, {case}", separate.seconds / bare, 2, is_speed_up=False
             ),
             "Shared times": shared,
             "Speed-up from sharing": Ratio(
-                f"Shared over separate times, T = {T}", separate.seconds / shared.seconds, 2
+                f"Shared over separate times, {case}", separate.seconds / shared.seconds, 2
             ),
-            "Separate, cross-validated": tuned,
+            "Separate, all defaults": "" if bins else bench.measure(default_norms, curves),
         }
 
 
@@ -70,12 +78,12 @@ def _curves(p: int, T: int, shared: bool) -> hdfda.Curves:
     return hdfda.simulate(N, p, T, seed=0, shared_times=shared).curves
 
 
-def _smooth(curves: hdfda.Curves) -> hdfda.Smoothed:
-    return hdfda.smooth(curves, BANDWIDTH, BANDWIDTH, "epanechnikov", grid=R)
+def _smooth(curves: hdfda.Curves, bins: int | None = None) -> hdfda.Smoothed:
+    return hdfda.smooth(curves, BANDWIDTH, BANDWIDTH, "epanechnikov", grid=R, bins=bins)
 
 
-def _all_norms(curves: hdfda.Curves) -> np.ndarray:
-    return _smooth(curves).covariance.norms()
+def _all_norms(curves: hdfda.Curves, bins: int | None = None) -> np.ndarray:
+    return _smooth(curves, bins).covariance.norms()
 
 
 def _lwls2d(curves: hdfda.Curves, grid: np.ndarray) -> tuple[float, np.ndarray]:
