@@ -47,6 +47,11 @@ class Binning:
         """Take `values` of shape (..., n_nodes) to the times, of shape (..., n_times)."""
         return values[..., self.left] * (1 - self.share) + values[..., self.left + 1] * self.share
 
+    def along(self, curves: np.ndarray, row: np.ndarray) -> np.ndarray:
+        """At each time, the value of its own `row` of `curves`, which has shape (n, n_nodes)."""
+        before, after = curves[row, self.left], curves[row, self.left + 1]
+        return before + self.share * (after - before)
+
     def interpolate_rows(self, table: np.ndarray) -> np.ndarray:
         """Take a `table` of shape (m, n_nodes, ...) to the times, of shape (m, n_times, ...)."""
         rows = np.diff(table, axis=1).take(self.left, axis=1)

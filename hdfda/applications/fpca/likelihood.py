@@ -88,7 +88,7 @@ class Likelihood:
     def terms(self, mean: np.ndarray, covariance: np.ndarray, noise_variance: float) -> Terms:
         """The terms under a model with this (K,) `mean` and (K, K) `covariance`."""
         n, m, size = len(self.subjects), len(self._firsts), len(mean)
-        terms = Terms(*map(np.empty, [(n, size), (m, size, size), n, n, m]))
+        terms = Terms._make(np.empty(x) for x in [(n, size), (m, size, size), (n,), (n,), (m,)])
         curves = designs = slice(0, 0)
         for design, values in zip(self._designs, self._values, strict=True):
             count, repeats, n_rows = values.shape
