@@ -1,6 +1,5 @@
 """What curves and all results share: labels in the data's terms, and a view for notebooks."""
 
-import html
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.arrays import Frozen
 from hdfda.data.columns import is_date_name
 from hdfda.data.history import History
 from hdfda.data.labels import locate
 from hdfda.data.times import unit_in_header
 from hdfda.plotting.layout import LONGEST_LABEL
+from hdfda.plotting.notebook import Shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +23,7 @@ _SHOWN_ROWS = 10
 _SHOWN_COLUMNS = 10
 
 
-class Result(Frozen):
+class Result(Shown):
     """A frozen result. A notebook shows its repr, over the first rows of its main table."""
 
     _history = History()
@@ -76,18 +75,14 @@ class Result(Frozen):
         """The main table, which must be cheap."""
         return self.summary() if hasattr(self, "summary") else None
 
-    def _repr_html_(self) -> str:
-        heading, *lines = (html.escape(line.strip()) for line in repr(self).splitlines())
-        parts = [f"<p>{'<br/>'.join([f'<strong>{heading}</strong>', *lines])}</p>"]
+    def _details_html(self) -> str:
         table = self._overview()
-        if table is not None and len(table):
-            shown = table.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
-            parts.append(shown.to_html(border=0, na_rep="", float_format="{:.4g}".format))
-            if shown.shape != table.shape:
-                size = f"{counted(len(table), 'row')} and {counted(table.shape[1], 'column')}"
-                parts.append(f"<p><small>The start of {size}</small></p>")
-        # These classes keep Jupyter from reading the dollar signs in a label as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        if table is None or not len(table):
+            return ""
+        shown = table.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
+        size = f"{counted(len(table), 'row')} and {counted(table.shape[1], 'column')}"
+        note = "" if shown.shape == table.shape else f"<p><small>The start of {size}</small></p>"
+        return shown.to_html(border=0, na_rep="", float_format="{:.4g}".format) + note
 
 
 class Derived(Result):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hdfda import plotting
-from hdfda.data.result import Result
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, TooLargeError, check_choice
+from hdfda.plotting.notebook import Shown
 from hdfda.solvers import blocks, conic
 from hdfda.solvers.dual import solve_dual
 from hdfda.solvers.problem import Problem
@@ -25,7 +25,7 @@ _LEAST_EIGENVALUE = 1e-13  # of a diagonal block, over its largest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphicalSolution(Result):
+class GraphicalSolution(Shown):
     """A solution of the group graphical lasso, with the proof of its accuracy.
 
     Attributes

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdfda import plotting
-from hdfda.data.result import Result
 from hdfda.errors import HdfdaError, HdfdaWarning
+from hdfda.plotting.notebook import Shown
 from hdfda.solvers import blocks
 from hdfda.solvers.least_squares import LeastSquares
 
@@ -21,7 +21,7 @@ MAX_ITERATIONS = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionSolution(Result):
+class RegressionSolution(Shown):
     """A solution of the group lasso.
 
     Attributes
