@@ -1,9 +1,12 @@
 """The observations of one variable, which is what the numerical code works on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+
+from hdfda.arrays import chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,16 @@ class Sample:
         if keep.all():
             return self
         return Sample(self.n_subjects, self.subject[keep], self.times[keep], self.values[..., keep])
+
+    def in_parts(self, size: int) -> Iterator[tuple[slice, "Sample"]]:
+        """Runs of at most `size` subjects, each with the sample of those alone."""
+        if self.n_subjects <= size:
+            yield slice(None), self
+            return
+        for part in chunks(self.n_subjects, size):
+            rows = slice(*np.searchsorted(self.subject, [part.start, part.stop]))
+            own = self.subject[rows] - part.start, self.times[rows], self.values[..., rows]
+            yield part, Sample(part.stop - part.start, *own)
 
     def with_values(self, values: np.ndarray) -> "Sample":
         """The same design with other values, such as residuals."""

@@ -56,9 +56,8 @@ def draw_cohort(
         scale=np.sqrt(model.eigenvalues), size=(len(donors), len(model.eigenvalues))
     )
     curves, binning = model.mean + scores @ model.eigenfunctions, Binning.of(times, model.grid)
-    left, right = curves[subject, binning.left], curves[subject, binning.left + 1]
     noise = rng.normal(scale=np.sqrt(model.noise_variance), size=len(times))
-    values = left + binning.share * (right - left) + noise
+    values = binning.along(curves, subject) + noise
     order = np.lexsort((values, times, subject))
     return Cohort(Sample(len(donors), subject, times[order], values[order]), needs[order], scores)
 

@@ -1,6 +1,5 @@
 """The model of one variable's curves, and what a subject's observations say under it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -91,7 +90,7 @@ class CurveModel(Frozen):
     def pace(self, sample: Sample) -> tuple[np.ndarray, float]:
         """The scores of `posterior`, and the total variance that the curves leave unknown."""
         size = _CACHED_ENTRIES // max(len(self.eigenvalues), 1) ** 2
-        each = [self._pace(part) for _, part in in_parts(sample, size)]
+        each = [self._pace(part) for _, part in sample.in_parts(size)]
         return np.concatenate([scores for scores, _ in each]), sum(total for _, total in each)
 
     def with_uncertainty(self, covariance: np.ndarray) -> np.ndarray:
@@ -165,17 +164,6 @@ def grams(
     between = np.einsum("kr,lr->rkl", basis[:, :-1], basis[:, 1:])
     between = (between + between.mT).reshape(basis.shape[1] - 1, size * size)
     return (diagonal @ on_node + band @ between).reshape(len(diagonal), size, size)
-
-
-def in_parts(sample: Sample, size: int) -> Iterator[tuple[slice, Sample]]:
-    """Runs of at most `size` subjects, each with the sample of those alone."""
-    if sample.n_subjects <= size:
-        yield slice(None), sample
-        return
-    for part in chunks(sample.n_subjects, size):
-        rows = slice(*np.searchsorted(sample.subject, [part.start, part.stop]))
-        own = sample.subject[rows] - part.start, sample.times[rows], sample.values[rows]
-        yield part, Sample(part.stop - part.start, *own)
 
 
 def quadratic_forms(matrices: np.ndarray, which: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdfda.applications.fpca.model import in_parts
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binned import own_products
 from hdfda.smoothing.binning import choose_nodes
@@ -66,7 +65,7 @@ def _pairs(residuals: Sample, weights: np.ndarray) -> Iterator[_Pairs]:
     n_pairs = residuals.counts @ (residuals.counts - 1) // 2
     nodes = choose_nodes(residuals.times, _NODES)
     is_lossless = len(nodes) ** 2 < 2 * n_pairs and np.isin(residuals.times, nodes).all()
-    parts = in_parts(residuals, _SUBJECTS_AT_ONCE)
+    parts = residuals.in_parts(_SUBJECTS_AT_ONCE)
     if is_lossless or n_pairs > _MOST_EXACT_PAIRS + _PAIRS_A_SUBJECT * residuals.n_subjects:
         early, late = np.triu_indices(len(nodes))
         squares = sum(own_products(part, weights[own], nodes) for own, part in parts)

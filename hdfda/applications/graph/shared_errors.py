@@ -92,9 +92,7 @@ def respond(
     scores = ((sums @ functions.T).swapaxes(0, 1) @ covariance).swapaxes(0, 1)
     residuals = []
     for row, own_scores in zip(values, scores, strict=True):
-        curves = own_scores @ functions
-        before, after = (curves[sample.subject, binning.left + step] for step in (0, 1))
-        left = np.clip(row - before - binning.share * (after - before), -_FAR, _FAR)
+        left = np.clip(row - binning.along(own_scores @ functions, sample.subject), -_FAR, _FAR)
         residuals.append(np.bincount(place, left[shared], len(visits)))
     return Response(visits, np.array(residuals), scores[1:, :, : own.n_components].copy())
 

@@ -211,11 +211,7 @@ class JointFPCA(FittedCurves):
         def predict(j: int, subject: np.ndarray, times: np.ndarray) -> tuple[Any, Any]:
             own = self.componentwise.components[j]
             place = Binning.of(times, self.grid)
-            fitted, best = (
-                on_grid[subject, place.left] * (1 - place.share)
-                + on_grid[subject, place.left + 1] * place.share
-                for on_grid in self._curves(j, borrowed[j], scores)
-            )
+            fitted, best = (place.along(x, subject) for x in self._curves(j, borrowed[j], scores))
             error = borrowed[j].error(own.model, samples[j], subject, times) + (best - fitted) ** 2
             # With no component, what is taken for noise may all belong to the curve.
             return fitted, error + (noisy + (own.status != OK)) * own.noise_variance

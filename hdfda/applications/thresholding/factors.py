@@ -138,9 +138,9 @@ def _without(
     for j, loading in enumerate(loadings):
         sample = source.residuals.sample(j)
         curves = factors @ loading if kind == SCALAR else loading @ factors
-        binning = Binning.of(sample.times, source.grid)
-        before, after = (curves[sample.subject, binning.left + step] for step in (0, 1))
-        rest.append(sample.values - before - binning.share * (after - before))
+        rest.append(
+            sample.values - Binning.of(sample.times, source.grid).along(curves, sample.subject)
+        )
     return source.with_residuals(np.concatenate(rest))
 
 
