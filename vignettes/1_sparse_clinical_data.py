@@ -41,8 +41,8 @@ ax.legend(loc="upper left")
 plt.show()
 
 # %% [markdown]
-# The solid line is the smoothed mean, with its 95% band. It is nearly flat. The dashed line is
-# the mean of the FPCA model, and it climbs steadily.
+# The solid line is the smoothed mean, with its 95% band. It is nearly flat. The dashed line is the
+# mean of the FPCA model, and it climbs steadily.
 #
 # The counts along the bottom explain this. Patients with high bilirubin die or get a transplant,
 # so the smoothed mean describes an ever healthier remnant. The model is fitted by likelihood, which
@@ -51,7 +51,7 @@ plt.show()
 
 # %%
 early = pca.grid <= 10
-visits = curves.select(variables="bili").to_long().query("time <= 10")
+visits = curves.select(variables="bili", times=(0, 10)).to_long()
 mixed = smf.mixedlm("value ~ time", visits, groups="subject", re_formula="~time").fit()
 slopes = pd.Series(
     {
@@ -101,8 +101,7 @@ print(died.round(2).to_string())
 known, new = curves.subjects[curves.subjects % 3 > 0], curves.subjects[curves.subjects % 3 == 0]
 joint = hdfda.multivariate_fpca(hdfda.smooth(curves.select(known)))
 
-first_years = table[table["subject"].isin(new) & (table["years"] <= 2)]
-history = hdfda.read(first_years, like=joint)  # with the model's columns, unit and logarithms
+history = curves.select(new, times=(0, 2))
 past = history.to_long()
 future = curves.select(new, "bili").to_long().query("2 < time <= 5")
 forecast = joint.predict(future, history, interval="observation")

@@ -83,8 +83,8 @@ plt.show()
 #
 # - **For the mean course, or the covariance, enrol more subjects.** Doubling them cuts the error by
 #   roughly the 29% that 1 / √n predicts. Doubling the visits does little, whatever the label says.
-# - **For each patient's own curve, visits do more than subjects, but not much.** That error includes
-#   the years after a patient dropped out, which more visits within the same follow-up cannot reach.
+# - **For each patient's own curve, visits do more than subjects, but not much.** That error
+#   includes the years after a patient dropped out, which more frequent visits cannot reach.
 #
 # A plan takes the pilot's model for the truth. It cannot foresee detail that the pilot was too
 # sparse to show, and its error bars cover only the simulation's own noise. Weigh the costs too: a

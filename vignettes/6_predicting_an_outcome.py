@@ -31,8 +31,7 @@ known = at_risk[(at_risk["futime"] > 6 * YEAR) | (at_risk["status"] > 0)]
 event = known["futime"] <= 6 * YEAR
 
 whole = hdfda.datasets.pbcseq().select(known.index).log(["bili", "alk.phos", "ast", "chol"])
-table = whole.to_long().query("time <= 2 * @YEAR")
-curves = hdfda.read(table, time_unit="days")
+curves = whole.select(times=(0, 2 * YEAR))
 print(f"{len(known)} of {len(at_risk)} patients at risk have a known outcome; {event.sum()} events")
 
 # %% [markdown]
@@ -57,7 +56,7 @@ def held_out(X, first_step, grid):
     return cross_val_predict(search, X, event, cv=folds, method="predict_proba")[:, 1]
 
 
-latest = table.pivot_table("value", index="subject", columns="variable", aggfunc="last")
+latest = curves.to_long().pivot_table("value", index="subject", columns="variable", aggfunc="last")
 components = {"fpcatransformer__n_components": [1, 2]}
 risks = {
     "curves": held_out(curves, hdfda.FPCATransformer(), penalties | components),
