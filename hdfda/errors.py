@@ -36,6 +36,13 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise HdfdaError(f"Unknown {name} {value!r}. Use one of: {', '.join(map(repr, choices))}.")
 
 
+def whole(name: str, value: object, least: int = 1) -> int:
+    """The option `name` as an int, refused unless it is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise HdfdaError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
 def check_level(level: object) -> None:
     """Refuse a coverage that is not strictly between 0 and 1."""
     if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:

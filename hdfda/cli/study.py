@@ -9,13 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+from hdfda.errors import whole
 from hdfda.report.folder import check_folder, write_folder
 from hdfda.report.section import Section
 from hdfda.simulation.study import paper
 from hdfda.simulation.study.draws import finished_replications
 from hdfda.simulation.study.result import TARGETS, Study
 from hdfda.simulation.study.run import run_study
-from hdfda.simulation.study.settings import QUICK, StudySettings, whole
+from hdfda.simulation.study.settings import QUICK, StudySettings
 
 _LISTS = {
     "--n": "numbers of subjects",

@@ -14,7 +14,7 @@ from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.labels import position
 from hdfda.data.result import Derived
-from hdfda.errors import HdfdaError
+from hdfda.errors import HdfdaError, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -153,8 +153,7 @@ def observe(
 def check_design(n: int, p: int, T: int, noise_sd: float) -> None:
     """Refuse sizes or a noise level that cannot be simulated."""
     for name, size in {"n": n, "p": p, "T": T}.items():
-        if not isinstance(size, numbers.Integral) or size < 1:
-            raise HdfdaError(f"{name} must be a whole number of at least 1, not {size!r}.")
+        whole(name, size)
     if not 0 <= noise_sd < np.inf:
         raise HdfdaError(f"noise_sd must be zero or positive, not {noise_sd!r}.")
     for shape in [(n, p, T), (p, p)]:

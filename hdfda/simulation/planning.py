@@ -18,10 +18,9 @@ from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample
-from hdfda.errors import HdfdaError, check_type
+from hdfda.errors import HdfdaError, check_type, whole
 from hdfda.simulation.plan_result import ERRORS, Plan
 from hdfda.simulation.resampling import draw_cohort
-from hdfda.simulation.study.settings import whole
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.smooth import smooth
 

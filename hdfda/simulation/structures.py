@@ -1,6 +1,5 @@
 """Designs whose covariance is banded, or has common factors, for trying thresholding."""
 
-import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from scipy.linalg import toeplitz
 
 from hdfda.data.labels import position
-from hdfda.errors import HdfdaError, check_choice
+from hdfda.errors import check_choice, whole
 from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
 
 
@@ -102,7 +101,7 @@ def simulate_factors(
     """
     check_design(n, p, T, noise_sd)
     check_choice("factors", factors, ("scalar", "functional"))
-    _check_count("n_factors", n_factors)
+    whole("n_factors", n_factors)
     rng = np.random.default_rng(seed)
     root = np.sqrt(EIGENVALUES)
     if factors == "scalar":
@@ -119,12 +118,7 @@ def _banded_scores(
     n: int, p: int, width: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores of shape (n, p, 4), and their correlation, which is that of a moving sum."""
-    _check_count("width", width)
+    whole("width", width)
     running = np.cumsum(rng.standard_normal((n, p + width, len(EIGENVALUES))), axis=1)
     scores = (running[:, width:] - running[:, :p]) * np.sqrt(EIGENVALUES / width)
     return scores, toeplitz(np.maximum(1 - np.arange(p) / width, 0.0))
-
-
-def _check_count(name: str, count: int) -> None:
-    if not isinstance(count, numbers.Integral) or count < 1:
-        raise HdfdaError(f"{name} must be a whole number of at least 1, not {count!r}.")

@@ -14,7 +14,7 @@ from hdfda.data.result import Derived
 from hdfda.errors import HdfdaError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.smoothing.status import CONSTANT, OK
+from hdfda.smoothing.status import pair_status
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import pair_surface, reduce_pairs
 
@@ -57,7 +57,8 @@ class Covariance(Derived, Surfaces):
     def status(self, j: Hashable, k: Hashable) -> str:
         """Say "ok", or why the surface of `j` and `k` is zero."""
         row, column = (np.array([position(self.variables, label)]) for label in (j, k))
-        return str(self._status(row, column, self.source.pairs(row, column)[0][0])[0])
+        counts, _ = self.source.pairs(row, column)
+        return str(pair_status(self.source.status, row, column, counts[0] > 0)[0])
 
     def norms(self) -> np.ndarray:
         """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
@@ -82,7 +83,7 @@ class Covariance(Derived, Surfaces):
         weighted = np.broadcast_to(basis * trapezoid_weights(self.grid), (p, d, size))
         return reduce_pairs(
             self.source,
-            lambda tile: weighted[tile.rows, None] @ tile.surfaces @ weighted[tile.columns].mT,
+            lambda tile: tile.projected(weighted),
             shape=(d, d),
         )
 
@@ -106,7 +107,7 @@ class Covariance(Derived, Surfaces):
                 "variable_2": self.variables[columns],
                 "norm": self.norms()[rows, columns],
                 "subjects": counts,
-                "status": self._status(rows, columns, counts),
+                "status": pair_status(self.source.status, rows, columns, counts > 0),
             }
         )
 
@@ -128,11 +129,6 @@ class Covariance(Derived, Surfaces):
             counts[rows], drop[rows] = self.source.pairs(everything[rows], everything)
         np.fill_diagonal(drop, False)
         return read_only(counts), read_only(drop)
-
-    def _status(self, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        constant = np.array(self.source.status) == CONSTANT
-        causes = [constant[rows] | constant[columns], counts == 0]
-        return np.select(causes, [CONSTANT, "not estimable"], OK)
 
     def __repr__(self) -> str:
         p, size = len(self.variables), len(self.grid)

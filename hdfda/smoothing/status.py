@@ -10,6 +10,7 @@ from hdfda.data.sample import Sample
 
 OK = "ok"
 CONSTANT = "constant"
+NOT_ESTIMABLE = "not estimable"
 NEVER_TWICE = "not estimable: never measured twice"
 NOT_OBSERVED = "not estimable: never observed"
 
@@ -21,6 +22,15 @@ def status_of(sample: Sample) -> str:
     if np.ptp(sample.values) <= 4 * np.spacing(abs(sample.values).max()):
         return CONSTANT
     return OK if sample.visit_counts.max() > 1 else NEVER_TWICE
+
+
+def pair_status(
+    status: Sequence[str], rows: np.ndarray, columns: np.ndarray, is_informed: np.ndarray
+) -> np.ndarray:
+    """Whether each pair, given by positions among the variables' `status`, says anything."""
+    constant = np.array(status) == CONSTANT
+    causes = [constant[rows] | constant[columns], ~is_informed]
+    return np.select(causes, [CONSTANT, NOT_ESTIMABLE], OK)
 
 
 def set_aside_lines(variables: pd.Index, status: Sequence[str]) -> list[str]:

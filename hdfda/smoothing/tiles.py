@@ -42,6 +42,10 @@ class Tile(NamedTuple):
     plane: Plane
     drop: np.ndarray
 
+    def projected(self, weighted: np.ndarray) -> np.ndarray:
+        """Integrals, (b, b', d, d), against (p, d, R) functions times quadrature weights."""
+        return weighted[self.rows, None] @ self.surfaces @ weighted[self.columns].mT
+
 
 class _Group(NamedTuple):
     members: list[int]

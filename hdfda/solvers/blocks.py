@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from hdfda.arrays import chunks
-from hdfda.errors import HdfdaError
+from hdfda.errors import HdfdaError, whole
 
 
 def block_slices(sizes: np.ndarray) -> list[slice]:
@@ -100,10 +100,10 @@ def invert(factor: np.ndarray) -> np.ndarray:
 def checked_sizes(block_sizes: Any, total: int) -> np.ndarray:
     """The size of each block, from one size for all or a list of them."""
     sizes = np.asarray(block_sizes)
-    whole = sizes.dtype.kind in "iu" and (sizes >= 0).all()
-    if whole and sizes.ndim == 0 and sizes > 0:
+    is_whole = sizes.dtype.kind in "iu" and (sizes >= 0).all()
+    if is_whole and sizes.ndim == 0 and sizes > 0:
         sizes = np.full(total // sizes, sizes)
-    if not whole or sizes.ndim != 1 or sizes.sum() != total:
+    if not is_whole or sizes.ndim != 1 or sizes.sum() != total:
         raise HdfdaError(
             f"block_sizes must be whole numbers that add up to the {total} columns, or one size "
             f"that divides them; not {block_sizes!r}."
@@ -126,7 +126,4 @@ def check_stopping(tolerance: float, max_iterations: int) -> None:
     """Refuse a stopping rule that means nothing."""
     if not isinstance(tolerance, numbers.Real) or not 0 < tolerance < np.inf:
         raise HdfdaError(f"tolerance must be a positive number, not {tolerance!r}.")
-    if not isinstance(max_iterations, numbers.Integral) or max_iterations < 1:
-        raise HdfdaError(
-            f"max_iterations must be a whole number of at least 1, not {max_iterations!r}."
-        )
+    whole("max_iterations", max_iterations)

@@ -13,7 +13,7 @@ from hdfda.applications.graph.result import Graph
 from hdfda.applications.graph.rules import RULES, with_edges
 from hdfda.applications.graph.search import Choice, Search
 from hdfda.applications.graph.tracker import Tracker
-from hdfda.errors import DataError, HdfdaError, check_choice, check_type
+from hdfda.errors import DataError, HdfdaError, check_choice, check_type, whole
 from hdfda.smoothing.status import set_aside_lines
 from hdfda.solvers import blocks
 from hdfda.solvers.graphical import MAX_ITERATIONS, SOLVERS, TOLERANCE
@@ -115,8 +115,8 @@ def check_penalty(penalty: Any, n_edges: Any) -> None:
         raise HdfdaError(f"penalty must be a rule, or a number from 0 to 1, not {penalty!r}.")
     if n_edges is not None and penalty != "auto":
         raise HdfdaError("n_edges chooses the penalty, so give only one of the two.")
-    if n_edges is not None and (not isinstance(n_edges, numbers.Integral) or int(n_edges) < 0):
-        raise HdfdaError(f"n_edges must be a whole number of 0 or more, not {n_edges!r}.")
+    if n_edges is not None:
+        whole("n_edges", n_edges, 0)
 
 
 def _search(
@@ -127,10 +127,7 @@ def _search(
     check_choice("source", source, SOURCES)
     blocks.check_stopping(tolerance, max_iterations)
     if n_components is not None:
-        if not isinstance(n_components, numbers.Integral) or int(n_components) < 1:
-            raise HdfdaError(
-                f"n_components must be a whole number of at least 1, not {n_components!r}."
-            )
+        whole("n_components", n_components)
         leading = (replace(own, scores=own.scores[:, :n_components]) for own in pca)
         pca = replace(pca, components=tuple(leading))
     if (count := sum(own.n_components > 0 for own in pca)) < 2:

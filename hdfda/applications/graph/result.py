@@ -12,14 +12,13 @@ from hdfda.arrays import read_only
 from hdfda.data.history import History
 from hdfda.data.result import Result, counted
 from hdfda.plotting.network import network
-from hdfda.smoothing.status import CONSTANT, OK, set_aside_lines
+from hdfda.smoothing.status import OK, pair_status, set_aside_lines
 from hdfda.solvers import blocks
 
 if TYPE_CHECKING:
     import networkx
     from matplotlib.axes import Axes
 
-NOT_ESTIMABLE = "not estimable"
 TOO_FEW = "not estimable: too few subjects"
 
 
@@ -157,9 +156,8 @@ class Graph(Result):
 
     def _pairs(self, wanted: np.ndarray) -> pd.DataFrame:
         pairs = first, second = np.nonzero(np.triu(wanted, 1))
-        constant = np.array(self.status) == CONSTANT
-        causes = [constant[first] | constant[second], self.counts[pairs] == 0]
-        known = np.where(causes[1], np.nan, 1.0)
+        is_informed = self.counts[pairs] > 0
+        known = np.where(is_informed, 1.0, np.nan)
         columns = {
             "variable_1": self.variables[first],
             "variable_2": self.variables[second],
@@ -168,7 +166,7 @@ class Graph(Result):
             "association": known * blocks.block_norms(self.covariance, self.block_sizes)[pairs],
             **({} if self.stability is None else {"stability": known * self.stability[pairs]}),
             "subjects": self.counts[pairs],
-            "status": np.select(causes, [CONSTANT, NOT_ESTIMABLE], OK),
+            "status": pair_status(self.status, first, second, is_informed),
         }
         return pd.DataFrame(columns)
 

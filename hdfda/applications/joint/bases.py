@@ -1,12 +1,11 @@
 """Fixed orthonormal bases on the grid, for sparse FPCA."""
 
-import numbers
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hdfda.errors import HdfdaError
+from hdfda.errors import HdfdaError, whole
 from hdfda.smoothing.grid import trapezoid_weights
 
 _SIZES = (5, 7, 9, 13, 17, 25, 33, 49)  # odd, so that sines and cosines come in pairs
@@ -40,9 +39,7 @@ BASES: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
 
 def given_basis(name: str, size: Any, grid: np.ndarray) -> np.ndarray:
     """`size` functions, of shape (size, R), or a refusal if the grid cannot tell them apart."""
-    if isinstance(size, bool) or not isinstance(size, numbers.Integral) or size < 1:
-        raise HdfdaError(f"n_basis must be a whole number of at least 1, or None; not {size!r}.")
-    basis = _orthonormal(name, int(size), grid)
+    basis = _orthonormal(name, whole("n_basis", size), grid)
     if basis is None:
         raise HdfdaError(
             f"A grid of {len(grid)} points cannot carry {size} {name} functions. Lower n_basis, "

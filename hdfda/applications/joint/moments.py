@@ -75,7 +75,7 @@ def smoothed_moments(source: SurfaceSource, functions: Sequence[np.ndarray]) -> 
         weighted[j, : counts[j]] = functions[j] * trapezoid_weights(source.grid)
     blocks = reduce_pairs(
         source,
-        lambda tile: weighted[tile.rows, None] @ tile.surfaces @ weighted[tile.columns].mT,
+        lambda tile: tile.projected(weighted),
         shape=(most, most),
         among=among,
     )

@@ -104,8 +104,7 @@ def nearest_definite(
     owner, place = np.nonzero(used)[0], np.cumsum(used).reshape(used.shape) - 1
 
     def project(tile: Tile) -> np.ndarray:
-        blocks = padded[tile.rows, None] @ tile.surfaces @ padded[tile.columns].mT
-        return blocks * shrinkage[np.ix_(tile.rows, tile.columns)][:, :, None, None]
+        return tile.projected(padded) * shrinkage[np.ix_(tile.rows, tile.columns)][:, :, None, None]
 
     matrix, removed, total = np.zeros((len(owner), len(owner))), 0.0, 0.0
     n_groups, group = connected_components(shrinkage > 0, directed=False)

@@ -18,7 +18,7 @@ from hdfda.data.result import OnGrid, counted
 from hdfda.errors import HdfdaError
 from hdfda.plotting.matrices import heat_map
 from hdfda.smoothing.covariance import Covariance
-from hdfda.smoothing.status import CONSTANT, OK, set_aside_lines
+from hdfda.smoothing.status import pair_status, set_aside_lines
 from hdfda.smoothing.variance import pair_variance
 
 if TYPE_CHECKING:
@@ -150,7 +150,6 @@ class Thresholded(OnGrid):
     def _table(self, wanted: np.ndarray) -> pd.DataFrame:
         rows, columns = np.nonzero(wanted)
         estimable = self.estimable[wanted]
-        constant = np.array(self.smoothed.source.status) == CONSTANT
         figures = {
             "statistic": self.statistic,
             "q_value": self.q_values,
@@ -167,9 +166,7 @@ class Thresholded(OnGrid):
                 },
                 "kept": self.support[wanted],
                 "subjects": self.smoothed.counts[wanted],
-                "status": np.select(
-                    [estimable, constant[rows] | constant[columns]], [OK, CONSTANT], "not estimable"
-                ),
+                "status": pair_status(self.smoothed.source.status, rows, columns, estimable),
             }
         )
         return table.sort_values("statistic", ascending=False, kind="stable", ignore_index=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdfda.arrays import check_size
-from hdfda.errors import HdfdaError, TooLargeError
+from hdfda.errors import HdfdaError, TooLargeError, whole
 
 # No narrower window spans enough of the nodes that the study bins on.
 NARROWEST = 0.019
@@ -86,13 +86,6 @@ class StudySettings:
         """Bandwidths from `cap` down to `NARROWEST`."""
         octaves = np.arange(0, np.log2(self.cap / NARROWEST), 1 / steps_an_octave)
         return self.cap * 2.0**-octaves
-
-
-def whole(name: str, value: object, least: int) -> int:
-    """The option `name` as an int, refused unless it is a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise HdfdaError(f"{name} takes whole numbers of at least {least}, not {value!r}.")
-    return int(value)
 
 
 QUICK = StudySettings(
