@@ -85,6 +85,8 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
     names = {"__name__": "__main__"}
     for language, code, follows_code in blocks_of(page):
         printed = capsys.readouterr().out
+        if re.search(r"(from|import) skfda", code):
+            pytest.importorskip("skfda")
         with fdapace_records.replay("pbcseq"):  # its recorded answers stand in for fdapace
             if language == "python":
                 exec(compile(code, page.name, "exec"), names)

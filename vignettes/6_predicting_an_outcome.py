@@ -38,29 +38,30 @@ print(f"{len(known)} of {len(at_risk)} patients at risk have a known outcome; {e
 # ## Put every step inside the folds
 #
 # `FPCATransformer` smooths the curves, fits their components and returns scores. In a pipeline it
-# is fitted on each training fold alone, bandwidths included. The number of components and the
-# penalty are choices too, so a grid search makes them inside each fold.
+# is fitted on each training fold alone, bandwidths included. The number of components is a
+# choice too, so a grid search makes it inside each fold.
 #
 # Our rival is the same logistic regression on each test's latest value. A comparison with no model
 # at all would flatter the curves.
 
+
 # %%
-folds = StratifiedKFold(5, shuffle=True, random_state=0)
-penalties = {"logisticregression__C": [0.03, 0.3]}
+def logistic(first_step):
+    return make_pipeline(first_step, StandardScaler(), LogisticRegression())
 
 
-def held_out(X, first_step, grid):
-    """Each patient's risk, from a pipeline that was tuned and fitted without them."""
-    pipeline = make_pipeline(first_step, StandardScaler(), LogisticRegression())
-    search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=3)
-    return cross_val_predict(search, X, event, cv=folds, method="predict_proba")[:, 1]
+def held_out(model, X):
+    """Each patient's risk, from a model that was tuned and fitted without them."""
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return cross_val_predict(model, X, event, cv=folds, method="predict_proba")[:, 1]
 
 
+grid = {"fpcatransformer__n_components": [1, 2]}
+search = GridSearchCV(logistic(hdfda.FPCATransformer()), grid, scoring="neg_log_loss", cv=3)
 latest = curves.to_long().pivot_table("value", index="subject", columns="variable", aggfunc="last")
-components = {"fpcatransformer__n_components": [1, 2]}
 risks = {
-    "curves": held_out(curves, hdfda.FPCATransformer(), penalties | components),
-    "latest values": held_out(latest, SimpleImputer(), penalties),
+    "curves": held_out(search, curves),
+    "latest values": held_out(logistic(SimpleImputer()), latest),
 }
 
 # %% [markdown]
@@ -68,9 +69,7 @@ risks = {
 # record, with the tests taken after year two.
 
 # %% figure="ROC curves: the curves and the latest values are level, and the leak looks better"
-leaky = make_pipeline(hdfda.FPCATransformer(n_components=2), StandardScaler(), LogisticRegression())
-leaked = cross_val_predict(leaky, whole, event, cv=folds, method="predict_proba")
-risks["whole record (a leak)"] = leaked[:, 1]
+risks["whole record (a leak)"] = held_out(search, whole)
 
 areas = pd.Series({name: roc_auc_score(event, risk) for name, risk in risks.items()})
 print(areas.round(3).to_string())
@@ -82,8 +81,8 @@ ax.set(xlabel="False positive rate", ylabel="True positive rate")
 plt.show()
 
 # %% [markdown]
-# The whole record scores best, and is useless: it has watched the decline that it claims to
-# predict.
+# The whole record scores a little higher, so a careless comparison would pick it. It is useless: it
+# has watched the decline that it claims to predict.
 #
 # ## Is the difference real?
 #
