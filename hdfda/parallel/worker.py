@@ -1,6 +1,9 @@
 """What a worker does, be it a thread, a process or another machine."""
 
+import ctypes
+import os
 import pickle
+import platform
 import threading
 import traceback
 import warnings
@@ -19,6 +22,7 @@ Result = TypeVar("Result")
 
 # Two, so that a call made while a stream is being read does not push out the stream's task.
 _TASKS_KEPT = 2
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's names for the settings of mallopt
 
 
 @dataclass
@@ -60,7 +64,7 @@ def run_batch(name: str, packed: np.ndarray | Callable[[], np.ndarray], batch: b
             _tasks[name] = pickle.loads((packed() if callable(packed) else packed).data)
         task, float_errors = _tasks[name]
     outcome = Outcome()
-    with one_blas_thread(), _warnings_to_outcomes(), np.errstate(**float_errors):
+    with one_blas_thread(), _reused_memory(), _warnings_to_outcomes(), np.errstate(**float_errors):
         context = copy_context()
         context.run(_outcome.set, outcome)
         try:
@@ -118,6 +122,27 @@ def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
 
     return ThreadpoolController()
+
+
+@_shared
+@contextmanager
+def _reused_memory() -> Iterator[None]:
+    """Suspend Dask's setting that hands all freed memory back to the system at once.
+
+    Under it every temporary array is paged in anew, which makes a tile 2.5 times as slow.
+    """
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not trim.isdigit() or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)  # as far as glibc would raise the two by itself
+    mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+    try:
+        yield
+    finally:
+        mallopt(_M_TRIM_THRESHOLD, int(trim))
+        mallopt(_M_MMAP_THRESHOLD, 128 * 2**10)  # its default
 
 
 @_shared

@@ -1,8 +1,11 @@
+import os
+from unittest import mock
+
 import joblib
 import pytest
 
 # The workers start with two BLAS threads, so that limiting them is hdfda's doing.
-WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "2", "OMP_NUM_THREADS": "2"}
+TWO_THREADS = {"distributed.nanny.pre-spawn-environ.OPENBLAS_NUM_THREADS": 2}
 
 
 @pytest.fixture(scope="package")
@@ -12,7 +15,8 @@ def client():
     import dask
 
     with (
-        dask.config.set({"distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT}),
+        mock.patch.dict(os.environ),  # Dask sets its workers' variables in this process too
+        dask.config.set(TWO_THREADS),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=2,
