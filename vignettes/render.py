@@ -46,7 +46,8 @@ def render(script: Path) -> None:
         old.unlink()
     for name, png in made["outputs"].items():
         save_small(io.BytesIO(png), FOLDER / name)
-    page = re.sub(r"\n{3,}", "\n\n", page.strip())
+    # Runs of blank lines go, except within code, which ruff checks in the pages too.
+    page = re.sub(r"(?s)(```.*?```)|\n{3,}", lambda found: found[1] or "\n\n", page.strip())
     note = f"<!-- Made from {script.name} by render.py. Edit that script, not this page. -->"
     script.with_suffix(".md").write_text(f"{note}\n\n{page}\n", "utf-8")
 
