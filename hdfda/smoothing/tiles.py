@@ -137,7 +137,7 @@ def _block_by_block(
     """A task takes one group of rows across one panel of columns, which its worker keeps."""
     size = max(_TILE_POINTS // len(source.grid), 1)
     groups = _groups(source, positions, size)
-    per_subject = 5 * len(source.grid) if source.nodes is None else 2 * len(source.nodes)
+    per_subject = 5 * len(source.grid) + (0 if source.nodes is None else 4 * len(source.nodes))
     block_bytes = 8 * size * per_subject * source.weights.shape[1]
     kept: dict[int, dict[tuple[int, ...], Block]] = {}
 

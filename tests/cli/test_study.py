@@ -24,7 +24,7 @@ def test_an_interruption_says_how_to_go_on(tmp_path, capsys, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(draws, "measure_draw", interrupt)
-    assert main(["study", "--quick", "--out", str(tmp_path)]) == 130
+    assert main(["study", "--quick", "--workers", "1", "--out", str(tmp_path)]) == 130
     assert "same command to resume" in capsys.readouterr().err
 
 

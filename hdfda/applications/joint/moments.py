@@ -32,7 +32,7 @@ class Moments(NamedTuple):
 
     def mapped(self, maps: Sequence[np.ndarray]) -> "Moments":
         """The moments of new coefficients, each variable's from its old ones by a matrix."""
-        matrix = sparse.csr_array(sparse.block_diag(maps))
+        matrix = sparse.csr_array(sparse.block_diag(list(map(sparse.coo_array, maps))))
         matrix.eliminate_zeros()
         return Moments((matrix @ self.rows.T).T, matrix @ self.rest @ matrix.T)
 
