@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import joblib
+from joblib.externals.loky import get_reusable_executor
 
 import hdfda
 from benchmarks.speed.bench import Bench, Row, SkipError, duration, peak_bytes, volume
@@ -55,6 +56,8 @@ def backends(bench: Bench) -> Iterator[Row]:
 def _under(backend: str, job: Callable[[], object]) -> None:
     with joblib.parallel_config(backend):
         job()
+    if backend == "loky":  # or this process would wait five minutes for its idle workers
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
 
 def cost_and_plan(bench: Bench) -> Iterator[Row]:

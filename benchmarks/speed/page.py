@@ -43,8 +43,8 @@ def _plot(ratios: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(12, 1.2 + 0.24 * ratios["is_speed_up"].value_counts().max()))
     figure.set_layout_engine("constrained")
     panels = {
-        True: "Times as fast as the peer (longer is better)",
-        False: "Cost over its yardstick (shorter is better)",
+        True: "Times as fast as the peer\n(longer is better)",
+        False: "Cost over its yardstick\n(shorter is better)",
     }
     for ax, (is_speed_up, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         own = ratios[ratios["is_speed_up"] == is_speed_up]
