@@ -82,5 +82,5 @@ def _by_backend(
     if workers == 1 or len(items) == 1:
         return map(task, items)
     if getattr(backend, "uses_threads", False):
-        return in_threads(task, items, workers, ahead)
+        return in_threads(task, items, workers, ahead, paced)
     return in_processes(task, items, backend, workers, batch_size, ahead)

@@ -16,26 +16,30 @@ from hdfda.parallel.worker import as_worker
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A quicker item is mostly Python, for which threads would only fight over the interpreter.
-QUICK_SECONDS = 0.002
+# A quicker item is mostly Python, for which threads would only fight over the interpreter. Fitting
+# a variable is thousands of small steps, which gain from threads no sooner than this.
+QUICK_SECONDS = 0.02
 
 
 def in_threads(
-    task: Callable[[Item], Result], items: Sequence[Item], workers: int, ahead: int
+    task: Callable[[Item], Result], items: Sequence[Item], workers: int, ahead: int, paced: bool
 ) -> Iterator[Result]:
-    """Yield the results in order. The caller's thread works alone as long as items are quick."""
+    """Yield the results in order. The caller's thread works alone as long as items are quick.
+
+    The items of a `paced` stream are a few large products, which repay threads much sooner.
+    """
+    quick = QUICK_SECONDS / 10 if paced else QUICK_SECONDS
     with ThreadPoolExecutor(workers, "hdfda") as pool:
 
         def submit(item: Item) -> Future[Result]:
             return pool.submit(copy_context().run, as_worker, task, item)
 
         rest = iter(items)
-        started = [
-            submit(next(rest))
-        ]  # on a thread, so that the others need not wait if it is slow
-        if wait(started, QUICK_SECONDS).done:
+        # The first is on a thread too, so that the others need not wait if it is slow.
+        started = [submit(next(rest))]
+        if wait(started, quick).done:
             yield started.pop().result()
-            yield from _while_quick(task, rest)
+            yield from _while_quick(task, rest, quick)
         yield from in_order(chain(started, map(submit, rest)), ahead)
 
 
@@ -54,11 +58,13 @@ def in_order(futures: Iterator[Any], ahead: int) -> Generator[Any, None, None]:
             future.cancel()
 
 
-def _while_quick(task: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+def _while_quick(
+    task: Callable[[Item], Result], items: Iterator[Item], quick: float
+) -> Iterator[Result]:
     for item in items:
         start = time.perf_counter()
         result = task(item)
         seconds = time.perf_counter() - start
         yield result
-        if seconds > QUICK_SECONDS:
+        if seconds > quick:
             return

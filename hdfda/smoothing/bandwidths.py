@@ -25,6 +25,14 @@ class Request(NamedTuple):
         """The bandwidth of variable `j` by itself, unless cross-validation must find it."""
         return None if self.values is None else float(self.values[(j,) * self.values.ndim])
 
+    def narrowest(self, chosen: np.ndarray) -> float:
+        """The least of the `chosen` bandwidths, of shape (p,), that the grid must resolve.
+
+        Among many variables, cross-validation finds a few very narrow ones by chance. A grid for
+        their sake would make every surface several times as dear.
+        """
+        return float(np.sort(chosen)[len(chosen) // 25 if self.values is None else 0])
+
 
 def parse_bandwidth(setting: Any, variables: pd.Index, option: str, by_pair: bool) -> Request:
     """Check a bandwidth option. `by_pair` allows a symmetric (p, p) array."""

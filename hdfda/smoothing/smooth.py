@@ -116,7 +116,8 @@ def smooth(
     )
     chosen = np.array([choice[:2] for choice in choices])
     if points is None:
-        points = automatic_grid(domain, chosen.min() * shape.spread, curves.times)
+        narrowest = min(for_mean.narrowest(chosen[:, 0]), for_surface.narrowest(chosen[:, 1]))
+        points = automatic_grid(domain, narrowest * shape.spread, curves.times)
         _check_room(curves, points)
     fits = _fit_alike_together(curves, smoother, points, choices)
 

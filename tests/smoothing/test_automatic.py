@@ -148,3 +148,13 @@ def test_the_grid_grows_when_the_bandwidth_needs_it():
     assert len(hdfda.smooth(curves, 0.005, 0.1).grid) > 90
     tcell = hdfda.datasets.tcell().select(variables=["CD69"])
     assert np.isin(tcell.times, hdfda.smooth(tcell).grid.round(9)).all()
+
+
+def test_one_narrow_choice_among_many_does_not_refine_the_grid_for_all():
+    rng = np.random.default_rng(0)
+    times = rng.uniform(size=(100, 25, 12))
+    values = rng.normal(size=times.shape)
+    values[:, 0] += 5 * np.sin(90 * times[:, 0])
+    curves = hdfda.Curves.from_array(values, times)
+    assert len(hdfda.smooth(curves.select(variables=[0, 1])).grid) > 51
+    assert len(hdfda.smooth(curves).grid) == 51
