@@ -51,7 +51,7 @@ from hdfda.smoothing.smooth import smooth
 if TYPE_CHECKING:
     from hdfda.interop.transformer import FPCATransformer as FPCATransformer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "FPCA",
