@@ -45,7 +45,9 @@ class Binning:
 
     def interpolate(self, values: np.ndarray) -> np.ndarray:
         """Take `values` of shape (..., n_nodes) to the times, of shape (..., n_times)."""
-        return values[..., self.left] * (1 - self.share) + values[..., self.left + 1] * self.share
+        between = np.diff(values).take(self.left, axis=-1) * self.share
+        between += values.take(self.left, axis=-1)
+        return between
 
     def along(self, curves: np.ndarray, row: np.ndarray) -> np.ndarray:
         """At each time, the value of its own `row` of `curves`, which has shape (n, n_nodes)."""
