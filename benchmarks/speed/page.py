@@ -57,6 +57,7 @@ def _plot(ratios: pd.DataFrame, path: Path) -> None:
         ax.scatter(own["target"], own["label"], marker="|", s=150, color="black")
         ax.set(xlabel=title, xscale="log" if is_speed_up else "linear", ylim=(len(own), -1))
         ax.xaxis.set_major_formatter("{x:,.10g}")
+        ax.use_sticky_edges = not is_speed_up  # a loss runs to the left of its base
         ax.margins(x=0.15)
         ax.spines[["top", "right"]].set_visible(False)
     key = "Black marks are targets. An orange bar misses its target, or loses to the peer."
