@@ -150,5 +150,6 @@ def _last_visits(curves: Curves) -> np.ndarray:
 def _outside_error(place: str, fit: Smoothed) -> DataError:
     return DataError(
         f"A time is outside the fitted domain, {fit.domain[0]:.10g} to {fit.domain[1]:.10g}: "
-        f"{place}. Pass outside='clip' or outside='drop', or smooth with a wider domain."
+        f"{place}. Set outside= (--outside) to 'clip' or 'drop', or fit on a wider domain= "
+        "(--domain)."
     )

@@ -1,6 +1,8 @@
 """The options that say which curves to read, shared by every command that takes a file."""
 
 import argparse
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,11 @@ from hdfda.cli.script import Script
 from hdfda.data import datasets
 from hdfda.data.cells import CENSORED
 from hdfda.data.curves import Curves
-from hdfda.data.files import read
+from hdfda.data.files import read, read_subject_table
 from hdfda.data.labels import locate
+from hdfda.data.reading import subject_rows
 from hdfda.data.times import SECONDS
+from hdfda.errors import DataError
 from hdfda.report.data import data_section
 from hdfda.report.section import Section
 
@@ -100,6 +104,47 @@ def read_file(options: argparse.Namespace, script: Script, like: Any = None) -> 
         if like is None:
             settings["time_unit"] = options.time_unit or datasets.TIME_UNITS[options.file]
     return script.call("curves", read, path, like=like, **settings)
+
+
+def read_subject_columns(
+    role: str, columns: list[str], curves: Curves, options: argparse.Namespace, script: Script
+) -> pd.DataFrame:
+    """A table with `columns` and one row a subject, from the option ``--role`` or the data file.
+
+    The options ``--role-subject`` and ``--role-sheet`` are its own. Codes for missing, the decimal
+    mark and the encoding are the user's habits, so they are those of the `curves`.
+    """
+    path = getattr(options, role) or options.file
+    is_same = Path(path).resolve() == Path(options.file).resolve()
+    subject = getattr(options, f"{role}_subject") or options.subject
+    missing = list(curves.history.missing) or None
+    settings = given(
+        subject=subject,
+        missing=missing,
+        sheet=getattr(options, f"{role}_sheet"),
+        separator=options.separator if is_same else None,
+        decimal=options.decimal,
+        encoding=options.encoding,
+    )
+    try:
+        with suppress(DataError):  # subjects may repeat; any other fault is met again below
+            table = script.call(role, read_subject_table, path, **settings)
+            locate(table.columns, columns, "column")
+            return table
+        rows = script.call(role, subject_rows, path, columns, **settings)
+        return script.call(role, read_subject_table, rows, subject=subject, missing=missing)
+    except DataError as error:
+        message = re.sub(r"\w+= \(--(sheet|subject)\b[^)]*\)", rf"--{role}-\1", str(error))
+        raise DataError(message) from None
+
+
+def add_table_options(group: Any, role: str, about: str) -> None:
+    """Add the options that `read_subject_columns` takes for `role`."""
+    group.add_argument(f"--{role}", metavar="FILE", help=about)
+    group.add_argument(f"--{role}-subject", metavar="COLUMN", help="its ids (default: --subject)")
+    group.add_argument(
+        f"--{role}-sheet", metavar="NAME", help="its sheet (default: the one that has the column)"
+    )
 
 
 def is_bundled(file: str) -> bool:

@@ -4,15 +4,15 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from hdfda.applications.queries import INTERVALS, OUTSIDE
+from hdfda.applications.queries import INTERVALS, OUTSIDE, is_inside
 from hdfda.arrays import check_size
-from hdfda.cli.inputs import add_file_options, read_file
+from hdfda.cli.inputs import add_file_options, add_table_options, read_file, read_subject_columns
 from hdfda.cli.script import Script
 from hdfda.data.curves import Curves, curves_behind
-from hdfda.data.files import read_subject_table
-from hdfda.data.labels import locate
+from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, load
 from hdfda.report.folder import check_folder, summary_text, write_folder
@@ -49,12 +49,7 @@ def add_parser(subparsers: Any) -> None:
         default="error",
         help="what to do with a time beyond the model's domain (default: error)",
     )
-    parser.add_argument(
-        "--covariates",
-        type=Path,
-        metavar="FILE",
-        help="a table with one row a subject, for a regression or discriminant that uses some",
-    )
+    add_table_options(parser, "covariates", "their table, for a model that uses some")
     add_file_options(parser)
     group = parser.add_argument_group("values at chosen times")
     group.add_argument(
@@ -82,12 +77,24 @@ def run(options: argparse.Namespace) -> None:
         )
     if options.times and not has_curves:
         raise HdfdaError(f"{path} predicts an outcome, not curves. Leave out --times.")
+    if options.times:
+        _check_times(np.array(options.times), model.grid[0], model.grid[-1], options.outside)
     curves = read_file(options, Script(), like=model)
     tables = (_curve_tables if has_curves else _outcome_tables)(model, curves, options)
     sections = [Section(f"Model: {model!r}"), Section(repr(curves), tables)]
     names = write_folder(options.out, sections, command="predict")
     print(summary_text(sections))
     print(f"\nWrote {', '.join(names)} to {options.out}.")
+
+
+def _check_times(times: np.ndarray, first: float, last: float, outside: str) -> None:
+    if np.isnan(times).any():
+        raise HdfdaError("--times takes numbers, not nan.")
+    if outside == "error" and len(beyond := times[~is_inside(times, first, last)]):
+        raise HdfdaError(
+            f"--times {beyond[0]:.15g} is outside the fitted domain, {first:.15g} to {last:.15g}. "
+            "Add --outside clip to take the value at the nearer end, or --outside drop."
+        )
 
 
 def _curve_tables(
@@ -115,12 +122,18 @@ def _curve_tables(
 def _outcome_tables(
     model: Any, curves: Curves, options: argparse.Namespace
 ) -> dict[str, pd.DataFrame]:
-    covariates = None
-    if options.covariates:
-        table = read_subject_table(options.covariates, options.subject)
+    covariates, needed = None, model.covariates.labels.tolist()
+    if needed and not options.covariates:
+        raise HdfdaError(
+            f"The model needs the covariate {listing(needed)}. Give the table that holds each "
+            "subject's, with --covariates FILE."
+        )
+    if options.covariates and not needed:
+        raise HdfdaError("The model was fitted without covariates. Leave out --covariates.")
+    if needed:
+        table = read_subject_columns("covariates", needed, curves, options, Script())
         rows = locate(table.index.astype(str), curves.subjects.astype(str), "subject")
-        columns = locate(table.columns, model.covariates.labels, "covariate")
-        covariates = table.iloc[rows, columns].set_axis(curves.subjects)
+        covariates = table[needed].iloc[rows].set_axis(curves.subjects)
     table = model.predict(curves, covariates, options.outside).to_frame("predicted")
     if hasattr(model, "predict_proba"):
         chances = model.predict_proba(curves, covariates, options.outside)

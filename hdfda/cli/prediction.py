@@ -7,11 +7,10 @@ import pandas as pd
 
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.prediction.fit import discriminant, regress
-from hdfda.cli.inputs import is_bundled
+from hdfda.cli.inputs import add_table_options, is_bundled, read_subject_columns
 from hdfda.cli.script import Script
 from hdfda.data import datasets
 from hdfda.data.curves import Curves
-from hdfda.data.files import read_subject_table
 from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError, LabelError
 from hdfda.report.prediction import prediction_section
@@ -21,12 +20,7 @@ from hdfda.report.section import Section
 def add_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that name an outcome and covariates."""
     group = parser.add_argument_group("prediction")
-    group.add_argument(
-        "--outcomes",
-        metavar="FILE",
-        help="a table with one row a subject; a bundled data set has its own",
-    )
-    group.add_argument("--outcomes-subject", metavar="COLUMN", help="its ids (default: --subject)")
+    add_table_options(group, "outcomes", "the table of these columns (default: the data's own)")
     group.add_argument("--regress", metavar="COLUMN", help="predict this number from the curves")
     group.add_argument("--classify", metavar="COLUMN", help="predict this class from the curves")
     group.add_argument("--covariates", nargs="+", metavar="COLUMN", help="adjust for these columns")
@@ -34,12 +28,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def check(curves: Curves, options: argparse.Namespace) -> None:
     """Refuse a bad table or column before the long work."""
-    _outcomes(curves.subjects, options, Script())
+    _outcomes(curves, options, Script())
 
 
 def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
     """Fit each model that the options ask for."""
-    table = _outcomes(pca.subjects, options, script)
+    table = _outcomes(pca.fit.curves, options, script)
 
     def columns(names: str | list[str] | None) -> Any:
         return None if names is None else script.known_as(f"outcomes[{names!r}]", table[names])
@@ -56,22 +50,26 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
     return list(map(prediction_section, models))
 
 
-def _outcomes(subjects: pd.Index, options: argparse.Namespace, script: Script) -> pd.DataFrame:
-    """The table, with a row for each of `subjects`; empty if nothing is to be predicted."""
+def _outcomes(curves: Curves, options: argparse.Namespace, script: Script) -> pd.DataFrame:
+    """The table, with a row for each subject; empty if nothing is to be predicted."""
     responses = [name for name in (options.regress, options.classify) if name is not None]
     if not responses:
         if options.outcomes or options.covariates:
             raise HdfdaError("Name the column to predict, with --regress or --classify.")
         return pd.DataFrame()
+    subjects, covariates = curves.subjects, options.covariates or []
     if options.outcomes:
-        column = options.outcomes_subject or options.subject
-        table = script.call("outcomes", read_subject_table, options.outcomes, subject=column)
+        table = read_subject_columns("outcomes", responses + covariates, curves, options, script)
     elif is_bundled(options.file):
         source = f"hdfda.datasets.subjects({options.file!r})"
         table = script.assign("outcomes", source, datasets.subjects(options.file))
     else:
-        raise HdfdaError("Give the table that holds the outcome, with --outcomes FILE.")
-    covariates = options.covariates or []
+        try:
+            table = read_subject_columns(
+                "outcomes", responses + covariates, curves, options, script
+            )
+        except LabelError as error:
+            raise LabelError(f"{error} If it is in another table, give --outcomes FILE.") from None
     locate(table.columns, responses + covariates, "column")
     if both := set(responses).intersection(covariates):
         raise HdfdaError(f"{listing(sorted(both))} cannot be both an outcome and a covariate.")

@@ -130,7 +130,7 @@ def on_clock(
     elif origin is not None:
         raise DataError(
             f"Column {times.name!r} holds no dates, so times cannot be counted from "
-            f"{origin!r}. Give dates, or leave origin out."
+            f"{origin!r}. Give dates, or leave out origin= (--origin)."
         )
     if times.dtype.kind == "m":
         unit = wanted.unit or (None if is_dated else own_unit) or "days"

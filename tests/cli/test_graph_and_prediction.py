@@ -1,3 +1,6 @@
+import warnings
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -47,3 +50,53 @@ def test_bad_options(study, options, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main([*study[0], *options.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.fixture
+def check(study, tmp_path, monkeypatch):
+    """Run analyze on a file in the current folder, and compare the outcomes that it fitted."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(words, expected):
+        quick = "--regress level --textbook --grid 11 --no-graph --no-threshold"
+        assert main(["analyze", *words.split(), *quick.split()]) == 0
+        assert_allclose(hdfda.load("results/regression.hdfda").response, expected)
+        with warnings.catch_warnings(action="ignore"):  # the command has shown them
+            exec(Path("results/reproduce.py").read_text("utf-8"), found := {})
+        assert_allclose(found["regression"].response, expected)
+
+    return run
+
+
+def test_reading_options_apply_to_the_outcomes(study, check, capsys):
+    table = study[1].copy()
+    table.loc[0, "level"] = -999
+    table.rename(columns={"age": "возраст"}).to_csv("coded.csv", index=False, encoding="cp1251")
+    options = "--missing -999 --encoding cp1251 --covariates возраст"
+    check(f"data.csv --outcomes coded.csv {options}", table["level"][1:])
+    assert "The outcome 'level' is missing for 1 of 60" in capsys.readouterr().err
+    summary = Path("results/report.html").read_text("utf-8").split('<section id="data">')[0]
+    assert "the covariate возраст" in summary
+
+
+def test_an_outcome_in_another_sheet(study, check, capsys):
+    table = study[1]
+    for name, others in [("one", []), ("two", ["doubled"])]:
+        with pd.ExcelWriter(f"{name}.xlsx") as book:
+            pd.read_csv("data.csv").to_excel(book, sheet_name="labs", index=False)
+            table.to_excel(book, sheet_name="patients", index=False)
+            for other in others:
+                table.eval("level = 2 * level").to_excel(book, sheet_name=other, index=False)
+    check("one.xlsx --sheet labs --outcomes one.xlsx", table["level"])
+    assert main(["analyze", "two.xlsx", "--regress", "level"]) == 2
+    assert "Pick one: --outcomes-sheet" in capsys.readouterr().err
+    check("two.xlsx --outcomes-sheet doubled", 2 * table["level"])
+
+
+def test_an_outcome_in_the_data_file(study, check, capsys):
+    merged = pd.read_csv("data.csv").merge(study[1])
+    merged.loc[0, ["level", "kind"]] = -999, None
+    merged.to_csv("merged.csv", index=False)
+    check("merged.csv --missing -999 --covariates kind", study[1]["level"])
+    assert main(["analyze", "data.csv", "--outcomes", "merged.csv", "--regress", "level"]) == 2
+    assert "line 3 of merged.csv: subject 0 has both -999 and" in capsys.readouterr().err

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,3 +91,19 @@ def test_refusals_name_their_cause_and_write_nothing(analysed, new, tmp_path, ca
         assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
     assert predict(analysed, late, tmp_path / "out", "--outside", "drop") == 0
+
+
+def test_refusals_name_the_options(analysed, new, tmp_path, capsys):
+    pca, model = hdfda.load(analysed / "model.hdfda"), tmp_path / "m.hdfda"
+    hdfda.save(hdfda.regress(pca, outcome(pca), ages(pca.subjects), penalty=0.5), model)
+    file, undated, coded = new[1], str(tmp_path / "undated.csv"), tmp_path / "coded.csv"
+    pd.read_csv(file).assign(when=1).to_csv(undated, index=False)
+    ages(new[0].subjects).assign(age=-999).to_csv(coded)
+    for source, data, options, cause in [
+        (analysed, file, ["--times", 400], "--times 400 is outside .* --outside clip"),
+        (analysed, undated, [], "the model's times were dates"),
+        (model, file, [], "--covariates FILE"),
+        (model, file, ["--covariates", coded, "--missing", -999], "'age' must be a finite number"),
+    ]:
+        assert predict(source, data, tmp_path / "out", *options) == 2
+        assert re.search(cause, capsys.readouterr().err)

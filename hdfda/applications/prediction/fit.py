@@ -13,7 +13,7 @@ from hdfda.applications.prediction.features import (
     features,
     group_sizes,
 )
-from hdfda.applications.prediction.inputs import Covariates, distinct, known_responses
+from hdfda.applications.prediction.inputs import Covariates, called, distinct, known_responses
 from hdfda.applications.prediction.result import Discriminant, Regression
 from hdfda.applications.prediction.selection import Setting, fit_selected
 from hdfda.data.labels import listing
@@ -58,15 +58,19 @@ def regress(
     """
     given = _checked(pca, penalty, ridge)
     y = known_responses(y, pca.subjects, "y")
+    name = called(y, "y")
     if not pd.api.types.is_numeric_dtype(y):
         raise DataError(
-            f"y must hold numbers, not {listing(y.unique(), 3)}. For classes, use discriminant."
+            f"{name} must hold numbers, not {listing(y.unique(), 3)}. For classes, use "
+            "discriminant (--classify)."
         )
     values = y.to_numpy(float)[:, None]
     if not np.isfinite(values).all():
-        raise DataError(f"y is infinite for subject {listing(y.index[np.isinf(values[:, 0])])}.")
+        raise DataError(
+            f"{name} is infinite for subject {listing(y.index[np.isinf(values[:, 0])])}."
+        )
     if y.nunique() < 2:
-        raise DataError("y does not vary between subjects, so there is nothing to predict.")
+        raise DataError(f"{name} does not vary between subjects, so there is nothing to predict.")
     centre, spread = values.mean(), values.std()
     fields, weights, held_out, _ = _fit(
         pca, y, (values - centre) / spread, covariates, given, use_absence, y
@@ -95,11 +99,12 @@ def discriminant(
     classes = distinct(labels).rename(labels.name)
     codes = classes.get_indexer(labels)
     if len(classes) < 2:
-        raise DataError(f"labels must hold at least 2 classes, not only {listing(classes)}.")
+        name = called(labels, "labels")
+        raise DataError(f"{name} must hold at least 2 classes, not only {listing(classes)}.")
     if (rare := np.bincount(codes) < _LEAST_IN_CLASS).any():
         raise DataError(
             f"The class {listing(classes[rare])} has only one subject, and needs "
-            f"{_LEAST_IN_CLASS}. Merge it with another, or for a numeric response use regress."
+            f"{_LEAST_IN_CLASS}. Merge it with another, or for a number use regress (--regress)."
         )
     fields, weights, held_out, fitted = _fit(
         pca, labels, class_scores(codes), covariates, given, use_absence, codes

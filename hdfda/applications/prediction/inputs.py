@@ -19,12 +19,17 @@ def known_responses(given: Any, subjects: pd.Index, option: str) -> pd.Series:
     ordered = given.iloc[align(subjects, given.index, "subject", option)].set_axis(subjects)
     if (missing := ordered.isna()).any():
         warnings.warn(
-            f"{option} is missing for {missing.sum()} of {len(subjects)} subjects, who are left "
-            f"out of the fit: {listing(subjects[missing])}.",
+            f"{called(given, option)} is missing for {missing.sum()} of {len(subjects)} subjects, "
+            f"who are left out of the fit: {listing(subjects[missing])}.",
             HdfdaWarning,
             stacklevel=3,
         )
     return ordered[~missing].infer_objects()
+
+
+def called(response: pd.Series, option: str) -> str:
+    """How a message starts: with the name of the column, or else that of the argument."""
+    return f"The outcome {response.name!r}" if isinstance(response.name, str) else option
 
 
 def distinct(values: pd.Series) -> pd.Index:
