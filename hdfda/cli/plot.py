@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from hdfda.cli.inputs import typed_labels
+from hdfda.cli.inputs import number_or_word, typed_labels
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
 from hdfda.plotting import MOST_PANELS, figure_of, panels
@@ -124,9 +124,9 @@ def add_parser(subparsers: Any) -> None:
     sizes = f"default: {_NARROW_MM} for one small panel, else {_WIDE_MM}"
     group.add_argument("--width", type=_positive, metavar="MM", help=sizes)
     group.add_argument("--height", type=_positive, metavar="MM", help="default: to suit the panels")
-    group.add_argument("--columns", type=_positive, metavar="N", help="panels in a row")
+    group.add_argument("--columns", type=_whole_number, metavar="N", help="panels in a row")
     group.add_argument("--font-size", type=_positive, default=9, metavar="PT", help="default: 9")
-    group.add_argument("--dpi", type=_positive, default=300, help="default: 300")
+    group.add_argument("--dpi", type=_whole_number, default=300, help="default: 300")
     group = parser.add_argument_group("labels", "One text for all panels, or one for each.")
     for name in ("--title", "--xlabel", "--ylabel"):
         group.add_argument(name, nargs="+", metavar="TEXT")
@@ -142,7 +142,10 @@ def run(options: argparse.Namespace) -> None:
     if not path.is_file():
         option = {"model": "", "regression": " --regress", "discriminant": " --classify"}
         command = f"hdfda analyze{option.get(kind.model, f' --{kind.model}')}"
-        raise HdfdaError(f"There is no {path}. Give a folder that {command} wrote.")
+        remedy = f"Give a folder that {command} wrote."
+        if (options.folder / "summary.txt").is_file():
+            remedy = f"The run that wrote this folder did not save it. Run {command} again."
+        raise HdfdaError(f"There is no {path}. {remedy}")
     model = load(path)
     contents = kind.contents(model, options.names)
     matplotlib.use("Agg")  # there may be no screen
@@ -159,7 +162,7 @@ def run(options: argparse.Namespace) -> None:
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.write_bytes(content.getvalue())
     width, height = figure.get_size_inches() * _MM_AN_INCH
-    print(f"Wrote {options.out}, {width:.0f} by {height:.0f} mm.")
+    print(f"Wrote {options.out}, {round(width, 1):g} by {round(height, 1):g} mm.")
 
 
 def _new_panels(count: int, kind: Kind, options: argparse.Namespace) -> list["Axes"]:
@@ -191,10 +194,18 @@ def _relabel(axes: list["Axes"], options: argparse.Namespace) -> None:
             # The layout makes no room for a label that is longer than its panel.
             room = ax.bbox.size[int(name == "ylabel")] / ax.figure.dpi
             letters = max(int(room / (_LETTER_INCHES_A_POINT * float(label.get_fontsize()))), 10)
-            label.set(text=textwrap.fill(text, letters), parse_math=False)
+            lines = [textwrap.fill(line, letters) for line in text.splitlines()]
+            label.set(text="\n".join(lines), parse_math=False)
 
 
-def _positive(text: str) -> int:
+def _positive(text: str) -> float:
+    number = number_or_word(text)
+    if isinstance(number, str) or not 1 <= number < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of at least 1")
+    return number
+
+
+def _whole_number(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)

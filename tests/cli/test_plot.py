@@ -71,3 +71,16 @@ def test_refusals_name_their_cause_and_write_nothing(folder, tmp_path, capsys, w
     assert draw(folder, tmp_path / out, words) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_fractional_sizes_and_a_title_of_two_lines(folder, tmp_path, capsys):
+    words = ["means", "a", "--width", "82.5", "--font-size", "7.5", "--title", "One\nTwo"]
+    assert main(["plot", str(folder), *words, "--out", str(tmp_path / "figure.svg")]) == 0
+    assert "82.5 by" in capsys.readouterr().out
+    assert all(part in (tmp_path / "figure.svg").read_text() for part in ("7.5px", ">Two<"))
+
+
+def test_a_folder_that_lacks_the_model_must_be_written_again(tmp_path, capsys):
+    (tmp_path / "summary.txt").touch()
+    assert draw(tmp_path, tmp_path / "figure.pdf", "graph") == 2
+    assert "Run hdfda analyze --graph again" in capsys.readouterr().err
