@@ -8,8 +8,9 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.applications.fpca.components import Components
 from hdfda.applications.fpca.result import FPCA
+from hdfda.applications.queries import is_inside
 from hdfda.data.sample import Sample
-from hdfda.report.charts import Chart, Frame, surface
+from hdfda.report.charts import Chart, Frame, Mark, surface
 from hdfda.smoothing.status import OK
 
 # The page's dots are shared among the variables, so that it stays small.
@@ -25,8 +26,8 @@ def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> list[dict[str,
     """
     fit, grid = pca.fit, pca.grid
     budget = 0 if hide_subjects else min(max(_DOTS_A_PAGE // len(pca), _FEWEST_DOTS), _MOST_DOTS)
-    numbers = bands[["mean", "lower", "upper", "still_observed"]].to_numpy()
-    each = iter(numbers.reshape(-1, len(grid), 4).mT)  # of the variables that were observed
+    numbers = bands[["mean", "lower", "upper"]].to_numpy()
+    each = iter(numbers.reshape(-1, len(grid), 3).mT)  # of the variables that were observed
     made = []
     for j, own in enumerate(pca.components[:_MOST_CARDS]):
         sample, card = fit.curves.sample(j), {}
@@ -44,25 +45,46 @@ def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> list[dict[str,
 
 def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Chart:
     """A mean and its band, over at most `budget` of the observations."""
-    mean, lower, upper, still_observed = band
-    outline = np.concatenate([lower, upper[::-1]])
+    mean, lower, upper = band
+    first, last = sample.times.min(), sample.times.max()
+    known = is_inside(grid, first, last)
+    outline = np.concatenate([lower[known], upper[known][::-1]])
     shown = sample.values if budget else np.append(mean, outline[np.isfinite(outline)])
     frame = Frame.around(grid, plotting.value_limits(shown, mean))
     inside = np.flatnonzero(frame.holds(sample.times, sample.values))
     drawn = np.random.default_rng(0).choice(inside, min(budget, len(inside)), replace=False)
     marks = [
         frame.mark("dots", sample.times[drawn], sample.values[drawn]),
-        frame.mark("band", np.concatenate([grid, grid[::-1]]), outline),
-        frame.mark("fit", grid, mean),
+        frame.mark("band", np.concatenate([grid[known], grid[known][::-1]]), outline),
+        *_line(frame, grid, mean, (first, last), "fit", "after0"),
     ]
     notes = []
-    if (halfway := still_observed[len(grid) // 2]) < np.count_nonzero(sample.counts):
-        notes.append(f"n = {halfway:,.0f} halfway")
+    late = is_inside(sample.times.clip(max=grid[-1]), (grid[0] + grid[-1]) / 2, grid[-1])
+    if (halfway := len(np.unique(sample.subject[late]))) < np.count_nonzero(sample.counts):
+        notes.append(f"n = {halfway:,} halfway")
     if 0 < budget < len(inside):
         notes.append(f"{budget:,} points drawn")
     if budget and (off_scale := len(sample) - len(inside)):
         notes.append(f"{off_scale:,} off scale")
     return Chart(frame, marks, [(None, "; ".join(notes))])
+
+
+def _line(
+    frame: Frame,
+    grid: np.ndarray,
+    curve: np.ndarray,
+    known: tuple[float, float],
+    solid: str,
+    dotted: str,
+) -> list[Mark]:
+    """A curve in the style `solid` between the two `known` times, and `dotted` beyond them."""
+    first, last = np.clip(known, grid[0], grid[-1])
+    marks = []
+    parts = [(dotted, grid[0], first), (solid, first, last), (dotted, last, grid[-1])]
+    for style, start, end in parts:
+        if len(times := np.unique(grid.clip(start, end))) > 1:
+            marks.append(frame.mark(style, times, np.interp(times, grid, curve)))
+    return marks
 
 
 def _eigenfunctions(own: Components) -> Chart:
@@ -83,10 +105,9 @@ def _trajectories(own: Components, sample: Sample, budget: int) -> Chart:
     marks = [frame.mark("centre", grid, own.mean)]
     for k, curve in enumerate(fitted):
         points = seen.where(seen.subject == chosen[k])
-        last = np.searchsorted(grid, points.times[-1])
+        known = sample.times.min(), points.times[-1]
         marks += [
-            frame.mark(f"curve{k}", grid[: last + 1], curve[: last + 1]),
-            frame.mark(f"after{k}", grid[last:], curve[last:]),
+            *_line(frame, grid, curve, known, f"curve{k}", f"after{k}"),
             frame.mark(f"seen{k}", points.times[::step], points.values[::step]),
         ]
     notes = [f"1 point in {step} drawn"] * (step > 1)

@@ -24,6 +24,7 @@ LINE, DOTS, AREA = "line", "dots", "area"
 
 _SHADES = 41
 _MOST_PIXELS = 64
+_LETTER, _LETTERS_A_TICK = 22, 6  # the width of a digit, and how many fit between two ticks
 
 
 class Style(NamedTuple):
@@ -86,6 +87,10 @@ class Frame:
             values = values[(low <= values) & (values <= high)]
             places = self._places(values, values)[:, axis].tolist()
             ticks.append([(at, f"{x + 0.0:.12g}") for at, x in zip(places, values, strict=True)])
+        # Long times, such as Unix seconds, would run into each other and off the right edge.
+        if (longest := max(len(text) for _, text in ticks[0])) > _LETTERS_A_TICK:
+            fitting = [tick for tick in ticks[0] if tick[0] + _LETTER * longest / 2 < WIDTH + RIGHT]
+            ticks[0] = [fitting[0], fitting[-1]] if len(fitting) > 1 else ticks[0]
         return ticks
 
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -122,13 +127,16 @@ def histogram(values: np.ndarray, edges: np.ndarray) -> Chart:
 
 
 def surface(grid: np.ndarray, values: np.ndarray) -> Chart:
-    """`values` on an even grid, of shape (R, R), with rows up the page and white at zero."""
+    """`values` on a `grid`, of shape (R, R), with rows up the page and white at zero."""
     from matplotlib import colormaps
     from PIL import Image
 
     limit = abs(values).max()
-    kept = np.linspace(0, len(grid) - 1, min(len(grid), _MOST_PIXELS)).round().astype(int)
-    shares = values[np.ix_(kept[::-1], kept)] / (limit or 1)
+    # Pixels are evenly spaced, and the grid may not be.
+    count = min(round(np.ptp(grid) / np.diff(grid).min()) + 1, _MOST_PIXELS)
+    place = np.interp(np.linspace(grid[0], grid[-1], count), grid, np.arange(len(grid)))
+    weights = np.maximum(1 - abs(place[:, None] - np.arange(len(grid))), 0)
+    shares = weights[::-1] @ values @ weights.T / (limit or 1)
     image = Image.fromarray(np.round((shares + 1) / 2 * (_SHADES - 1)).astype(np.uint8))
     image.putpalette(colormaps["RdBu_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3].tobytes())
     ends, text = (grid[0], grid[-1]), f"{float(f'{limit:.2g}'):,g}"

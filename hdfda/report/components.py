@@ -9,9 +9,10 @@ import pandas as pd
 
 from hdfda.applications.fpca.result import FPCA
 from hdfda.arrays import chunks
+from hdfda.data.labels import listing
 from hdfda.report.cards import cards
 from hdfda.report.charts import Chart
-from hdfda.report.findings import followed_share, mean_changes
+from hdfda.report.findings import distorted, followed_share, mean_changes, partly_measured
 from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
 from hdfda.smoothing.status import OK
@@ -57,30 +58,40 @@ def components_section(pca: FPCA, n_components: float | None, hide_subjects: boo
     if len(spikes := pca.spikes()):
         tables["spikes"] = spikes
         summary += f"\n  {len(spikes):,} extreme value(s) capped or not fitted on; see spikes.csv"
+    if len(bent := distorted(fit.curves)):
+        summary += f"\n  extreme values distort the smoothed mean and surfaces of {listing(bent)}"
+    changes = mean_changes(fit.curves, tables["mean_bands"])
     values = {
         "cards": charts,
         "shown": shown,
         "followed": followed_share(fit.curves, 0.75),
         "summary": variables,
-        "changes": mean_changes(fit.curves, tables["mean_bands"]),
+        "changes": changes[~changes["variable"].isin(bent)],
+        "distorted": bent,
+        "partial": partly_measured(pca),
         "spikes": spikes["variable"].value_counts(),
         "n_components": n_components,
     }
     chapter = Chapter("variables", "Means, components and trajectories", "variables", values)
     summary += f"\n\n{_printed(variables)}"
-    return Section(summary, tables, _sheets(pca, charts, shown), {"model": pca}, chapter)
+    return Section(summary, tables, _sheets(pca, charts, shown, bent), {"model": pca}, chapter)
 
 
 def _sheets(
-    pca: FPCA, charts: list[dict[str, Chart]], kinds: list[str]
+    pca: FPCA, charts: list[dict[str, Chart]], kinds: list[str], bent: pd.Index
 ) -> dict[str, Callable[[], "Image"]]:
-    """A panel a variable, on sheets called means, means-2, ..., and so for the other `kinds`."""
+    """A panel a variable, on sheets called means, means-2, ..., and so for the other `kinds`.
+
+    The `bent` variables are those whose smoothed estimates are distorted by spikes.
+    """
 
     def draw(kind: str, part: slice) -> "Image":
         panels = []
         for own, card in zip(pca.components[part], charts[part], strict=True):
             is_marked = kind in card and not own.n_components
             title = pca.label(own.variable) + f" ({own.status})" * is_marked
+            if kind in ("means", "covariances") and own.variable in bent:
+                title += " (distorted by extreme values)"
             panels.append((title, card.get(kind, own.status)))
         return sheet(panels, pca.time_label)
 

@@ -1,6 +1,5 @@
 """The section on the data and their design."""
 
-import math
 import shlex
 
 import numpy as np
@@ -12,6 +11,7 @@ from hdfda.report.findings import skewed
 from hdfda.report.section import Chapter, Section
 
 _BARS = 50
+_FEW_SUBJECTS = 10
 
 
 def data_section(curves: Curves) -> Section:
@@ -23,7 +23,7 @@ def data_section(curves: Curves) -> Section:
     option = shlex.join(["--log", *map(str, dict.fromkeys([*curves.history.logged, *names]))])
     values = {
         "points": (points.min(), np.median(points), points.max()),
-        "ends": np.round(curves.domain, 3 - math.floor(math.log10(np.ptp(curves.domain) or 1))),
+        "has_few_subjects": len(curves.subjects) < _FEW_SUBJECTS,
         "absent": counts.size - points.size,
         "distinct_times": len(np.unique(curves.times)),
         "by_time": histogram(curves.times, np.histogram_bin_edges(curves.times, _BARS)),

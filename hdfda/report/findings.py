@@ -5,12 +5,19 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from hdfda.applications.fpca.result import FPCA
+from hdfda.applications.fpca.spikes import SpikeLimits
 from hdfda.data.curves import Curves
+from hdfda.data.sample import Sample
+from hdfda.smoothing.status import OK
 
 # A late mean describes few subjects, and those who stayed. It makes no headline.
 _LEAST_FOLLOWED = 0.25
 # How many times as long as the lower tail the upper one must be.
 _SKEWED = 3.0
+# A spike with this share of the squared deviations moves a mean by a standard error or more.
+_DISTORTING = 0.5
+_LEAST_COVERED = 0.9
 
 
 def mean_changes(curves: Curves, bands: pd.DataFrame) -> pd.DataFrame:
@@ -28,6 +35,7 @@ def mean_changes(curves: Curves, bands: pd.DataFrame) -> pd.DataFrame:
         sample = curves.sample(j)
         followed = own[:, 4] >= _LEAST_FOLLOWED * np.count_nonzero(sample.counts)
         followed[: abs(own[:, 0] - sample.times.min()).argmin()] = False  # before its first visit
+        followed &= np.isfinite(own[:, 2:4]).all(axis=1)
         time, mean, *edges, _ = own[followed].T
         lower, upper = mean + widening * (edges - mean)
         gaps = np.maximum(lower - upper[:1], lower[:1] - upper)
@@ -37,6 +45,26 @@ def mean_changes(curves: Curves, bands: pd.DataFrame) -> pd.DataFrame:
             rows.append((curves.variables[j], mean[0], mean[i], time[i], gaps[i] / spread))
     table = pd.DataFrame(rows, columns=["variable", "first", "later", "time", "gap"])
     return table.sort_values("gap", ascending=False, kind="stable")
+
+
+def distorted(curves: Curves) -> pd.Index:
+    """The variables whose spikes are large enough to bend a smoothed mean."""
+
+    def is_bent(sample: Sample) -> bool:
+        if (limits := SpikeLimits.of(sample)) is None:
+            return False
+        is_spike = (limits.cap(sample).values != sample.values) | limits.is_absurd(sample.values)
+        squares = (sample.values - limits.centre) ** 2
+        return bool(squares[is_spike].sum() > _DISTORTING * squares.sum())
+
+    return curves.variables[[is_bent(curves.sample(j)) for j in range(len(curves.variables))]]
+
+
+def partly_measured(pca: FPCA) -> pd.Index:
+    """The variables that are not set aside, and whose times leave much of the domain uncovered."""
+    fit, is_ok = pca.fit, [own.status == OK for own in pca]
+    covered = np.ptp(fit.observed_range.clip(*fit.domain), axis=1) / np.ptp(fit.domain)
+    return fit.variables[(covered < _LEAST_COVERED) & is_ok]
 
 
 def followed_share(curves: Curves, progress: float) -> float:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,7 @@ def render_page(
 ) -> str:
     """The page of the `sections`' chapters, with the plots that are in the folder `figures`."""
     environment = _environment()
+    environment.filters["times"] = lambda values: _times(values, np.ptp(pca.grid))
     environment.globals.update(
         pca=pca,
         fit=pca.fit,
@@ -87,6 +89,16 @@ def _number(value: float, digits: int = 3) -> str:
 
 def _span(values: Any) -> str:
     return " to ".join(dict.fromkeys(map(_number, (np.min(values), np.max(values)))))
+
+
+def _times(values: Any, length: float) -> str:
+    """A time or a range, to three digits of the domain's `length`, wherever its origin is.
+
+    There are no commas, since a time may be a year.
+    """
+    decimals = max(2 - math.floor(math.log10(length)), 0)
+    ends = (round(float(end), decimals) + 0.0 for end in (np.min(values), np.max(values)))
+    return " to ".join(dict.fromkeys(f"{end:.15g}" for end in ends))
 
 
 def _embedded(path: Path) -> tuple[str, int, int]:

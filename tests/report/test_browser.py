@@ -153,3 +153,8 @@ def test_without_scripts_every_variable_shows(visit, many):
     page = visit(many, java_script_enabled=False)
     assert page.locator("article:visible").count() == 500
     assert not page.is_visible("#finder")
+
+
+def test_the_regimes_fit_a_phone(visit, awkward):
+    table = visit(awkward, PHONE).locator("#regime .table")
+    assert table.evaluate("box => box.scrollWidth <= box.clientWidth && box.clientHeight < 250")

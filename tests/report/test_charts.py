@@ -56,3 +56,25 @@ def test_hidden_subjects_do_not_set_the_axis():
     low, high = cards.cards(pca, bands, hide_subjects=True)[0]["means"].frame.up
     assert low <= pca.fit.mean.min() < pca.fit.mean.max() <= high
     assert high - low < 1.5 * (bands["upper"].max() - bands["lower"].min())
+
+
+def test_a_surface_on_an_uneven_grid_is_drawn_to_scale():
+    grid = np.array([0, 0.01, 0.02, 0.03, 1])
+    uneven = np.array(charts.surface(grid, np.outer(grid, grid)).image).astype(int)
+    even = np.linspace(0, 1, len(uneven))
+    assert abs(uneven - np.array(charts.surface(even, np.outer(even, even)).image)).max() <= 1
+
+
+def test_long_times_have_room():
+    (left, text), (right, _) = charts.Frame.around(1.7e9 + 1000 * GRID, GRID).ticks[0]
+    assert right - left > 22 * len(text)
+
+
+def test_a_mean_is_solid_and_has_a_band_only_where_it_was_measured():
+    table = ragged_curves(n=60, variables=["a", "b"]).to_long()
+    curves = hdfda.Curves.from_long(table.query("variable == 'a' or time < 0.5"))
+    pca = hdfda.fpca(hdfda.smooth(curves), refine=False)
+    card = cards.cards(pca, pca.fit.mean_bands(), hide_subjects=False)[1]
+    ends = {mark.style: mark.places[:, 0].max() / charts.WIDTH for mark in card["means"].marks}
+    assert ends["band"] <= ends["fit"] < 0.55 < ends["after0"]
+    assert sheet([("b", card["means"])], "time")

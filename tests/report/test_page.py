@@ -14,6 +14,7 @@ from hdfda.cli import graph, main, thresholding
 from hdfda.report import cards, components, findings
 
 AWKWARD = ['it\'s "a"\\n', "</code><b>", "β 1,2"]
+QUICK = ["--no-threshold", "--no-graph"]
 
 
 @pytest.fixture(autouse=True)
@@ -213,3 +214,47 @@ def test_follow_up_counts_a_subject_with_any_late_value():
     last, first = table.groupby("subject")["time"].max(), table["time"].min()
     expected = np.mean(last >= first + 0.75 * (last.max() - first))
     assert 0 < findings.followed_share(hdfda.Curves.from_long(table), 0.75) == expected < 1
+
+
+def rising(n=40, times=range(6)):
+    """Three variables whose means rise, of which only a and b covary."""
+    rng, times = np.random.default_rng(0), np.array(times, dtype=float)
+    levels = rng.normal(size=(n, 2, 1))[:, [0, 0, 1]]
+    values = levels + 0.3 * rng.normal(size=(n, 3, len(times))) + np.arange(len(times))
+    return hdfda.Curves.from_array(values, times, variables=list("abc")).to_long()
+
+
+@pytest.mark.parametrize("options", [[], ["--textbook"]])
+def test_no_trend_is_read_from_a_mean_that_a_spike_distorts(options):
+    table = rising(n=100)
+    table.loc[2, "value"] = 999
+    summary = text_of(report(table, *QUICK, *options), "summary")
+    assert "b rises" in summary
+    assert "a rises" not in summary
+    assert "distort the smoothed mean and covariance surfaces of a," in summary
+
+
+@pytest.mark.parametrize("first", [2015, 1_700_000_000])
+def test_times_are_told_in_full_and_without_commas(first):
+    page = report(rising(times=range(first, first + 6)), *QUICK)
+    assert f"Times run from {first} to {first + 5}." in text_of(page, "summary")
+    assert f"by time {first + 5}" in text_of(page, "summary")
+    assert f"from {first} to {first + 5}" in text_of(page, "choices")
+
+
+def test_few_subjects_and_partial_ranges_get_a_caution():
+    summary = text_of(report(rising(n=9).query("variable != 'c' or time < 3"), *QUICK), "summary")
+    assert "With only 9 subjects" in summary
+    assert "part of the time range: c (0 to 2). Outside" in summary
+    assert not re.search("With only|part of", text_of(report(rising(n=10), *QUICK), "summary"))
+
+
+def test_the_summary_names_only_what_holds():
+    options = "--components 1 --joint --sparse-selection 2 --graph-edges 1 --threshold-fdr 0.9"
+    summary = text_of(report(rising(), *options.split()), "summary")
+    assert re.search(r"led by [ab] \(\d+% of it\), [ab] \(\d+%\)\. Sparse", summary)
+    assert "of the selected variables alone (2 of 3)" in summary
+    assert "keeps 3 of 3 pairs" in summary
+    assert "Strongest at that rate: a and b. " in summary
+    assert "1 edge among 3 variables remains" in summary
+    assert not re.search(r"from (\d+%) to \1", summary)
