@@ -17,7 +17,7 @@ from hdfda.data import layouts
 from hdfda.data.history import History
 from hdfda.data.labels import listing, locate, position
 from hdfda.data.ordering import in_canonical_order, offsets_of
-from hdfda.data.result import Result, counted
+from hdfda.data.result import Result, counted, counted_range, time_range
 from hdfda.data.sample import Sample
 from hdfda.data.subjects import Subject
 from hdfda.data.times import Clock, on_clock, typed_times
@@ -302,7 +302,7 @@ class Curves(Result):
         """Draw the observations of some variables, and join those of some subjects.
 
         By default the variables are the first few, and the subjects are five whose averages run
-        from low to high.
+        from low to high. Subjects that are given get a legend.
         """
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
 
@@ -312,7 +312,8 @@ class Curves(Result):
                 return plotting.note(ax, "never observed")
             levels = np.bincount(own.subject, own.values, len(self)) / np.maximum(own.counts, 1)
             joined = plotting.typical_subjects(levels, own.counts) if chosen is None else chosen
-            return plotting.observations(ax, own.subject, own.times, own.values, joined)
+            names = [] if chosen is None else self.subjects[chosen].tolist()
+            return plotting.observations(ax, own.subject, own.times, own.values, joined, names)
 
         return self._each(draw, variables, ax)
 
@@ -359,9 +360,9 @@ class Curves(Result):
             f"Curves: {counted(len(self.subjects), 'subject')}, "
             f"{counted(len(self.variables), 'variable')}, "
             f"{counted(len(self.times), 'observation')} "
-            f"at times {self.domain[0]:g} to {self.domain[1]:g}",
+            f"at times {time_range(*self.domain)}",
             f"  variables: {listing(self.variables)}",
-            f"  {seen.min()} to {seen.max()} points a curve (median {np.median(seen):g}); "
+            f"  {counted_range(seen, 'point')} a curve (median {np.median(seen):g}); "
             f"{counts.size - seen.size:,} of {counts.size:,} curves absent",
         ]
         if self.dropped:

@@ -55,10 +55,14 @@ class Result(Shown):
         variables, subjects = len(self.variables), len(self.subjects)
         return f"{counted(variables, 'variable')} of {counted(subjects, 'subject')}"
 
+    def _title(self, variable: Hashable) -> str:
+        """The label of a variable where a bare number would be read as a quantity."""
+        name = self.label(variable)
+        return f"variable {name}" if name.replace(".", "", 1).isdigit() else name
+
     def _panel(self, ax: "Axes | None", variable: Hashable, y: str | None = None) -> "Axes":
         """A panel of one variable over time; by default of its values."""
-        name = self.label(variable)
-        title = f"variable {name}" if name.isdigit() else name
+        name, title = self.label(variable), self._title(variable)
         if y is None:
             y = title if len(title) <= LONGEST_LABEL else name.removesuffix(str(variable)) + "value"
         return plotting.panel(ax, title, self.time_label, y)
@@ -82,7 +86,10 @@ class Result(Shown):
         shown = table.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
         size = f"{counted(len(table), 'row')} and {counted(table.shape[1], 'column')}"
         note = "" if shown.shape == table.shape else f"<p><small>The start of {size}</small></p>"
-        return shown.to_html(border=0, na_rep="", float_format="{:.4g}".format) + note
+        times = [name for name in ("first_time", "last_time") if name in shown]
+        formats: Any = dict.fromkeys(times, _time_format(shown[times].to_numpy(float)))
+        html = shown.to_html(border=0, na_rep="", float_format="{:.4g}".format, formatters=formats)
+        return html + note
 
 
 class Derived(Result):
@@ -123,7 +130,26 @@ def counted(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'s' * bool(number != 1)}"
 
 
+def counted_range(numbers: np.ndarray, noun: str) -> str:
+    """The least and the greatest number of things, such as "1 point" or "2 to 5 points"."""
+    least, most = numbers.min(), numbers.max()
+    return counted(most, noun) if least == most else f"{least:,} to {most:,} {noun}s"
+
+
 def value_range(values: np.ndarray) -> str:
     """The least and the greatest of `values` in words."""
     ends = values.min(), values.max()
     return " to ".join(dict.fromkeys(f"{float(f'{end:.3g}'):g}" for end in ends))
+
+
+def time_range(first: float, last: float) -> str:
+    """Two times in words, with the digits that tell them apart however far the origin is."""
+    return " to ".join(map(_time_format(np.array([first, last])), (first, last)))
+
+
+def _time_format(times: np.ndarray) -> Callable[[float], str]:
+    """What writes a time to six digits, or more if the range of `times` needs them to have four."""
+    times = times[np.isfinite(times)]
+    size, span = (abs(times).max(), np.ptp(times)) if times.any() else (1.0, 1.0)
+    digits = 4 + np.floor(np.log10(size)) - np.floor(np.log10(span)) if span else 15
+    return f"{{:.{int(np.clip(digits, 6, 15))}g}}".format

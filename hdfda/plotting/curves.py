@@ -1,18 +1,28 @@
 """Plots of functions of time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda.plotting.layout import COLOURS, DASHES, figure_of, footnote, legend, on_sheet
+from hdfda.plotting.layout import (
+    COLOURS,
+    DASHES,
+    figure_of,
+    font_size,
+    footnote,
+    legend,
+    on_sheet,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 3000
 _MOST_COMPONENTS = 4
+_SUBJECT_STYLES = [(colour, marker) for marker in "o^s" for colour in COLOURS]
 
 
 def value_limits(values: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
@@ -42,36 +52,58 @@ def mean_over_points(
     times: np.ndarray,
     values: np.ndarray,
 ) -> "Axes":
-    """Draw a mean, (R,), and its band, (2, R), over the observations or an even share of them."""
+    """Draw a mean, (R,), and its band, (2, R), over the observations or an even share of them.
+
+    Beyond the observed times the mean is dotted, and has no band.
+    """
     _points(ax, times, values, mean)
-    ax.fill_between(grid, band[0], band[1], color=COLOURS[0], alpha=0.25, lw=0, zorder=3)
-    ax.plot(grid, mean, color=COLOURS[0], lw=1.8, zorder=4)
+    first, last, slack = times.min(), times.max(), 1e-9 * np.ptp(grid)
+    known = (grid >= first - slack) & (grid <= last + slack) & np.isfinite(band).all(axis=0)
+    low, high = np.where(known, band, np.nan)
+    ax.fill_between(grid, low, high, color=COLOURS[0], alpha=0.25, lw=0, zorder=3)
+    _solid_between(ax, grid, mean, first, last, color=COLOURS[0], lw=1.8, zorder=4)
     return ax
 
 
 def observations(
-    ax: "Axes", subject: np.ndarray, times: np.ndarray, values: np.ndarray, joined: np.ndarray
+    ax: "Axes",
+    subject: np.ndarray,
+    times: np.ndarray,
+    values: np.ndarray,
+    joined: np.ndarray,
+    names: Sequence[Hashable] = (),
 ) -> "Axes":
-    """Draw the observations, and a line through those of each subject that is `joined`."""
+    """Draw the observations, and a line through those of each subject that is `joined`.
+
+    Their `names`, if given, make a legend.
+    """
     _points(ax, times, values, np.median(values, keepdims=True))
-    for i, colour in zip(joined, cycle(COLOURS)):
+    for i, (colour, marker) in zip(joined, cycle(_SUBJECT_STYLES)):
         own = subject == i
-        ax.plot(times[own], values[own], "o-", color=colour, lw=1.1, ms=2.5 * (own.sum() < 30))
+        size = 2.5 * (own.sum() < 30)
+        ax.plot(times[own], values[own], marker=marker, color=colour, lw=1.1, ms=size)
+    _name_subjects(ax, names)
     return ax
 
 
-def follow_up(ax: "Axes", grid: np.ndarray, counts: np.ndarray) -> "Axes":
-    """Write along the bottom how many subjects are still observed; `counts` has shape (R,)."""
+def follow_up(
+    ax: "Axes", first: float, grid: np.ndarray, count: Callable[[np.ndarray], np.ndarray]
+) -> "Axes":
+    """Write along the bottom the `count` of subjects still observed, from the time `first` on."""
     if on_sheet(ax):
         footnote(figure_of(ax), "n counts the subjects who are still observed.")
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom - 0.1 * (top - bottom), top)
-    places = np.linspace(0, len(grid) - 1, 4).round().astype(int)
-    sides = ["left", "center", "center", "right"] if np.ptp(counts) else ["left"]
-    for i, side in zip(places, sides, strict=False):
+    first = np.clip(first, grid[0], grid[-1])
+    room = (grid[-1] - first) / np.ptp(grid)
+    times = np.linspace(first, grid[-1], 1 + int(3.3 * room))
+    counts = count(times)
+    texts = [f"n = {counts[0]}", *map(str, counts[1:] if np.ptp(counts) else [])]
+    for time, text in zip(times, texts, strict=False):
+        side = "right" if time == grid[-1] or room < 0.2 else "center" if time > first else "left"
         ax.text(
-            grid[i], 0.02, f"{'n = ' * (side == 'left')}{counts[i]}", ha=side, size="x-small",
-            color="0.3", transform=ax.get_xaxis_transform(),
+            time, 0.02, text, ha=side, size="x-small", color="0.3",
+            transform=ax.get_xaxis_transform(),
         )  # fmt: skip
     return ax
 
@@ -100,19 +132,46 @@ def subject_lines(
     grid: np.ndarray,
     mean: np.ndarray,
     subjects: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]],
+    names: Sequence[Hashable] = (),
+    first: float = -np.inf,
 ) -> "Axes":
     """Draw subjects, each given as its curve, times and values, around the dashed mean.
 
-    A curve is dotted after the subject's last observation.
+    A curve is dotted before the time `first`, and after the subject's last observation. The
+    subjects' `names`, if given, make a legend.
     """
     ax.plot(grid, mean, color="0.6", lw=1, ls="--")
-    for (fitted, times, values), colour in zip(subjects, cycle(COLOURS), strict=False):
-        followed = grid[: np.searchsorted(grid, times.max(initial=grid[0])) + 1]
-        if len(followed) < len(grid):
-            ax.plot(grid, fitted, color=colour, lw=1, ls=":")
-        ax.plot(followed, fitted[: len(followed)], color=colour, lw=1.4)
-        ax.plot(times, values, "o", color=colour, ms=3.5 if len(times) < 30 else 1.5, mew=0)
+    for (fitted, times, values), (colour, marker) in zip(subjects, cycle(_SUBJECT_STYLES)):
+        _solid_between(ax, grid, fitted, first, times.max(initial=grid[0]), color=colour, lw=1.4)
+        ax.plot(times, values, marker, color=colour, ms=3.5 if len(times) < 30 else 1.5, mew=0)
+    _name_subjects(ax, names)
     return ax
+
+
+def _solid_between(
+    ax: "Axes", grid: np.ndarray, curve: np.ndarray, first: float, last: float, **style: Any
+) -> None:
+    """Draw a curve that is solid from `first` to `last`, and dotted elsewhere."""
+    if first > grid[0] or last < grid[-1]:
+        ax.plot(grid, curve, **{**style, "lw": 1, "ls": ":"})
+    times = np.unique(grid.clip(first, last).clip(grid[0], grid[-1]))
+    ax.plot(times, np.interp(times, grid, curve), **style)
+
+
+def _name_subjects(ax: "Axes", names: Sequence[Hashable]) -> None:
+    """Add a legend, once a sheet, unless there are more subjects than styles."""
+    from matplotlib.lines import Line2D
+
+    is_named = on_sheet(ax) and any(own.get_legend() for own in figure_of(ax).axes)
+    if is_named or not 0 < len(names) <= len(_SUBJECT_STYLES):
+        return
+    styles = _SUBJECT_STYLES[: len(names)]
+    lines = [Line2D([], [], color=colour, marker=marker, ms=3.5) for colour, marker in styles]
+    legend(
+        ax, lines, list(map(shortened, names)), title="subject", title_fontsize="x-small",
+        ncols=-(-len(names) // len(COLOURS)), frameon=True, labelspacing=0.2, columnspacing=0.8,
+        handlelength=1.4, handletextpad=0.4,
+    )  # fmt: skip
 
 
 def _lines(ax: "Axes", grid: np.ndarray, functions: np.ndarray) -> list[object]:
@@ -124,10 +183,16 @@ def _lines(ax: "Axes", grid: np.ndarray, functions: np.ndarray) -> list[object]:
 
 
 def _key_above(ax: "Axes", lines: Sequence[object], labels: Sequence[str]) -> None:
-    """Name the lines in two columns, and raise the axis until they clear every line."""
-    legend(ax, lines, labels, loc="upper center", ncols=2, borderaxespad=0, columnspacing=1)
-    inches = 0.05 + 0.15 * np.ceil(len(lines) / 2)
-    share = min(inches * ax.figure.dpi / ax.bbox.height, 0.5)
+    """Name the lines, in two columns if they fit, and raise the axis to clear every line."""
+    size = font_size("x-small")
+    # In points. A layout engine has yet to take the room for the labels from the panel.
+    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi - (0 if on_sheet(ax) else 2 * size)
+    columns = 2 if width > size * (7 + 1.2 * max(map(len, labels))) else 1
+    legend(
+        ax, lines, labels, loc="upper center" if columns == 2 else "upper left", ncols=columns,
+        borderaxespad=0, columnspacing=1, labelspacing=0.2, handletextpad=0.4,
+    )  # fmt: skip
+    share = min(size * (0.7 + 1.3 * np.ceil(len(lines) / columns)) / max(height, 1), 0.6)
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, bottom + (top - bottom) / (1 - share))
 

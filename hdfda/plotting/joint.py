@@ -20,7 +20,7 @@ _NAMED_SUBJECTS = 5
 
 def loading_panels(count: int, n_variables: int) -> list["Axes"]:
     """A figure with `count` panels, each tall enough for `loadings`."""
-    height = 1.4 + 0.13 * min(n_variables, _MOST_ROWS)
+    height = max(1.4 + 0.13 * min(n_variables, _MOST_ROWS), 1.8)
     return panels(math.ceil(count / 2), min(count, 2), (5.2, height), count)
 
 
@@ -33,12 +33,12 @@ def loadings(
     # Each row is drawn as two halves, since a mesh of one row would have no height.
     halves = np.arange(2 * len(shown)) / 2 - 0.25
     mesh = colour_mesh(ax, grid, halves, values[shown].repeat(2, axis=0))
-    texts = [f"{shortened(labels[j])}  {shares[j]:.0%}" for j in shown]
+    texts = [f"{shortened(labels[j])} ({shares[j]:.0%})" for j in shown]
     ax.set_yticks(rows, texts, size="x-small", parse_math=False)
     ax.set_ylim(len(shown) - 0.5, -0.5)
     cut = len(shown) < len(labels)
     ax.set_ylabel(f"main {len(shown)} of {len(labels):,} variables" if cut else "variable")
-    colour_bar(ax, mesh, "weighted eigenfunction")
+    colour_bar(ax, mesh, "weighted\neigenfunction")
     return ax
 
 

@@ -103,6 +103,13 @@ def footnote(figure: "Figure", text: str) -> None:
         figure.supxlabel(lines, size="x-small", color="0.35", parse_math=False)
 
 
+def font_size(relative: str) -> float:
+    """The points of a size such as "small", under the user's ``font.size``."""
+    from matplotlib.font_manager import FontProperties
+
+    return FontProperties(size=relative).get_size_in_points()
+
+
 def on_sheet(ax: "Axes") -> bool:
     """Whether `ax` is one of many small panels, which have no room or time for a key each."""
     return ax.get_label() == _ON_SHEET
@@ -159,6 +166,8 @@ def _compact(ax: "Axes", below: "Axes | None", beside: "Axes | None") -> None:
     title = ax.get_title()
     if len(title) > LONGEST_LABEL:
         ax.title.set(text=textwrap.fill(title, 38, max_lines=2, placeholder="…"), size="x-small")
+    if below and ax.axison and not below.axison:  # the axis stays, where that title would be
+        below.title.set_y(0.75)
     # A label whose place is given is not measured against every tick.
     ax.xaxis.set_label_coords(0.5, -0.17)
     ax.yaxis.set_label_coords(-0.25, 0.5)

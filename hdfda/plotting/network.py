@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hdfda.plotting.layout import COLOURS, DASHES, LONGEST_LABEL, legend, panel, shortened
+from hdfda.plotting.layout import (
+    COLOURS,
+    DASHES,
+    LONGEST_LABEL,
+    font_size,
+    legend,
+    panel,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_LEVEL_NAMES = 10
+_LEAST_POINTS = 5
 
 
 def network(
@@ -48,27 +57,44 @@ def network(
         for label, note in zip(labels, notes, strict=True)
     ]
     # In points. A letter is about half as wide as its size. A few names can stay level.
-    level, longest = count <= _MOST_LEVEL_NAMES, max(map(len, texts))
+    level = count <= _MOST_LEVEL_NAMES
     halves = 36 * np.array(ax.bbox.size) / ax.figure.dpi
-    half, share, letter = (halves[0], 0.5, 0.48) if level else (halves.min(), 0.42, 0.6)
-    size = float(np.clip(min(share * half / (letter * longest), 4 * half / count), 5, 8.5))
-    radius = min(max(half - letter * size * longest, 0.45 * half), halves[1] - 1.5 * size) / 1.1
+    half, letter = (halves[0], 0.52) if level else (halves.min(), 0.6)
+    size = min(font_size("small"), max(3.5 * half / count, _LEAST_POINTS))
+    # Names get at most half the room. A longer one takes two lines if they fit, then shrinks.
+    reach = min(letter * size * max(map(len, texts)), 0.5 * half)
+    radius = min(half - reach, halves[1] - 2 * size) / 1.1
+    size = min(size, max(6 * radius / count, _LEAST_POINTS))
+    if 2 * np.pi * radius > 2.5 * size * count:
+        texts = [_in_two(text) if letter * size * len(text) > reach else text for text in texts]
     # With too many nodes to name them all, the best connected in each stretch is named.
     around, degrees = np.argsort(angles), weights.sum(axis=0)
     room, gap = 2 * np.pi * radius / size, 1 + 0.8 * size / radius
     for stretch in np.array_split(around, count if count <= room else int(room / 2.5)):
         own = stretch[: max(len(stretch) // 2, 1)]  # the other half keeps the names apart
         j = own[np.argmax(degrees[own])]
-        left = x[j] < -1e-9
+        left, longest = x[j] < -1e-9, max(map(len, texts[j].split("\n")), default=0)
+        is_pole = level and abs(x[j]) < 1e-9
         ax.text(
-            gap * x[j], gap * y[j], texts[j], size=size, color="0.5" if notes[j] else "0.1",
+            gap * x[j], gap * y[j], texts[j], color="0.5" if notes[j] else "0.1",
+            size=min(size, max(reach / (letter * max(longest, 1)), _LEAST_POINTS)),
             rotation=0 if level else np.degrees(angles[j]) + 180 * left, rotation_mode="anchor",
-            ha="right" if left else "left", va="center", parse_math=False,
+            ha="center" if is_pole else "right" if left else "left", parse_math=False,
+            va=("bottom" if y[j] > 0 else "top") if is_pole else "center",
         )  # fmt: skip
     across, up = halves / radius
     ax.set(xlim=(-across, across), ylim=(-up, up), aspect="equal")
     ax.set_axis_off()
     return ax
+
+
+def _in_two(text: str) -> str:
+    """Break a text at the space nearest to its middle, if it has one."""
+    spaces = [i for i, letter in enumerate(text) if letter == " "]
+    if not spaces:
+        return text
+    i = min(spaces, key=lambda i: abs(2 * i - len(text)))
+    return f"{text[:i]}\n{text[i + 1 :]}"
 
 
 def _order(weights: np.ndarray) -> np.ndarray:

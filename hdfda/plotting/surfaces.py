@@ -15,6 +15,7 @@ SIGNED = "RdBu_r"
 def surface(ax: "Axes", grid: np.ndarray, values: np.ndarray) -> "Axes":
     """Draw covariances, of shape (R, R), with rows up the page."""
     mesh = colour_mesh(ax, grid, grid, values)
+    ax.set_ylim(grid[0], grid[-1])
     if on_sheet(ax):
         footnote(figure_of(ax), "Covariance runs from blue to red, over the range beside it.")
         limit = float(f"{mesh.norm.vmax:.2g}")
@@ -31,6 +32,7 @@ def surface(ax: "Axes", grid: np.ndarray, values: np.ndarray) -> "Axes":
 def colour_mesh(ax: "Axes", across: np.ndarray, up: np.ndarray, values: np.ndarray) -> Any:
     """Fill a cell around each point with the colour of its value."""
     limit = abs(values).max() or 1.0
+    ax.set_xlim(across[0], across[-1])  # the last cell of an uneven grid can reach far beyond it
     return ax.pcolormesh(across, up, values, cmap=SIGNED, vmin=-limit, vmax=limit, rasterized=True)
 
 

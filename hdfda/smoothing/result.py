@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +11,9 @@ import pandas as pd
 from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
-from hdfda.data.result import OnGrid, counted, value_range
+from hdfda.data.result import OnGrid, counted, time_range, value_range
 from hdfda.errors import check_level
-from hdfda.smoothing.bands import band_offsets
+from hdfda.smoothing.bands import band_offsets, unseen_variance
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.kernels import get_kernel
 from hdfda.smoothing.status import NOT_OBSERVED, OK, set_aside_lines
@@ -137,16 +138,24 @@ class Smoothed(OnGrid):
 
     def still_observed(self, variable: Hashable) -> np.ndarray:
         """Subjects with an observation of `variable` at or after each grid time; shape (R,)."""
-        sample = self.curves.sample(position(self.variables, variable))
-        last = np.sort(sample.times[np.cumsum(sample.counts)[sample.counts > 0] - 1])
-        return len(last) - np.searchsorted(last, self.grid - 1e-9 * np.ptp(self.grid))
+        return self._still_observed(position(self.variables, variable), self.grid)
 
     def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw means with 95% pointwise bands, for some variables or the first few.
 
-        The numbers along the bottom are the subjects still observed.
+        The numbers along the bottom are the subjects still observed. Beyond a variable's
+        `observed_range`, its mean is dotted and has no band.
         """
         return self._each(self._plot_mean, variables, ax)
+
+    def _still_observed(self, j: int, times: np.ndarray) -> np.ndarray:
+        sample = self.curves.sample(j)
+        last = np.sort(sample.times[np.cumsum(sample.counts)[sample.counts > 0] - 1])
+        return len(last) - np.searchsorted(last, times - 1e-9 * np.ptp(self.grid))
+
+    def _plot_follow_up(self, j: int, ax: "Axes") -> "Axes":
+        first = self.observed_range[j, 0]
+        return plotting.follow_up(ax, first, self.grid, partial(self._still_observed, j))
 
     def _band(self, j: int, level: float, simultaneous: bool) -> np.ndarray:
         source = self.covariance.source
@@ -155,7 +164,10 @@ class Smoothed(OnGrid):
         weights = source.weights[j] if source.weights[j].any() else 1.0 * (residuals.counts > 0)
         residuals = residuals.where(weights[residuals.subject] > 0)
         smoother = get_kernel(self.kernel), self.mean_bandwidth[j], self.grid
-        return self.mean[j] + band_offsets(residuals, weights, *smoother, level, simultaneous)
+        unseen = unseen_variance(self.curves.sample(j), self.grid)
+        return self.mean[j] + band_offsets(
+            residuals, unseen, weights, *smoother, level, simultaneous
+        )
 
     def _plot_mean(self, name: Hashable, ax: "Axes") -> "Axes":
         j = position(self.variables, name)
@@ -167,12 +179,11 @@ class Smoothed(OnGrid):
             ax.title.set_text(f"{ax.get_title()} ({status})")
         band = self._band(j, 0.95, simultaneous=False)
         plotting.mean_over_points(ax, self.grid, self.mean[j], band, sample.times, sample.values)
-        return plotting.follow_up(ax, self.grid, self.still_observed(name))
+        return self._plot_follow_up(j, ax)
 
     def __repr__(self) -> str:
         lines = [
-            f"Smoothed: {self._sizes}, at "
-            f"{len(self.grid)} times from {self.domain[0]:g} to {self.domain[1]:g}",
+            f"Smoothed: {self._sizes}, at {len(self.grid)} times from {time_range(*self.domain)}",
             f"  {self.kernel} kernel, {self.weights} weights",
             f"  mean bandwidth ({self.mean_rule}): {value_range(self.mean_bandwidth)}",
             f"  covariance bandwidth ({self.covariance_rule}): "

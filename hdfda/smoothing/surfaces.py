@@ -1,7 +1,7 @@
 """What every collection of covariance surfaces can draw."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -18,13 +18,20 @@ if TYPE_CHECKING:
 class Surfaces(Result):
     """A result with `variables` and a `grid`, whose ``[j, k]`` is a surface of shape (R, R)."""
 
+    _marked_by = None
+
+    def marked_like(self, covariance: Any) -> Self:
+        """Take the labels of a smoothed `covariance`, and the pairs that it cannot estimate."""
+        vars(self)["_marked_by"] = covariance
+        return self.labelled_like(covariance)
+
     def plot(
         self: Any, j: Hashable | None = None, k: Hashable | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """Draw the surface of `j` and `k`; by default of the first variable, and with itself."""
         j = self.variables[0] if j is None else j
         k = j if k is None else k
-        surface, up, across, time = self[j, k], self.label(j), self.label(k), self.time_label
+        surface, up, across, time = self[j, k], self._title(j), self._title(k), self.time_label
         if j == k:
             ax = plotting.panel(ax, up, time, time)
         else:
@@ -40,4 +47,5 @@ class Surfaces(Result):
 
     def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
         """Why there is nothing to draw, or `OK`."""
-        return OK if surface.any() else "zero"
+        status = OK if self._marked_by is None else self._marked_by.status(j, k)
+        return status if status != OK or surface.any() else "zero"

@@ -14,7 +14,7 @@ from hdfda.applications.queries import samples_for
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
-from hdfda.data.result import value_range
+from hdfda.data.result import counted_range
 from hdfda.data.sample import Sample
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.status import set_aside_lines
@@ -146,23 +146,30 @@ class FPCA(FittedCurves):
     ) -> "Figure":
         """Draw fitted curves through the observations.
 
-        By default the subjects are five whose first scores run from low to high.
+        By default the subjects are five whose first scores run from low to high. Subjects that
+        are given get a legend.
         """
+        return self._plot_fitted(self._on_grid(None, "error"), variables, subjects, ax)
+
+    def _plot_fitted(
+        self, fitted: Callable[[int], np.ndarray], variables: Any, subjects: Any, ax: "Axes | None"
+    ) -> "Figure":
+        """`fitted` gives the (n, R) curves of the variable at a position."""
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
+        names = [] if chosen is None else self.subjects[chosen].tolist()
 
         def draw(name: Hashable, ax: "Axes") -> object:
-            own, ax = self[name], self._panel(ax, name)
+            j, own, ax = position(self.variables, name), self[name], self._panel(ax, name)
             if not own.n_components:
                 return plotting.note(ax, own.status)
-            sample = self.fit.curves.sample(position(self.variables, name))
-            lines = []
+            sample, curves, lines = self.fit.curves.sample(j), fitted(j), []
             typical = plotting.typical_subjects(own.scores[:, 0], sample.counts)
             for i in typical if chosen is None else chosen:
                 points = sample.where(sample.subject == i)
-                fitted = own.mean + own.scores[i] @ own.eigenfunctions
-                lines.append((fitted, points.times, points.values))
-            plotting.subject_lines(ax, self.grid, own.mean, lines)
-            return plotting.follow_up(ax, self.grid, self.fit.still_observed(name))
+                lines.append((curves[i], points.times, points.values))
+            first = self.fit.observed_range[j, 0]
+            plotting.subject_lines(ax, self.grid, own.mean, lines, names, first)
+            return self.fit._plot_follow_up(j, ax)
 
         return self._each(draw, variables, ax)
 
@@ -194,6 +201,6 @@ class FPCA(FittedCurves):
             f"FPCA: {self._sizes}; "
             f"{'refined' if self.refined else 'textbook'} model, "
             f"{self.components[0].score_method} scores",
-            f"  {value_range(counts)} components a variable, {counts.sum():,} in all",
+            f"  {counted_range(counts, 'component')} a variable, {counts.sum():,} in all",
         ]
         return "\n".join(lines + set_aside_lines(self.variables, [own.status for own in self]))

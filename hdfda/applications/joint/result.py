@@ -163,6 +163,13 @@ class JointFPCA(FittedCurves):
             plotting.footnote(figure, "Left out as " + "; ".join(map(str.strip, lines)))
         return figure
 
+    def plot_fitted(
+        self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw the curves of `reconstruct` through the observations, as `FPCA.plot_fitted` does."""
+        fitted = self._on_grid(None, "error")
+        return self.componentwise._plot_fitted(fitted, variables, subjects, ax)
+
     def plot_scores(self, ax: "Axes | None" = None, groups: pd.Series | None = None) -> "Axes":
         """Draw the subjects by their first two scores, and name the farthest.
 

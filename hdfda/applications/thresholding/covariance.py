@@ -66,7 +66,7 @@ class ThresholdedCovariance(OnGrid, Surfaces):
         gives small surfaces to dropped pairs that a chain of kept ones joins.
         """
         definite = nearest_definite(self.smoothed.source, self.shrinkage, self.roots)
-        return definite.labelled_like(self)
+        return definite.marked_like(self.smoothed)
 
     def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
         status = self.smoothed.status(j, k)

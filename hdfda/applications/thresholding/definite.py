@@ -13,6 +13,7 @@ from hdfda.data.labels import position
 from hdfda.errors import TooLargeError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
+from hdfda.smoothing.status import CONSTANT, NOT_ESTIMABLE
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import Tile, walk_pairs
 
@@ -66,6 +67,13 @@ class DefiniteCovariance(Surfaces):
         rows, columns = self.owner == j, self.owner == k
         rest = self.basis[rows].T @ self.matrix[np.ix_(rows, columns)] @ self.basis[columns]
         return rest + self.roots[j].T @ self.roots[k]
+
+    def _reason(self, j: Hashable, k: Hashable, surface: np.ndarray) -> str:
+        # One that was saved has no marks, but still knows the variables that it has nothing of.
+        own = (position(self.variables, label) for label in (j, k))
+        if self._marked_by is None and not all(i in self.owner or self.roots[i].any() for i in own):
+            return f"{CONSTANT} or {NOT_ESTIMABLE}"
+        return super()._reason(j, k, surface)
 
     def __repr__(self) -> str:
         p = len(self.variables)

@@ -67,7 +67,7 @@ class Thresholded(OnGrid):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.common:
-            self.common.labelled_like(self)
+            self.common.marked_like(self.smoothed)
 
     @property
     def n_factors(self) -> int:
