@@ -1,5 +1,6 @@
 """FPCA scores as a step of a scikit-learn pipeline. Importing this imports scikit-learn."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,14 @@ from hdfda.applications.joint.fit import multivariate_fpca, sparse_fpca
 from hdfda.applications.joint.result import JointFPCA
 from hdfda.applications.queries import OUTSIDE
 from hdfda.data.curves import Curves
-from hdfda.errors import DataError, check_choice
-from hdfda.interop.rows import curves_of_rows
+from hdfda.data.labels import listing
+from hdfda.data.result import counted, time_range
+from hdfda.errors import DataError, HdfdaWarning, check_choice
+from hdfda.interop.rows import Rows, curves_of_rows, row_labels
 from hdfda.smoothing.smooth import smooth
 
 _JOINT = {"multivariate": multivariate_fpca, "sparse": sparse_fpca}
+_NEAR = 0.1  # how far beyond the training times a fold may well reach, as a share of their range
 
 
 class FPCATransformer(TransformerMixin, BaseEstimator):
@@ -36,10 +40,11 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         `hdfda.fpca`, `hdfda.multivariate_fpca` or `hdfda.sparse_fpca`.
     scores, refine
         As for `hdfda.fpca`.
-    mean_bandwidth, covariance_bandwidth, kernel, weights, grid, domain
+    mean_bandwidth, covariance_bandwidth, kernel, weights, grid, domain, bins
         As for `hdfda.smooth`.
     outside : {"clip", "drop", "error"}
         What to do with a time beyond those of the training subjects, which some fold always has.
+        If most times are far beyond them, there is a warning.
     times : array of shape (T,), optional
         The times of an X that is an array; by default 0, 1, ...
 
@@ -64,6 +69,7 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         weights: str = "observation",
         grid: Any = "auto",
         domain: tuple[float, float] | None = None,
+        bins: int | None = None,
         outside: str = "clip",
         times: Any = None,
     ) -> None:
@@ -77,6 +83,7 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         self.weights = weights
         self.grid = grid
         self.domain = domain
+        self.bins = bins
         self.outside = outside
         self.times = times
 
@@ -84,32 +91,29 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         """Fit the components. Of `y`, only the labels are read, to catch a wrong order."""
         check_choice("method", self.method, ("componentwise", *_JOINT))
         check_choice("outside", self.outside, OUTSIDE)
-        curves, _ = curves_of_rows(X, self.times, y)
-        bandwidths = self.mean_bandwidth, self.covariance_bandwidth
-        fit = smooth(
-            curves, *bandwidths, self.kernel, self.weights, grid=self.grid, domain=self.domain
-        )
+        rows = curves_of_rows(X, self.times, y)
+        options = self.mean_bandwidth, self.covariance_bandwidth, self.kernel, self.weights
+        fit = smooth(rows.curves, *options, grid=self.grid, domain=self.domain, bins=self.bins)
         joint = _JOINT.get(self.method)
         pca = fpca(fit, None if joint else self.n_components, self.scores, self.refine)
         self.model_ = joint(pca, self.n_components) if joint else pca
-        self._row_shape = _row_shape(X)
+        self._n_times, self._columns = rows.n_times, _time_columns(X, rows)
+        ends = [*fit.domain, *fit.curves.domain]
+        self._span = min(ends), max(ends)
         return self
 
     def transform(self, X: Any) -> np.ndarray | pd.DataFrame:
         """Scores of shape (n, n_features), with the rows in the order of `X`."""
         check_is_fitted(self)
-        curves, rows = curves_of_rows(X, self.times)
-        if (shape := _row_shape(X)) and self._row_shape and shape != self._row_shape:
-            raise DataError(
-                f"A row of X has shape {shape}, but the training rows had {self._row_shape}. "
-                "Give the same variables and times, with NaN where there is no observation."
-            )
-        scores = self.model_.transform(curves, self.outside).iloc[rows]
+        rows = curves_of_rows(X, self.times)
+        self._check_layout(rows, _time_columns(X, rows))
+        scores = self.model_.transform(rows.curves, self.outside).iloc[rows.places]
+        self._check_clock(rows.curves)
         # scikit-learn's own wrapper would lose the subjects' labels, unless X is a table.
         chosen = getattr(self, "_sklearn_output_config", {})
         as_table = chosen.get("transform", get_config()["transform_output"]) == "pandas"
-        if as_table and isinstance(X, Curves | pd.Series):
-            return scores.set_axis(X.subjects if isinstance(X, Curves) else X.index)
+        if as_table and (labels := row_labels(X)) is not None:
+            return scores.set_axis(labels)
         return scores.to_numpy(copy=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -122,7 +126,41 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
 
+    def _check_layout(self, rows: Rows, columns: list[str]) -> None:
+        """Refuse variables and times that would be taken for others, by their positions."""
+        sizes = [
+            (rows.n_variables, len(self.model_.variables), "variable"),
+            (rows.n_times, self._n_times, "time"),
+        ]
+        for given, fitted, noun in sizes:
+            if given and fitted and given != fitted:
+                raise DataError(
+                    f"A row of X has {counted(given, noun)}, but the training rows had {fitted}. "
+                    "Give the same variables and times, with NaN where there is no observation."
+                )
+        if columns and self._columns and columns != self._columns:
+            i = int(np.argmax(np.array(columns) != self._columns))
+            raise DataError(
+                f"X has the column {listing([columns[i]])} where the training rows had "
+                f"{listing([self._columns[i]])}. Give the same times, in the same order."
+            )
 
-def _row_shape(X: Any) -> tuple[int, ...]:
-    """The variables and times of a numeric array, which has no labels to match them by."""
-    return X.shape[1:] if isinstance(X, np.ndarray) and X.dtype != object else ()
+    def _check_clock(self, curves: Curves) -> None:
+        """Warn of times that are too far from the training times for a fold of the same data."""
+        first, last = self._span
+        margin = _NEAR * (last - first)
+        far = (curves.times < first - margin) | (curves.times > last + margin)
+        if 2 * far.sum() > len(far):
+            fate = "left out" if self.outside == "drop" else "taken at the nearest end"
+            warnings.warn(
+                f"X has times from {time_range(*curves.domain)}, and {far.mean():.0%} of them are "
+                f"far outside the fitted {time_range(first, last)}, so they were {fate}. Check "
+                "that both have the same time unit and origin.",
+                HdfdaWarning,
+                stacklevel=2,
+            )
+
+
+def _time_columns(X: Any, rows: Rows) -> list[str]:
+    """The column names of a table that has a column a time."""
+    return list(map(str, X.columns)) if rows.n_times and isinstance(X, pd.DataFrame) else []

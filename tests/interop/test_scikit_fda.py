@@ -81,6 +81,18 @@ def test_scikit_learn_splits_the_data_themselves(irregular):
     assert cross_val_score(model, data, levels, cv=folds).min() > 0.95
 
 
+def test_the_transformer_minds_sample_names_and_coordinates():
+    values = np.random.default_rng(0).normal(size=(20, 1, 2)) + np.zeros((5, 1))
+    names = [f"s{i}" for i in range(20, 0, -1)]
+    data, y = skfda.FDataGrid(values, range(5), sample_names=names), pd.Series(0.0, names)
+    transformer = FPCATransformer(1).set_output(transform="pandas")
+    assert list(transformer.fit_transform(data, y).index) == names
+    with pytest.raises(hdfda.DataError, match="1 variable, but the training rows had 2"):
+        transformer.transform(data.coordinates[0])
+    with pytest.raises(hdfda.DataError, match="in the order of X"):
+        transformer.fit(data[:12], y.sort_index().iloc[:12])
+
+
 def test_what_cannot_be_converted_is_refused():
     grid = skfda.FDataGrid(np.eye(3), sample_names=list("abc"))
     refused = [

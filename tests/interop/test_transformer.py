@@ -19,6 +19,7 @@ from sklearn.utils import estimator_checks
 
 import hdfda
 from hdfda import FPCATransformer
+from hdfda.interop.rows import curves_of_rows
 
 QUICK = {"mean_bandwidth": "theory", "covariance_bandwidth": "theory", "refine": False}
 
@@ -55,6 +56,7 @@ def test_scores_are_those_of_the_library_on_the_training_subjects(curves):
     assert type(transformer.set_output(transform="default").transform(test)) is np.ndarray
 
 
+@pytest.mark.filterwarnings("ignore:X has times")
 @pytest.mark.parametrize("method", ["componentwise", "multivariate", "sparse"])
 def test_held_out_subjects_cannot_change_a_fold(curves, y, method):
     train, test = np.arange(45), np.arange(45, 60)
@@ -171,6 +173,74 @@ def test_mistakes_are_named(curves, y):
     for message, mistake in mistakes.items():
         with pytest.raises(hdfda.HdfdaError, match=message):
             mistake()
+
+
+def numbered(curves, ids):
+    return replace(curves, subjects=pd.Index(ids, name="subject"))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(np.random.default_rng(0).permutation(np.arange(201, 261))),
+        pd.Index([*range(202, 261), 999]),
+        pd.Index([*range(202, 261), 999], name="id"),
+        pd.Index(range(260, 200, -1)).astype(str),
+    ],
+)
+def test_an_outcome_of_other_subjects_is_refused(curves, index):
+    curves, y = numbered(curves, range(201, 261)), pd.Series(0.0, index)
+    for X, own in [(curves, y), (curves.by_subject().iloc[20:], y.iloc[20:])]:
+        with pytest.raises(hdfda.DataError, match="in the order of X"):
+            FPCATransformer().fit(X, own)
+
+
+@pytest.mark.parametrize(
+    ("ids", "index"),
+    [
+        (range(60), np.random.default_rng(0).permutation(60)),
+        (range(1, 61), range(60)),
+        (range(1, 61), pd.RangeIndex(60, name="row")),
+        (range(1, 61), np.random.default_rng(0).permutation(60)),
+        (range(1, 61), range(0, 360, 6)),
+        (np.delete(np.arange(1, 62), 7), np.random.default_rng(0).permutation(61)[1:]),
+        (range(201, 261), range(200, 260)),
+        (range(201, 261), pd.Index(range(201, 261)).astype(str)),
+    ],
+)
+def test_row_numbers_are_not_taken_for_subjects(curves, ids, index):
+    rows, y = list(numbered(curves, ids).by_subject()), pd.Series(0.0, index)
+    for fold in [
+        np.arange(60),
+        *(train for train, _ in ShuffleSplit(30, test_size=0.5, random_state=0).split(y)),
+    ]:
+        curves_of_rows([rows[i] for i in fold], y=y.iloc[fold])
+
+
+def test_times_that_would_be_taken_for_others_are_refused():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 5)), columns=list("abcde"))
+    fitted = FPCATransformer(**QUICK).fit(table)
+    assert_array_equal(fitted.transform(table), fitted.transform(table.to_numpy().tolist()))
+    for X in (table.iloc[:, 1:], table.iloc[:, ::-1], table.to_numpy()[:, 1:].tolist()):
+        with pytest.raises(hdfda.DataError, match="training rows had"):
+            fitted.transform(X)
+
+
+@pytest.mark.filterwarnings("error::hdfda.HdfdaWarning")
+@pytest.mark.parametrize("outside", ["clip", "drop"])
+def test_another_clock_is_warned_of_but_not_a_fold(curves, outside):
+    fitted = FPCATransformer(outside=outside, **QUICK).fit(curves.by_subject().iloc[:5])
+    fitted.transform(curves)
+    for times in (24 * curves.times, curves.times + 1000):
+        with pytest.warns(hdfda.HdfdaWarning, match="time unit and origin"):
+            fitted.transform(replace(curves, times=times))
+
+
+def test_a_bootstrap_sample_fits_alike_in_any_order(curves):
+    rows = curves.by_subject().sample(frac=1, replace=True, random_state=0)
+    one, other = (FPCATransformer(2, bins=21).fit(X) for X in (rows, rows.iloc[::-1]))
+    assert_array_equal(one.transform(curves), other.transform(curves))
+    assert len(one.model_.fit.covariance.source.bins) == 21
 
 
 def test_importing_hdfda_leaves_scikit_learn_alone():
