@@ -17,6 +17,7 @@ _NOISE_LIFT = 2.0  # degrees of freedom of a prior that keeps a poorly known noi
 _LEAST_PROCESS = 1e-7  # as a share of the noise; keeps every eigenvalue a usable number
 _MOMENTUM = 0.8
 _LEAST_GAIN = 1e-4  # a factor is dropped once observations reveal less of its scores than this
+_FEW_SUBJECTS = 20  # so few cannot show heavy tails, and a factor of theirs is believed half
 _PRIOR_ROOM = 5.0  # the most that a factor's prior variance may exceed its mean square by
 
 
@@ -63,7 +64,7 @@ class _Scoring(NamedTuple):
         Curvature to add for a step, as EM has it. Fisher's vanishes with a factor and overlooks
         an extreme subject, so plain scoring would overshoot.
     kurtosis : ndarray of shape (1 + d,)
-        Of the scores, as a multiple of a Gaussian's.
+        Of the scores, as a multiple of a Gaussian's; at least 1, and more if subjects are few.
     expected : ndarray of shape (K, K)
         The total precision of the curves.
     """
@@ -128,7 +129,7 @@ def _move_shapes(state: State, scoring: _Scoring, kernels: Kernels) -> State:
     """Refit the priors of the mean and the factors, then take a braked scoring step."""
     gradients, information, brake, kurtosis, _ = scoring
     # Heavy-tailed scores mean that a factor rests on few subjects. Believe it that much less.
-    dispersion = np.maximum(kurtosis, 1.0) ** 0.4 * state.dispersion**0.6
+    dispersion = kurtosis**0.4 * state.dispersion**0.6
     information = information / dispersion[:, None, None]
     targets = gradients / dispersion[:, None] + _apply(information, state.shapes)
 
@@ -189,6 +190,7 @@ def _scoring(
     # A factor that is too small has large scores, which must not pass for heavy tails.
     spread = np.maximum(_ratio(squares @ weights, gains @ weights), 1.0)
     kurtosis = _ratio(squares**2 @ weights, 3 * gains**2 @ weights) / spread**2
+    kurtosis = np.maximum(kurtosis, 1.0) * (1 + _FEW_SUBJECTS / n)
     kurtosis[0] = 1.0
     squares = trust * squares + (1 - gains)  # each score's expected square, given its curve
     squares[0] = 1.0  # the mean has no brake, so its row serves for the total precision

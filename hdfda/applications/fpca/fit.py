@@ -22,6 +22,7 @@ from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.status import OK
 
 NO_COMPONENT = "no variation between subjects"
+ONE_SUBJECT = "not estimable: seen in one subject"
 
 _TEXTBOOK_SHARE = 0.99
 # Components are left out as long as that adds at most this share to the fitted curves' error.
@@ -112,7 +113,7 @@ def _fit_variable(
     elif len(model.eigenvalues):
         model, noise_method = textbook_model(fit, j, fitted, model)
     elif status == OK:
-        status = NO_COMPONENT
+        status = NO_COMPONENT if np.count_nonzero(fitted.counts) != 1 else ONE_SUBJECT
 
     (expected, unknown), observed = model.pace(sample), sample.counts > 0
     scores = expected

@@ -17,7 +17,8 @@ def smoothed_model(fit: Smoothed, j: int, sample: Sample) -> CurveModel:
     """The mean and eigenpairs of the variable at position `j`, with all its residual as noise."""
     residuals = sample.values - np.interp(sample.times, fit.grid, fit.mean[j])
     total = float(np.mean(residuals**2)) if len(sample) else 0.0
-    is_followed = total > 0 and sample.visit_counts.max() > 1  # within the domain, that is
+    # `sample` is cut to the domain, so it may hold less than the variable's status says.
+    is_followed = total > 0 and sample.visit_counts.max() > 1 and np.ptp(sample.subject) > 0
     # Subjects that all follow one line leave a surface of rounding errors, not of components.
     negligible = 1e-20 * sample.values.var() * np.ptp(fit.grid) if is_followed else np.inf
     pairs = eigenpairs(fit.covariance.source.marginals[j], fit.grid, negligible)
