@@ -6,7 +6,7 @@ from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.blocks import observation_loads
 from hdfda.smoothing.kernels import Kernel
-from hdfda.smoothing.mean import stable_operator
+from hdfda.smoothing.mean import bridged_lines
 from hdfda.smoothing.resolution import mean_nodes
 from hdfda.smoothing.widening import mean_widening
 
@@ -16,6 +16,7 @@ _MOST_LEVERAGE = 0.9
 
 def band_offsets(
     residuals: Sample,
+    unseen: np.ndarray,
     weights: np.ndarray,
     kernel: Kernel,
     bandwidth: float,
@@ -27,7 +28,7 @@ def band_offsets(
 
     A bandwidth that minimises the error leaves a bias as large as the noise, which a plain
     sandwich ignores. So the band surrounds the mean plus its own smoothed residuals, and has the
-    variance of that sum.
+    variance of that sum. `unseen`, of shape (R,), is from `unseen_variance`.
     """
     from scipy.special import ndtr, ndtri, stdtrit
 
@@ -42,8 +43,8 @@ def band_offsets(
     )
     widening = mean_widening(kernel, residuals, nodes)
     resolved = max(bandwidth, 0.4 * np.diff(nodes).min() / kernel.spread)
-    to_grid, to_nodes = (
-        stable_operator(mass.sum(axis=0), widening.windows(resolved, points), nodes)
+    to_grid, to_nodes = (  # the smoother as matrices
+        bridged_lines(mass.sum(axis=0)[None], np.eye(len(nodes)), widening, resolved, points, nodes)
         for points in (grid, nodes)
     )
     correction = signal.sum(axis=0) @ to_grid
@@ -59,8 +60,20 @@ def band_offsets(
         critical = max(
             critical, _largest_deviation(influence[:, error > 0] / error[error > 0], level)
         )
-    reach = stdtrit(freedom, ndtr(critical)) * error
+    reach = np.hypot(stdtrit(freedom, ndtr(critical)) * error, critical * np.sqrt(unseen))
     return np.array([np.minimum(correction - reach, 0), np.maximum(correction + reach, 0)])
+
+
+def unseen_variance(sample: Sample, times: np.ndarray) -> np.ndarray:
+    """The squared error to allow for at `times` beyond those of `sample`, where means stay level.
+
+    If all the variance were a straight trend that went on, a 95% interval would just hold it. That
+    allowance stops growing as far out as the observed times are long.
+    """
+    first, last = sample.times.min(), sample.times.max()
+    beyond = np.maximum(np.maximum(first - times, times - last), 0.0)
+    share = np.minimum(beyond / (last - first), 1.0) if first < last else np.sign(beyond)
+    return 3 * sample.values.var() * share**2
 
 
 def _largest_deviation(standardised: np.ndarray, level: float) -> float:

@@ -13,6 +13,7 @@ from hdfda.smoothing.binning import choose_nodes
 USUAL_POINTS = 51
 MOST_AUTOMATIC_POINTS = 201
 MOST_POINTS = 2001
+_FEW_VISITS = 25
 
 # A variable followed over less than this share of the domain is taken to be on another clock.
 _LEAST_COVERAGE = 0.05
@@ -34,8 +35,8 @@ def parse_grid(
         ends = float(points[0]), float(points[-1])
         if domain is not None and not np.array_equal(_increasing(domain, "domain"), ends):
             raise HdfdaError(
-                f"grid runs from {ends[0]:g} to {ends[1]:g}, but domain is {domain}. The points "
-                "of a grid set the domain, so give only one of the two."
+                f"grid runs from {ends[0]:.10g} to {ends[1]:.10g}, but domain is {domain}. The "
+                "points of a grid set the domain, so give only one of the two."
             )
     elif domain is None:
         _check_one_clock(curves)
@@ -46,8 +47,8 @@ def parse_grid(
         raise HdfdaError(f"domain must be a first and a last time, not {domain!r}.")
     if ends[1] <= curves.domain[0] or ends[0] >= curves.domain[1]:
         raise HdfdaError(
-            f"The domain, {ends[0]:g} to {ends[1]:g}, misses the observed times, "
-            f"{curves.domain[0]:g} to {curves.domain[1]:g}. Give it in the data's time unit."
+            f"The domain, {ends[0]:.10g} to {ends[1]:.10g}, misses the observed times, "
+            f"{curves.domain[0]:.10g} to {curves.domain[1]:.10g}. Give it in the data's time unit."
         )
     if isinstance(grid, str):
         if grid != "auto":
@@ -59,22 +60,30 @@ def parse_grid(
     return points, ends
 
 
-def automatic_grid(domain: tuple[float, float], spread: float, times: np.ndarray) -> np.ndarray:
+def automatic_grid(
+    domain: tuple[float, float], spread: float, times: np.ndarray, is_exact: bool
+) -> np.ndarray:
     """Even steps that resolve a kernel with the standard deviation `spread`.
 
     Where the usual grid is too coarse, one through all the observed `times` is preferred:
-    interpolating on it loses nothing.
+    interpolating on it loses nothing. Unless the smoother `is_exact`, it can bend sharply at each
+    of a few uneven visits. Those must be on the grid, or a peak would be cut off.
     """
     span = domain[1] - domain[0]
     steps = np.arange(USUAL_POINTS - 1, MOST_AUTOMATIC_POINTS)
-    suitable = 2.01 * spread * steps >= span
-    if 1.01 * spread * steps[0] < span:
-        nodes = choose_nodes(times, MOST_AUTOMATIC_POINTS)
-        places = np.outer(steps, (nodes - domain[0]) / span)
-        through_times = abs(places - places.round()).max(axis=1) < 1e-4
-        if through_times.any() and np.isin(times, nodes).all():
-            suitable = through_times
-    return np.linspace(*domain, steps[np.argmax(suitable) if suitable.any() else -1] + 1)
+    visits = choose_nodes(times, MOST_AUTOMATIC_POINTS)
+    gaps, most = np.diff(visits), min(_FEW_VISITS, len(times) // 3)
+    is_schedule = not is_exact and len(visits) <= most and gaps.max() > 2.01 * gaps.min()
+    if is_schedule or 1.01 * spread * steps[0] < span:
+        places = np.outer(steps, (visits - domain[0]) / span)
+        through_times = steps[abs(places - places.round()).max(axis=1) < 1e-4]
+        if len(through_times) and np.isin(times, visits).all():
+            return np.linspace(*domain, through_times[0] + 1)
+    if not is_schedule:
+        return np.linspace(*domain, steps[2.01 * spread * steps >= span].min(initial=steps[-1]) + 1)
+    kept = np.union1d(domain, visits[(visits > domain[0]) & (visits < domain[1])])
+    even = np.linspace(*domain, USUAL_POINTS)
+    return np.union1d(kept, even[abs(even[:, None] - kept).min(axis=1) > 0.31 * span / steps[0]])
 
 
 def _increasing(given: Any, option: str) -> np.ndarray:
@@ -83,7 +92,10 @@ def _increasing(given: Any, option: str) -> np.ndarray:
     except (TypeError, ValueError):
         points = np.empty(0)
     if points.ndim != 1 or len(points) < 2 or not np.isfinite(points).all():
-        raise HdfdaError(f"{option} must hold at least 2 finite times, not {given!r}.")
+        raise HdfdaError(
+            f"{option} must hold at least 2 finite times, as numbers in the data's time unit; "
+            f"not {given!r}."
+        )
     if (np.diff(points) <= 0).any():
         raise HdfdaError(f"The times in {option} must increase. Sort them, and remove repeats.")
     return points
@@ -109,9 +121,9 @@ def _check_one_clock(curves: Curves) -> None:
             continue
         if np.ptp(sample.times) < _LEAST_COVERAGE * (last - first):
             raise DataError(
-                f"Variable {listing([name])} has times from {sample.times.min():g} to "
-                f"{sample.times.max():g}, but the data run from {first:g} to {last:g}: the "
-                "variables seem to be on different clocks. Convert them to one time unit, or "
+                f"Variable {listing([name])} has times from {sample.times.min():.10g} to "
+                f"{sample.times.max():.10g}, but the data run from {first:.10g} to {last:.10g}: "
+                "the variables seem to be on different clocks. Convert them to one time unit, or "
                 "rescale each to [0, 1] with curves.rescale_time() (--rescale-time). If the "
                 "times are right, state the domain (--domain)."
             )

@@ -13,7 +13,7 @@ from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.blocks import observation_loads
 from hdfda.smoothing.kernels import Binned, Windows
 from hdfda.smoothing.lines import fit_at_own_times, intercept, is_determined, line_moments
-from hdfda.smoothing.widening import mean_widening
+from hdfda.smoothing.widening import Widening, mean_widening
 
 _SLOPE_RIDGE = 0.1  # in units of one observation at the centre of a window
 
@@ -92,12 +92,11 @@ def automatic_mean(
     binning = Binning.of(sample.times, nodes)
     sums = np.array([binning.totals(load) for load in observation_loads(deviations, weights)])
     widening = mean_widening(windows.kernel, sample, nodes)
-    at_grid, at_nodes = (widening.windows(windows.widths[0], at) for at in (windows.centres, nodes))
-    fitted = binning.interpolate(stable_lines(sums[:1], sums[1:], at_nodes, nodes))
-    residuals = sample.with_values(deviations.values - fitted)
-    return MeanFit(
-        level + stable_lines(sums[:1], sums[1:], at_grid, nodes), at_grid.widths, residuals
-    )
+    bandwidth, grid = windows.widths[0], windows.centres
+    at_nodes = stable_lines(sums[:1], sums[1:], widening.windows(bandwidth, nodes), nodes)
+    residuals = sample.with_values(deviations.values - binning.interpolate(at_nodes))
+    mean = level + bridged_lines(sums[:1], sums[1:], widening, bandwidth, grid, nodes)
+    return MeanFit(mean, widening.windows(bandwidth, grid).widths, residuals)
 
 
 def stable_lines(
@@ -108,6 +107,15 @@ def stable_lines(
     return intercept(mass @ table, signal @ table[:2], _SLOPE_RIDGE * windows.kernel.spread**2)
 
 
-def stable_operator(mass: np.ndarray, windows: Windows, nodes: np.ndarray) -> np.ndarray:
-    """What `stable_lines` does to the binned values, as a matrix of shape (n_nodes, n_windows)."""
-    return stable_lines(mass[None], np.eye(len(nodes)), windows, nodes)
+def bridged_lines(
+    mass: np.ndarray,
+    signal: np.ndarray,
+    widening: Widening,
+    bandwidth: float,
+    points: np.ndarray,
+    nodes: np.ndarray,
+) -> np.ndarray:
+    """`stable_lines` at `points`, but straight across wide gaps; of shape (m, n_points)."""
+    places = widening.around_gaps(bandwidth, points)
+    fits = stable_lines(mass, signal, widening.windows(bandwidth, places), nodes)
+    return Binning.of(points, places).interpolate(fits)

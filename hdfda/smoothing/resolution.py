@@ -9,7 +9,7 @@ import numpy as np
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
 from hdfda.errors import BandwidthError, HdfdaError
-from hdfda.smoothing.bandwidths import FIXED, Request
+from hdfda.smoothing.bandwidths import Request
 from hdfda.smoothing.binning import choose_nodes
 from hdfda.smoothing.kernels import Kernel
 
@@ -46,8 +46,8 @@ def parse_bins(bins: Any, span: tuple[float, float]) -> np.ndarray | None:
 
 
 def check_bins(bins: np.ndarray | None, request: Request, kernel: Kernel, option: str) -> None:
-    """Refuse bins so coarse that they, not a numeric bandwidth, would set the smoothness."""
-    if bins is None or request.rule != FIXED or request.values is None:
+    """Refuse bins so coarse that they, not a given bandwidth, would set the smoothness."""
+    if bins is None or request.values is None:
         return
     narrowest = request.values.min()
     needed = math.ceil(np.ptp(bins) / (kernel.spread * narrowest) - 1e-6) + 1
@@ -55,5 +55,5 @@ def check_bins(bins: np.ndarray | None, request: Request, kernel: Kernel, option
         remedy = f"Use bins={needed} or more, or" if needed <= MOST_BINS else "Instead,"
         raise BandwidthError(
             f"bins={len(bins)} is too coarse for {option}={narrowest:.10g}: a step would be longer "
-            f"than the kernel's standard deviation. {remedy} leave bins out for the exact estimate."
+            f"than the kernel's standard deviation. {remedy} leave bins out."
         )

@@ -64,7 +64,8 @@ def smooth(
         error of that visit. "auto" keeps them at a numeric bandwidth, as the paper does.
         Otherwise it drops them, unless that leaves a pair with too few subjects.
     grid : "auto", int or array of shape (R,)
-        "auto" is 51 even points, or up to 201 if the bandwidths need them.
+        "auto" is 51 even points, or up to 201 if the bandwidths need them. With an automatic
+        bandwidth it includes a schedule of few, uneven visits, even if that makes it uneven.
     domain : (float, float), optional
         The times that the grid spans; by default all that were observed.
     bins : int, optional
@@ -89,8 +90,6 @@ def smooth(
     check_points = np.linspace(*domain, USUAL_POINTS) if points is None else points
     _check_room(curves, check_points)
     even_bins = parse_bins(bins, curves.domain)
-    for request, option in [(for_mean, "mean_bandwidth"), (for_surface, "covariance_bandwidth")]:
-        check_bins(even_bins, request, shape, option)
     nodes = None if for_surface.rule == FIXED else surface_nodes(curves, bins)
     if nodes is None and same_visit == "auto":
         same_visit = "keep"
@@ -102,6 +101,8 @@ def smooth(
         else request
         for request, theory in [(for_mean, MEAN), (for_surface, COVARIANCE)]
     )
+    for request, option in [(for_mean, "mean_bandwidth"), (for_surface, "covariance_bandwidth")]:
+        check_bins(even_bins, request, shape, option)
 
     def smoother(j: int) -> VariableSmoother:
         sample = curves.sample(j)
@@ -117,7 +118,8 @@ def smooth(
     chosen = np.array([choice[:2] for choice in choices])
     if points is None:
         narrowest = min(for_mean.narrowest(chosen[:, 0]), for_surface.narrowest(chosen[:, 1]))
-        points = automatic_grid(domain, narrowest * shape.spread, curves.times)
+        is_exact = for_mean.rule == for_surface.rule == FIXED
+        points = automatic_grid(domain, narrowest * shape.spread, curves.times, is_exact)
         _check_room(curves, points)
     fits = _fit_alike_together(curves, smoother, points, choices)
 

@@ -200,3 +200,25 @@ def test_subjects_still_observed_are_counted(pbcseq_pca):
     last = fit.curves.to_long().query("variable == 'chol'").groupby("subject")["time"].max()
     assert fit.still_observed("chol").tolist() == [(last >= time).sum() for time in fit.grid]
     assert f"n = {len(last)}" in [text.get_text() for text in fit.plot("chol").axes[0].texts]
+
+
+def test_factors_do_not_swallow_the_noise_of_a_few_subjects():
+    rng = np.random.default_rng(0)
+    noise = []
+    for _ in range(30):
+        times, scores = rng.uniform(size=(3, 6)), rng.normal(size=(2, 3, 1))
+        values = scores[0] + scores[1] * np.cos(np.pi * times) + rng.normal(0, 0.3, times.shape)
+        pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_lists(list(values), list(times))))
+        noise.append(pca.components[0].noise_variance)
+    assert np.median(noise) > 0.3**2 / 2
+
+
+@pytest.mark.parametrize("refine", [True, False])
+def test_one_subjects_curve_says_nothing_of_the_others(refine):
+    table = hdfda.simulate(30, 2, 8, seed=0).curves.to_long()
+    curves = hdfda.Curves.from_long(table.query("variable == 0 or subject == 0"))
+    pca = hdfda.fpca(hdfda.smooth(curves), refine=refine)
+    assert pca.summary()["status"].tolist() == ["ok", "not estimable: seen in one subject"]
+    at = pd.DataFrame({"subject": 5, "variable": [0, 1], "time": 0.5})
+    for model in (pca, hdfda.multivariate_fpca(pca)):
+        assert np.isinf(model.predict(at)["upper"]).tolist() == [False, True]

@@ -158,3 +158,35 @@ def test_one_narrow_choice_among_many_does_not_refine_the_grid_for_all():
     curves = hdfda.Curves.from_array(values, times)
     assert len(hdfda.smooth(curves.select(variables=[0, 1])).grid) > 51
     assert len(hdfda.smooth(curves).grid) == 51
+
+
+@pytest.mark.parametrize("visits", [[0, 4, 52], [0, 1, 3, 7, 28, 90, 365]])
+def test_the_mean_of_a_schedule_reaches_its_peak_and_runs_straight_between_visits(visits):
+    rng = np.random.default_rng(0)
+    peak = 5.0 * (np.arange(len(visits)) == 1)
+    values = peak + rng.normal(size=(60, 1)) + rng.normal(0, 0.3, (60, len(visits)))
+    fit = hdfda.smooth(hdfda.Curves.from_array(values, visits))
+    assert len(fit.grid) < 60
+    joined = np.interp(fit.grid, visits, values.mean(axis=0))
+    assert_allclose(np.interp(visits[1], fit.grid, fit.mean[0]), values[:, 1].mean(), atol=0.2)
+    assert_allclose(fit.mean[0], joined, atol=0.2)
+    bands = fit.mean_bands()
+    assert (bands["lower"] < joined).all()
+    assert (joined < bands["upper"]).all()
+
+
+def test_bands_and_intervals_widen_where_a_variable_was_never_measured():
+    rng = np.random.default_rng(0)
+    times = rng.uniform(0.5, 1, (60, 4))
+    values = 4 * times + rng.normal(size=(60, 1)) + rng.normal(0, 0.3, times.shape)
+    fit = hdfda.smooth(hdfda.Curves.from_lists(list(values), list(times)), domain=(0, 1))
+    bands = fit.mean_bands().query("time < 0.5")
+    assert (bands["lower"] < 4 * bands["time"]).all()
+    at = pd.DataFrame({"subject": fit.subjects, "variable": fit.variables[0], "time": 0.0})
+    found, levels = hdfda.fpca(fit).predict(at), (values - 4 * times).mean(axis=1)
+    assert ((found["lower"] < levels) & (levels < found["upper"])).mean() > 0.9
+
+
+def test_bins_too_coarse_for_the_theory_bandwidth_are_refused():
+    with pytest.raises(hdfda.BandwidthError, match="bins=5 is too coarse"):
+        hdfda.smooth(hdfda.simulate(40, 2, 8, seed=0).curves, "theory", "theory", bins=5)

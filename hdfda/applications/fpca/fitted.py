@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.result import OnGrid
 from hdfda.data.sample import Sample
+from hdfda.smoothing.bands import unseen_variance
 from hdfda.smoothing.result import Smoothed
 
 # From a variable's position, and each row's subject and time, to the means and variances.
@@ -60,7 +62,16 @@ class FittedCurves(OnGrid, ABC):
         """
         samples = samples_for(self._fit, curves, outside)
         query = Query.of(at, self._fit, curves, interval, level, outside)
-        return query.answer(self._predictor(curves, samples, query.with_noise))
+        under_model = self._predictor(curves, samples, query.with_noise)
+
+        def predict(j: int, subject: np.ndarray, times: np.ndarray) -> tuple[Any, Any]:
+            fitted, variance = under_model(j, subject, times)
+            seen = self._fit.curves.sample(j)
+            if np.count_nonzero(seen.counts) == 1:  # which says nothing of how subjects differ
+                return fitted, np.full(len(times), np.inf)
+            return fitted, variance + unseen_variance(seen, times)
+
+        return query.answer(predict)
 
     @property
     @abstractmethod
