@@ -13,6 +13,7 @@ from hdfda.errors import DataError
 from hdfda.interop.scikit_fda import from_skfda, is_skfda
 
 _LEAST_KNOWN = 0.9  # the share of an unnamed index that must be subjects, for it to be ids
+_FEW_LOST = 10  # rows of a table, whose absence a fold can hide
 
 
 class Rows(NamedTuple):
@@ -143,5 +144,7 @@ def _names_subjects(index: pd.Index, labels: pd.Index, known: pd.Index) -> bool:
     if 0 in index or (index == labels - 1).all():
         return False
     n, strangers = len(known), index[~is_known]
+    if known.max() < n + _FEW_LOST and not index.isin(labels).all():
+        return False
     is_high = index.max() >= max(n, min(known.max(), 2 * n))
     return bool(is_high and is_known.mean() >= _LEAST_KNOWN and (strangers >= n).all())

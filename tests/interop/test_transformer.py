@@ -203,6 +203,7 @@ def test_an_outcome_of_other_subjects_is_refused(curves, index):
         (range(1, 61), pd.RangeIndex(60, name="row")),
         (range(1, 61), np.random.default_rng(0).permutation(60)),
         (range(1, 61), range(0, 360, 6)),
+        (range(1, 61), np.delete(np.arange(61), 7)[::-1]),
         (np.delete(np.arange(1, 62), 7), np.random.default_rng(0).permutation(61)[1:]),
         (range(201, 261), range(200, 260)),
         (range(201, 261), pd.Index(range(201, 261)).astype(str)),
