@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from hdfda.data.cells import CENSORED
 from hdfda.data.curves import Curves
 from hdfda.data.files import read, read_subject_table
 from hdfda.data.labels import locate
-from hdfda.data.reading import subject_rows
 from hdfda.data.times import SECONDS
 from hdfda.errors import DataError
 from hdfda.report.data import data_section
@@ -116,23 +114,16 @@ def read_subject_columns(
     """
     path = getattr(options, role) or options.file
     is_same = Path(path).resolve() == Path(options.file).resolve()
-    subject = getattr(options, f"{role}_subject") or options.subject
-    missing = list(curves.history.missing) or None
     settings = given(
-        subject=subject,
-        missing=missing,
+        subject=getattr(options, f"{role}_subject") or options.subject,
+        missing=list(curves.history.missing) or None,
         sheet=getattr(options, f"{role}_sheet"),
         separator=options.separator if is_same else None,
         decimal=options.decimal,
         encoding=options.encoding,
     )
     try:
-        with suppress(DataError):  # subjects may repeat; any other fault is met again below
-            table = script.call(role, read_subject_table, path, **settings)
-            locate(table.columns, columns, "column")
-            return table
-        rows = script.call(role, subject_rows, path, columns, **settings)
-        return script.call(role, read_subject_table, rows, subject=subject, missing=missing)
+        return script.call(role, read_subject_table, path, columns=columns, **settings)
     except DataError as error:
         message = re.sub(r"\w+= \(--(sheet|subject)\b[^)]*\)", rf"--{role}-\1", str(error))
         raise DataError(message) from None

@@ -58,19 +58,17 @@ def _outcomes(curves: Curves, options: argparse.Namespace, script: Script) -> pd
             raise HdfdaError("Name the column to predict, with --regress or --classify.")
         return pd.DataFrame()
     subjects, covariates = curves.subjects, options.covariates or []
-    if options.outcomes:
-        table = read_subject_columns("outcomes", responses + covariates, curves, options, script)
-    elif is_bundled(options.file):
+    wanted = responses + covariates
+    if is_bundled(options.file) and not options.outcomes:
         source = f"hdfda.datasets.subjects({options.file!r})"
         table = script.assign("outcomes", source, datasets.subjects(options.file))
     else:
         try:
-            table = read_subject_columns(
-                "outcomes", responses + covariates, curves, options, script
-            )
+            table = read_subject_columns("outcomes", wanted, curves, options, script)
         except LabelError as error:
-            raise LabelError(f"{error} If it is in another table, give --outcomes FILE.") from None
-    locate(table.columns, responses + covariates, "column")
+            hint = "" if options.outcomes else " If it is in another table, give --outcomes FILE."
+            raise LabelError(f"{error}{hint}") from None
+    locate(table.columns, wanted, "column")
     if both := set(responses).intersection(covariates):
         raise HdfdaError(f"{listing(sorted(both))} cannot be both an outcome and a covariate.")
     # Ids are numbers only if all those of a file are, so the two files may differ in that.

@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import hdfda
-
 Value = TypeVar("Value")
 
 _LINE_LENGTH = 88
@@ -24,16 +22,14 @@ class Script:
     def call(
         self, name: str, function: Callable[..., Value], /, *given: Any, **named: Any
     ) -> Value:
-        """Call a function or method of hdfda, and write it down without its default arguments."""
+        """Call a public function or method, and write it down without its default arguments."""
         parameters = inspect.signature(function).parameters
         arguments = [self._source(value) for value in given] + [
             f"{key}={self._source(value)}"
             for key, value in named.items()
             if self._source(value) != repr(parameters[key].default)
         ]
-        owner = "hdfda" if function.__name__ in hdfda.__all__ else function.__module__
-        if inspect.ismethod(function):
-            owner = self._source(function.__self__)
+        owner = self._source(function.__self__) if inspect.ismethod(function) else "hdfda"
         inside = ", ".join(arguments)
         if len(f"{name} = {owner}.{function.__name__}({inside})") > _LINE_LENGTH:
             inside = "\n" + "".join(f"    {argument},\n" for argument in arguments)

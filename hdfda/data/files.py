@@ -18,7 +18,7 @@ from hdfda.data.columns import Roles
 from hdfda.data.curves import Curves, curves_behind
 from hdfda.data.doubts import without_notes
 from hdfda.data.history import History
-from hdfda.data.labels import as_labels, listing, natural_order
+from hdfda.data.labels import as_labels, listing, locate, natural_order
 from hdfda.data.layouts import cell_name
 from hdfda.data.reading import Reader
 from hdfda.data.tables import FileFormat, Source, open_table
@@ -103,6 +103,7 @@ def read_subject_table(
     path: Source,
     subject: str | None = None,
     *,
+    columns: Any = None,
     missing: Any = None,
     sheet: str | None = None,
     separator: str | None = None,
@@ -111,7 +112,9 @@ def read_subject_table(
 ) -> pd.DataFrame:
     """Read outcomes or covariates from a table with one row a subject.
 
-    The formats and the options are those of `read`.
+    The formats and the options are those of `read`. If you name the `columns` that you want, the
+    table may repeat a subject, as one of visits does, provided that its cells agree or are missing.
+    A workbook's sheet is then by default the one that has the first of them.
 
     Returns
     -------
@@ -119,16 +122,21 @@ def read_subject_table(
         Indexed by subject, in natural order, with labels that match those of `read`. A column
         is numeric if every cell is plainly a number or missing, and is text otherwise.
     """
-    roles = Roles(("subject",), {"subject": subject})
+    wanted = [] if columns is None else as_labels(columns).tolist()
+    named = {"subject": subject} | ({"wanted": wanted[0]} if wanted else {})
+    roles = Roles(tuple(named), named)
     table = open_table(path, roles, FileFormat(sheet, separator, decimal, encoding))
     name = roles.find(table.cells.columns, "subject")
-    cells = table.cells.loc[:, table.cells.columns != ""]
+    cells, _ = without_notes(table.cells.loc[:, table.cells.columns != ""], name)
+    if wanted:
+        locate(cells.columns.unique().drop(name), wanted, "column")
+        cells = cells.loc[:, cells.columns.isin([name, *wanted])]
     if cells.columns.has_duplicates:
         twice = listing(cells.columns[cells.columns.duplicated()])
         raise DataError(f"Column {twice} occurs twice in {table.origin}. Rename one.")
-    cells, _ = without_notes(cells, name)
     labels = read_labels(cells[name])
-    for faulty, cause in [(labels.isna(), "is missing"), (labels.duplicated(), "occurs twice")]:
+    faults = {"is missing": labels.isna(), "occurs twice": labels.duplicated() & (not wanted)}
+    for cause, faulty in faults.items():
         if faulty.any():
             raise DataError(
                 f"{cell_name(labels, int(np.argmax(faulty)))} of {table.origin}: the subject "
@@ -136,18 +144,34 @@ def read_subject_table(
             )
     cells = cells.drop(columns=name)
     style = NumberStyle(decimal, table.expects_point, _spellings(missing))
-    numbers = read_numbers(cells, style)
-    columns = {}
+    numbers, found = read_numbers(cells, style), {}
     for j, (title, column) in enumerate(cells.items()):
         values, kinds = numbers.column(j)
         if (kinds <= Kind.MISSING).all():
+            values = _one_each(pd.Series(values, cells.index, name=title), labels, table.origin)
             is_whole = (abs(values) < 2**53).all() and not (values % 1).any()
-            columns[title] = values.astype(np.int64) if is_whole else values
+            found[title] = values.astype(np.int64) if is_whole else values
         else:
             texts = column.astype(object).map(text_of, na_action="ignore")
-            columns[title] = texts.mask(texts.isin([*MISSING, *style.missing])).to_numpy()
-    index = as_labels(labels).rename("subject")
-    return pd.DataFrame(columns, index).iloc[natural_order(index)]
+            texts = texts.mask(texts.isin([*MISSING, *style.missing]))
+            found[title] = _one_each(texts, labels, table.origin)
+    index = as_labels(labels.drop_duplicates()).rename("subject")
+    return pd.DataFrame(found, index).iloc[natural_order(index)]
+
+
+def _one_each(column: pd.Series, subjects: pd.Series, origin: str) -> np.ndarray:
+    """Each subject's one value, in order of first appearance."""
+    if subjects.is_unique:
+        return column.to_numpy()
+    first = column.groupby(subjects.to_numpy()).transform("first")
+    if (differs := column.notna() & (column != first)).any():
+        row = int(np.argmax(differs))
+        raise DataError(
+            f"{cell_name(column, row)} of {origin}: subject {subjects.iloc[row]} has both "
+            f"{text_of(first.iloc[row])} and {text_of(column.iloc[row])}. Give each subject one "
+            "value in this column."
+        )
+    return first.to_numpy()[~subjects.duplicated()]
 
 
 def _spellings(missing: Any) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """From a file's table to curves, with an account of every column and row that is left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,6 @@ import pandas as pd
 
 from hdfda.data import layouts, wide
 from hdfda.data.cells import (
-    MISSING,
     Kind,
     Numbers,
     NumberStyle,
@@ -32,7 +31,7 @@ from hdfda.data.doubts import (
 )
 from hdfda.data.history import History
 from hdfda.data.labels import as_labels, listing, locate
-from hdfda.data.tables import FileFormat, Source, Table, open_table
+from hdfda.data.tables import Table
 from hdfda.data.times import CALENDAR, FIRST_VISIT, on_clock, read_times
 from hdfda.errors import DataError
 
@@ -243,49 +242,3 @@ class Reader:
     def _warn(self, note: str, remedy: str = "") -> None:
         self.notes.append(note)
         warn(f"{note[0].upper()}{note[1:]}.{remedy}")
-
-
-def subject_rows(
-    path: Source,
-    columns: Sequence[str],
-    subject: str | None = None,
-    *,
-    missing: Sequence[str] | None = None,
-    sheet: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-) -> Table:
-    """Some `columns` of a table of visits, with one row a subject, for `read_subject_table`.
-
-    A subject's cells of a column must agree, apart from those that are missing. A workbook's sheet
-    is by default the one that has the first of the `columns`.
-    """
-    roles = Roles(("subject", "wanted"), {"subject": subject, "wanted": columns[0]})
-    table = open_table(path, roles, FileFormat(sheet, separator, decimal, encoding))
-    name = roles.find(table.cells.columns, "subject")
-    locate(table.cells.columns.unique(), columns, "column")
-    cells, _ = without_notes(table.cells, name)
-    labels = read_labels(cells[name])
-    cells = cells.loc[:, cells.columns.isin([name, *columns])]
-    if labels.hasnans or cells.columns.has_duplicates:  # which read_subject_table refuses
-        return table._replace(cells=cells)
-    style = NumberStyle(decimal, table.expects_point, tuple(missing or ()))
-    numbers, firsts = read_numbers(cells, style), cells[~labels.duplicated()].copy()
-    for title in cells.columns.drop(name):
-        values, kinds = numbers.column(list(cells).index(title))
-        if (kinds <= Kind.MISSING).all():
-            meant = pd.Series(values, cells.index)
-        else:
-            meant = cells[title].astype(object).map(text_of, na_action="ignore")
-            meant = meant.mask(meant.isin([*MISSING, *style.missing]))
-        first = meant.groupby(labels, observed=True).transform("first")
-        if (differs := meant.notna() & (meant != first)).any():
-            row = int(np.argmax(differs))
-            raise DataError(
-                f"{layouts.cell_name(cells[title], row)} of {table.origin}: subject "
-                f"{labels.iloc[row]} has both {text_of(first.iloc[row])} and "
-                f"{text_of(meant.iloc[row])}. Give each subject one value in this column."
-            )
-        firsts[title] = first[~labels.duplicated()]
-    return table._replace(cells=firsts)

@@ -20,6 +20,8 @@ from hdfda.data.labels import as_labels, listing, position
 from hdfda.data.text import as_utf8
 from hdfda.errors import DataError, HdfdaError, check_choice
 
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _UNREADABLE = (
     OSError, EOFError, ValueError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile,
@@ -60,13 +62,8 @@ class Table(NamedTuple):
     expects_point: bool
 
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Table
-
-
 def open_table(source: Source, roles: Roles, stated: FileFormat) -> Table:
     """Find the table whose header has the needed `roles`."""
-    if isinstance(source, Table):
-        return source
     if isinstance(source, pd.DataFrame):
         return _tidy(Table(_with_named_index(source), "a table", True))
     if not isinstance(source, str | os.PathLike):
