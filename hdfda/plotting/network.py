@@ -61,12 +61,17 @@ def network(
     halves = 36 * np.array(ax.bbox.size) / ax.figure.dpi
     half, letter = (halves[0], 0.52) if level else (halves.min(), 0.6)
     size = min(font_size("small"), max(3.5 * half / count, _LEAST_POINTS))
-    # Names get at most half the room. A longer one takes two lines if they fit, then shrinks.
-    reach = min(letter * size * max(map(len, texts)), 0.5 * half)
+    # Names get under half the room. All shrink a little to fit, but not for a far longer one, which
+    # takes two lines and shrinks alone.
+    needed = letter * size * max(map(len, texts))
+    reach = min(needed, 0.42 * half)
+    if reach < needed < 1.4 * reach:
+        size *= reach / needed
     radius = min(half - reach, halves[1] - 2 * size) / 1.1
     size = min(size, max(6 * radius / count, _LEAST_POINTS))
     if 2 * np.pi * radius > 2.5 * size * count:
-        texts = [_in_two(text) if letter * size * len(text) > reach else text for text in texts]
+        most = 1.4 * reach / (letter * size)
+        texts = [_in_two(text) if len(text) > most else text for text in texts]
     # With too many nodes to name them all, the best connected in each stretch is named.
     around, degrees = np.argsort(angles), weights.sum(axis=0)
     room, gap = 2 * np.pi * radius / size, 1 + 0.8 * size / radius

@@ -217,7 +217,7 @@ def test_exports_keep_labels_and_status(awkward):
     assert {"$b^", "constant (constant)"} <= {text.get_text() for text in ax.texts}
     empty = graphical_lasso(awkward, 1)
     assert list(empty.edges()) == list(edges)
-    assert empty.plot().get_title().startswith("edges: 0")
+    assert empty.plot().get_title().startswith("0 edges")
 
 
 @pytest.mark.parametrize("penalty", ["auto", 0.05])

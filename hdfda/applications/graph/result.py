@@ -142,7 +142,7 @@ class Graph(Result):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the network. A wider line is a stronger edge."""
         notes = ["" if own == OK else own.split(":")[0] for own in self.summary()["status"]]
-        title = f"edges: {self.n_edges:,}" + ("" if self.converged else " (not converged)")
+        title = counted(self.n_edges, "edge") + ("" if self.converged else " (not converged)")
         if count := self._unknown_pairs():
             title += f"; pairs not estimable: {count:,}"
         return network(ax, title, list(map(self.label, self.variables)), self.strength, notes)
