@@ -4,5 +4,6 @@ Threads are the default. ``joblib.parallel_config`` changes their number, or the
 """
 
 from hdfda.parallel.dispatch import run, stream
+from hdfda.parallel.worker import blas_for
 
-__all__ = ["run", "stream"]
+__all__ = ["blas_for", "run", "stream"]

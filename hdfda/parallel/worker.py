@@ -8,7 +8,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache
@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 # Two, so that a call made while a stream is being read does not push out the stream's task.
 _TASKS_KEPT = 2
+_THREADED_ORDER = 1000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's names for the settings of mallopt
 
 
@@ -115,6 +116,15 @@ def _shared(
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Give BLAS one thread, for as long as any thread of this process asks for that."""
     return _blas().limit(limits=1, user_api="blas")
+
+
+def blas_for(order: int) -> AbstractContextManager[None]:
+    """Give BLAS one thread, unless matrices have at least this `order` and so repay more.
+
+    On a busy machine each threaded call waits for a free core. A solver's thousands of small
+    calls then take 20 times as long.
+    """
+    return one_blas_thread() if order < _THREADED_ORDER else nullcontext()
 
 
 @cache

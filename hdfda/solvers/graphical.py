@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hdfda import plotting
+from hdfda import parallel, plotting
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, TooLargeError, check_choice
 from hdfda.plotting.notebook import Shown
 from hdfda.solvers import blocks, conic
@@ -136,8 +136,9 @@ def group_graphical_lasso(
         among = np.ix_(members, members)
         problem = Problem(S[own], sizes[members], penalties[among])
         starts = (guess[own] for guess in guesses)
-        best, count = solve(problem, starts, tolerance * len(columns), max_iterations)
-        matrices = problem.precision(best), problem.shift(best) + S[own]
+        with parallel.blas_for(len(columns)):
+            best, count = solve(problem, starts, tolerance * len(columns), max_iterations)
+            matrices = problem.precision(best), problem.shift(best) + S[own]
         parts.append(_Part(own, *matrices, best.objective + problem.log_scale, best.gap, count))
         adjacency[among] = blocks.block_sums(matrices[0] != 0, sizes[members]) > 0
         del problem, best, matrices

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda import plotting
+from hdfda import parallel, plotting
 from hdfda.errors import HdfdaError, HdfdaWarning
 from hdfda.plotting.notebook import Shown
 from hdfda.solvers import blocks
@@ -106,7 +106,8 @@ def solved(
     max_iterations: int = MAX_ITERATIONS,
 ) -> RegressionSolution:
     """Solve data that are prepared already, and warn if that stops short."""
-    B, gap, target = problem.solve(penalty, ridge, start, tolerance, max_iterations)
+    with parallel.blas_for(min(problem.X.shape)):
+        B, gap, target = problem.solve(penalty, ridge, start, tolerance, max_iterations)
     if gap > target:
         warnings.warn(
             f"The group lasso did not converge in {max_iterations:,} iterations: the duality "

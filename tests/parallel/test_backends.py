@@ -10,6 +10,7 @@ import warnings
 import joblib
 import numpy as np
 import pytest
+from scipy.linalg import lapack
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import hdfda
@@ -177,3 +178,21 @@ def test_long_work_shows_its_progress_on_a_terminal(monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert parallel.run(abs, [-1, -2, -3], "Sums") == [1, 2, 3]
     assert "Sums" in capsys.readouterr().err
+
+
+def test_small_solvers_keep_blas_on_one_thread(monkeypatch):
+    seen, factor = set(), lapack.dpotrf
+
+    def spy(*arguments, **options):
+        seen.update(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+        return factor(*arguments, **options)
+
+    monkeypatch.setattr(lapack, "dpotrf", spy)
+    X = np.random.default_rng(0).normal(size=(30, 8))
+    with threadpool_limits(2, "blas"):
+        hdfda.solvers.group_lasso(X, X[:, 0], 2, 0.1)
+        hdfda.solvers.group_graphical_lasso(X.T @ X / 30, 2, 0.1)
+        assert seen == {1}
+        with parallel.blas_for(5000):
+            spy(np.eye(2))
+    assert seen == {1, 2}

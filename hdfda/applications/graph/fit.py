@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hdfda import parallel
 from hdfda.applications.fpca.result import FPCA
 from hdfda.applications.graph.covariance import SOURCES, Scores, surface_covariance
 from hdfda.applications.graph.path import GraphPath
@@ -70,7 +71,8 @@ def graphical_lasso(
         rule, choice = "n_edges", with_edges(search, n_edges)
     elif isinstance(penalty, str):
         rule = penalty if penalty != "auto" else "adaptive" if source == "scores" else "ebic"
-        choice = RULES[rule](search)
+        with parallel.blas_for(len(search.tracker.S)):
+            choice = RULES[rule](search)
     else:
         rule, choice = "fixed", Choice(penalty, search.at(penalty))
     return _graph(pca, search, source, rule, choice)
@@ -100,10 +102,11 @@ def graphical_lasso_path(
         typical = np.median(search.tracker.norms[search.tracker.pairs])
         top, bottom = search.largest_penalty, min(0.9 * typical, 0.6 * search.noise_level)
         penalties = top * np.geomspace(1, max(bottom / (top or 1), 0.01), _PATH_LENGTH)
-    graphs = {
-        penalty: _graph(pca, search, source, "fixed", Choice(penalty, search.at(penalty)))
-        for penalty in np.unique(penalties)[::-1]
-    }
+    with parallel.blas_for(len(search.tracker.S)):
+        graphs = {
+            penalty: _graph(pca, search, source, "fixed", Choice(penalty, search.at(penalty)))
+            for penalty in np.unique(penalties)[::-1]
+        }
     return GraphPath(tuple(graphs[penalty] for penalty in penalties))
 
 

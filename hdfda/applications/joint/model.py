@@ -63,7 +63,10 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
     for positions in find_groups(pca.components):
         members = [models[j] for j in positions]
         signals = Signals.of(members, [samples[j] for j in positions])
-        group = Group(positions, *estimate_correlations(members, signals, weights[:, positions]))
+        with parallel.blas_for(signals.whitened[0].size):
+            group = Group(
+                positions, *estimate_correlations(members, signals, weights[:, positions])
+            )
         conditioned = group.condition(signals, shares)
         groups.append(group)
         added |= _by_variable(group, conditioned)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from hdfda import parallel
 from hdfda.arrays import check_size
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
@@ -43,7 +44,8 @@ class Moments(NamedTuple):
         size = self.rows.shape[1]
         if size <= max(10 * count, 200):
             check_size("The eigenproblem", (size, size), "Ask for fewer components.")
-            values, vectors = np.linalg.eigh(self.rows.T @ self.rows + self.rest)
+            with parallel.blas_for(size):
+                values, vectors = np.linalg.eigh(self.rows.T @ self.rows + self.rest)
         else:
             unit = self.variances().max()  # ARPACK's tolerance is absolute for small eigenvalues
             operator = LinearOperator(
@@ -52,7 +54,8 @@ class Moments(NamedTuple):
                 dtype=float,
             )
             start = np.random.default_rng(0).standard_normal(size)
-            values, vectors = eigsh(operator, count, which="LA", v0=start)
+            with parallel.blas_for(count):
+                values, vectors = eigsh(operator, count, which="LA", v0=start)
             values *= unit
         keep = np.flatnonzero(values > 1e-10 * abs(values[-1]))[::-1][:count]
         return values[keep], vectors[:, keep].T

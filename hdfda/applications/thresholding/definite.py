@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from hdfda import parallel
 from hdfda.applications.fpca.model import eigenpairs
 from hdfda.arrays import check_size
 from hdfda.data.labels import position
@@ -95,8 +96,10 @@ def nearest_definite(
 
     weights = trapezoid_weights(source.grid)
     bases, projections = [], []
-    for marginal, scale in zip(source.marginals, source.scales, strict=True):
-        values, functions = eigenpairs(marginal, source.grid)
+    pairs = parallel.run(
+        lambda j: eigenpairs(source.marginals[j], source.grid), range(len(shrinkage)), "Bases"
+    )
+    for (values, functions), scale in zip(pairs, source.scales, strict=True):
         functions = functions[np.cumsum(values) - values < _SHARE * values.sum()]
         bases.append(functions * scale)
         projections.append(functions * weights / scale)
@@ -122,10 +125,11 @@ def nearest_definite(
             down, across = (place[side][used[side]] for side in (rows, columns))
             matrix[np.ix_(down, across)], matrix[np.ix_(across, down)] = strip, strip.T
         inside = np.ix_(*2 * [np.isin(owner, members)])
-        values, vectors = linalg.eigh(matrix[inside], overwrite_a=True, driver="evd")
+        with parallel.blas_for(sizes[members].sum()):
+            values, vectors = linalg.eigh(matrix[inside], overwrite_a=True, driver="evd")
+            vectors *= np.sqrt(np.maximum(values, 0))
+            matrix[inside] = vectors @ vectors.T
         removed, total = removed + np.sum(np.minimum(values, 0) ** 2), total + np.sum(values**2)
-        vectors *= np.sqrt(np.maximum(values, 0))
-        matrix[inside] = vectors @ vectors.T
     labels = source.residuals.subjects, source.residuals.variables
     change = float(np.sqrt(removed / total)) if total else 0.0
     return DefiniteCovariance(
