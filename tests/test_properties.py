@@ -77,6 +77,13 @@ def check_analysis(name, pca):
         if name != "regime" and member not in UNBOUNDED:
             assert_finite(f"{name}: {member}", value)
     for answer in for_new_subjects(result, pca.fit.curves):
+        if isinstance(answer, pd.DataFrame) and "upper" in answer:
+            # One subject says nothing of the others, so just those intervals have no ends.
+            lone = pca.variables[np.count_nonzero(pca.fit.curves.counts, axis=0) == 1]
+            is_open = answer["variable"].isin(lone)
+            assert (answer.loc[is_open, ["lower", "upper"]] == [-np.inf, np.inf]).all(axis=None)
+            assert_finite(name, answer["fitted"].to_numpy())
+            answer = answer[~is_open]
         numbers = answer if isinstance(answer, np.ndarray) else pd.DataFrame(answer)
         assert_finite(name, numbers if numbers is answer else numbers.to_numpy(dtype=float))
     return result
