@@ -139,8 +139,8 @@ def blocks(study: hdfda.Study) -> dict[str, str]:
     ave, top = (errors[f"root_{k}_mise_se"] / errors[f"root_{k}_mise"] for k in ("ave", "max"))
     run = (
         f"The figures below are from **{study.settings.replications} replications** (the paper has "
-        f"100), which took {study.cpu_seconds / 60:.0f} CPU minutes on one core of a busy 2-core "
-        f"AMD EPYC.\nThe Monte Carlo standard error of a root AveMISE is {ave.median():.1%} at the "
+        f"100), which took {study.cpu_seconds / 60:.0f} CPU minutes.\n"
+        f"The Monte Carlo standard error of a root AveMISE is {ave.median():.1%} at the "
         f"median and {ave.max():.1%} at most; of a root MaxMISE, {top.median():.1%} and "
         f"{top.max():.1%}."
     )
