@@ -32,7 +32,8 @@ def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> list[dict[str,
     for j, own in enumerate(pca.components[:_MOST_CARDS]):
         sample, card = fit.curves.sample(j), {}
         if len(sample):
-            card["means"] = _mean(grid, sample, budget, next(each))
+            (halfway,) = fit._still_observed(j, np.mean(fit.domain, keepdims=True))
+            card["means"] = _mean(grid, sample, budget, next(each), halfway)
         if own.n_components:
             card["eigenfunctions"] = _eigenfunctions(own)
         if own.n_components and not hide_subjects:
@@ -43,8 +44,8 @@ def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> list[dict[str,
     return made
 
 
-def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Chart:
-    """A mean and its band, over at most `budget` of the observations."""
+def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray, halfway: int) -> Chart:
+    """A mean and its band over at most `budget` observations, with the subjects left `halfway`."""
     mean, lower, upper = band
     first, last = sample.times.min(), sample.times.max()
     known = is_inside(grid, first, last)
@@ -59,8 +60,7 @@ def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Ch
         *_line(frame, grid, mean, (first, last), "fit", "after0"),
     ]
     notes = []
-    late = is_inside(sample.times.clip(max=grid[-1]), (grid[0] + grid[-1]) / 2, grid[-1])
-    if (halfway := len(np.unique(sample.subject[late]))) < np.count_nonzero(sample.counts):
+    if halfway < np.count_nonzero(sample.counts):
         notes.append(f"n = {halfway:,} halfway")
     if 0 < budget < len(inside):
         notes.append(f"{budget:,} points drawn")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hdfda.plotting import COLOURS
+from hdfda.smoothing.binning import Binning
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -134,9 +135,8 @@ def surface(grid: np.ndarray, values: np.ndarray) -> Chart:
     limit = abs(values).max()
     # Pixels are evenly spaced, and the grid may not be.
     count = min(round(np.ptp(grid) / np.diff(grid).min()) + 1, _MOST_PIXELS)
-    place = np.interp(np.linspace(grid[0], grid[-1], count), grid, np.arange(len(grid)))
-    weights = np.maximum(1 - abs(place[:, None] - np.arange(len(grid))), 0)
-    shares = weights[::-1] @ values @ weights.T / (limit or 1)
+    pixels = Binning.of(np.linspace(grid[0], grid[-1], count), grid)
+    shares = pixels.interpolate(pixels.interpolate(values).T).T[::-1] / (limit or 1)
     image = Image.fromarray(np.round((shares + 1) / 2 * (_SHADES - 1)).astype(np.uint8))
     image.putpalette(colormaps["RdBu_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3].tobytes())
     ends, text = (grid[0], grid[-1]), f"{float(f'{limit:.2g}'):,g}"

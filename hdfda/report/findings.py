@@ -35,7 +35,6 @@ def mean_changes(curves: Curves, bands: pd.DataFrame) -> pd.DataFrame:
         sample = curves.sample(j)
         followed = own[:, 4] >= _LEAST_FOLLOWED * np.count_nonzero(sample.counts)
         followed[: abs(own[:, 0] - sample.times.min()).argmin()] = False  # before its first visit
-        followed &= np.isfinite(own[:, 2:4]).all(axis=1)
         time, mean, *edges, _ = own[followed].T
         lower, upper = mean + widening * (edges - mean)
         gaps = np.maximum(lower - upper[:1], lower[:1] - upper)
