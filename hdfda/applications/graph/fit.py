@@ -65,16 +65,16 @@ def graphical_lasso(
     search = _search(pca, n_components, solver, source, tolerance, max_iterations)
     if penalty not in ("cv", "stability"):  # only they form S again, and this part is as large
         search = replace(search, scores=replace(search.scores, shared=None))
-    if n_edges is not None:
-        if n_edges > (most := search.tracker.pairs.sum()):
-            raise HdfdaError(f"n_edges is {n_edges}, but only {most} pairs can be estimated.")
-        rule, choice = "n_edges", with_edges(search, n_edges)
-    elif isinstance(penalty, str):
-        rule = penalty if penalty != "auto" else "adaptive" if source == "scores" else "ebic"
-        with parallel.blas_for(len(search.tracker.S)):
+    if n_edges is not None and n_edges > (most := search.tracker.pairs.sum()):
+        raise HdfdaError(f"n_edges is {n_edges}, but only {most} pairs can be estimated.")
+    with parallel.blas_for(len(search.tracker.S)):
+        if n_edges is not None:
+            rule, choice = "n_edges", with_edges(search, n_edges)
+        elif isinstance(penalty, str):
+            rule = penalty if penalty != "auto" else "adaptive" if source == "scores" else "ebic"
             choice = RULES[rule](search)
-    else:
-        rule, choice = "fixed", Choice(penalty, search.at(penalty))
+        else:
+            rule, choice = "fixed", Choice(penalty, search.at(penalty))
     return _graph(pca, search, source, rule, choice)
 
 
