@@ -62,13 +62,13 @@ def _outcomes(curves: Curves, options: argparse.Namespace, script: Script) -> pd
     if is_bundled(options.file) and not options.outcomes:
         source = f"hdfda.datasets.subjects({options.file!r})"
         table = script.assign("outcomes", source, datasets.subjects(options.file))
+        locate(table.columns, wanted, "column")
     else:
         try:
             table = read_subject_columns("outcomes", wanted, curves, options, script)
         except LabelError as error:
             hint = "" if options.outcomes else " If it is in another table, give --outcomes FILE."
             raise LabelError(f"{error}{hint}") from None
-    locate(table.columns, wanted, "column")
     if both := set(responses).intersection(covariates):
         raise HdfdaError(f"{listing(sorted(both))} cannot be both an outcome and a covariate.")
     # Ids are numbers only if all those of a file are, so the two files may differ in that.
