@@ -15,7 +15,7 @@ project = html_title = "hdfda"
 release = hdfda.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
-include_patterns = ["*.md", "docs/*.md", "vignettes/*.md", "hdfda/data/datasets/README.md"]
+include_patterns = ["*.md", "docs/*.md", "vignettes/*.md", "hdfda/io/datasets/README.md"]
 html_theme = "furo"
 html_show_copyright = False
 
@@ -35,7 +35,7 @@ toc_object_entries_show_parents = "hide"
 REFERENCE = {
     "hdfda": "automodule:: hdfda",
     "FPCATransformer": "autoclass:: hdfda.FPCATransformer\n   :no-inherited-members:",
-    "hdfda.datasets": "automodule:: hdfda.data.datasets",
+    "hdfda.datasets": "automodule:: hdfda.io.datasets",
     "hdfda.solvers": "automodule:: hdfda.solvers",
     "r_compat": "automodule:: r_compat",
 }

@@ -7,22 +7,18 @@ surfaces, and an application such as `fpca` takes that result.
 from typing import TYPE_CHECKING
 
 from hdfda import solvers
-from hdfda.applications.fpca.components import Components
-from hdfda.applications.fpca.fit import fpca
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.fpca.scores import score_curves
-from hdfda.applications.graph.fit import graphical_lasso, graphical_lasso_path
-from hdfda.applications.graph.path import GraphPath
-from hdfda.applications.graph.result import Graph
-from hdfda.applications.joint.fit import multivariate_fpca, sparse_fpca
-from hdfda.applications.joint.result import JointFPCA
-from hdfda.applications.prediction.fit import discriminant, regress
-from hdfda.applications.prediction.result import Discriminant, Regression
-from hdfda.applications.thresholding.fit import threshold
-from hdfda.applications.thresholding.result import Thresholded
-from hdfda.data import datasets
+from hdfda.components.components import Components
+from hdfda.components.fit import fpca
+from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
+from hdfda.components.joint.result import JointFPCA
+from hdfda.components.result import FPCA
+from hdfda.components.scores import score_curves
 from hdfda.data.curves import Curves
-from hdfda.data.files import read, read_subject_table
+from hdfda.dependence.graph.fit import graphical_lasso, graphical_lasso_path
+from hdfda.dependence.graph.path import GraphPath
+from hdfda.dependence.graph.result import Graph
+from hdfda.dependence.thresholding.fit import threshold
+from hdfda.dependence.thresholding.result import Thresholded
 from hdfda.errors import (
     BandwidthError,
     DataError,
@@ -34,6 +30,10 @@ from hdfda.errors import (
 from hdfda.interop.r_export import to_rds
 from hdfda.interop.saving import load, save
 from hdfda.interop.scikit_fda import from_skfda
+from hdfda.io import datasets
+from hdfda.io.files import read, read_subject_table
+from hdfda.regression.fit import discriminant, regress
+from hdfda.regression.result import Discriminant, Regression
 from hdfda.simulation.design import Simulation, simulate
 from hdfda.simulation.graphs import GraphSimulation, simulate_graph
 from hdfda.simulation.plan_result import Plan

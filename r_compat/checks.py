@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from hdfda import FPCA, Components, Smoothed, score_curves
-from hdfda.applications.fpca.fit import count_components
-from hdfda.applications.fpca.noise import diagonal_noise_variance
+from hdfda.components.fit import count_components
+from hdfda.components.noise import diagonal_noise_variance
 from hdfda.smoothing.grid import trapezoid_weights
 from r_compat.reference import Answer
 from r_compat.rows import Finding, relative_difference, signs_towards

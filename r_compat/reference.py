@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from hdfda import Curves
-from hdfda.data.rvalues import RValue
 from hdfda.interop.r_export import curve_lists
+from hdfda.io.rvalues import RValue
 from r_compat import session
 from r_compat.settings import Settings
 

@@ -18,9 +18,9 @@ from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
-from hdfda.data.rvalues import RValue, unserialize
 from hdfda.errors import HdfdaError
 from hdfda.interop.r_writing import serialize
+from hdfda.io.rvalues import RValue, unserialize
 
 _R = "R 4.5 or later, from https://cran.r-project.org or conda-forge"
 _FDAPACE = 'fdapace, in R: install.packages("fdapace")'

@@ -14,10 +14,10 @@ import pandas as pd
 
 import hdfda
 import r_compat
-from hdfda.data.rfiles import table_of
-from hdfda.data.rvalues import unserialize
 from hdfda.interop.r_export import curve_lists
 from hdfda.interop.r_writing import serialize
+from hdfda.io.rfiles import table_of
+from hdfda.io.rvalues import unserialize
 from r_compat import session
 
 FOLDER = Path(__file__).parent / "r_compat" / "recorded"

@@ -5,12 +5,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from hdfda.applications.fpca.fit import fpca
-from hdfda.applications.fpca.result import FPCA
 from hdfda.cli import design, graph, joint, prediction, thresholding
 from hdfda.cli.inputs import add_input_options, given, number_or_word, read_input
 from hdfda.cli.running import noting_warnings
 from hdfda.cli.script import Script
+from hdfda.components.fit import fpca
+from hdfda.components.result import FPCA
 from hdfda.report.components import components_section
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.page import render_page

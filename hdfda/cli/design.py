@@ -2,8 +2,8 @@
 
 import argparse
 
-from hdfda.applications.fpca.result import FPCA
 from hdfda.cli.script import Script
+from hdfda.components.result import FPCA
 from hdfda.report.regime import plan_section, regime_section
 from hdfda.report.section import Section
 from hdfda.simulation.planning import plan

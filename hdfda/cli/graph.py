@@ -4,13 +4,13 @@ import argparse
 
 import numpy as np
 
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.graph.fit import check_penalty, graphical_lasso
-from hdfda.applications.graph.rules import RULES
 from hdfda.cli.inputs import given, number_or_word
 from hdfda.cli.script import Script
 from hdfda.cli.usual import usual_step
+from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
+from hdfda.dependence.graph.fit import check_penalty, graphical_lasso
+from hdfda.dependence.graph.rules import RULES
 from hdfda.report.graph import TITLE, graph_section
 from hdfda.report.section import Section
 

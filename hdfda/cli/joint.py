@@ -2,12 +2,12 @@
 
 import argparse
 
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.joint.bases import BASES
-from hdfda.applications.joint.fit import multivariate_fpca, sparse_fpca
-from hdfda.applications.joint.weights import SCHEMES
 from hdfda.cli.inputs import given, number_or_word
 from hdfda.cli.script import Script
+from hdfda.components.joint.bases import BASES
+from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
+from hdfda.components.joint.weights import SCHEMES
+from hdfda.components.result import FPCA
 from hdfda.report.joint import joint_section
 from hdfda.report.section import Section
 

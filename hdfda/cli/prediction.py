@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.prediction.fit import discriminant, regress
 from hdfda.cli.inputs import add_table_options, is_bundled, read_subject_columns
 from hdfda.cli.script import Script
-from hdfda.data import datasets
+from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError, LabelError
+from hdfda.io import datasets
+from hdfda.regression.fit import discriminant, regress
 from hdfda.report.prediction import prediction_section
 from hdfda.report.section import Section
 

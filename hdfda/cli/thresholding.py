@@ -3,13 +3,13 @@
 import argparse
 import math
 
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.thresholding.common import KINDS
-from hdfda.applications.thresholding.fit import METHODS, threshold
-from hdfda.applications.thresholding.rules import RULES
 from hdfda.cli.inputs import given, number_or_word
 from hdfda.cli.script import Script
 from hdfda.cli.usual import usual_step
+from hdfda.components.result import FPCA
+from hdfda.dependence.thresholding.common import KINDS
+from hdfda.dependence.thresholding.fit import METHODS, threshold
+from hdfda.dependence.thresholding.rules import RULES
 from hdfda.errors import DataError
 from hdfda.report.section import Section
 from hdfda.report.thresholding import TITLE, thresholding_section

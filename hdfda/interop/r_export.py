@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.applications.fpca.result import FPCA
+from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, position
-from hdfda.data.rvalues import RValue
 from hdfda.errors import DataError, check_type
 from hdfda.interop.r_writing import serialize
+from hdfda.io.rvalues import RValue
 
 FDAPACE_KERNELS = {
     "gaussian": "gauss",

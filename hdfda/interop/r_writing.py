@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hdfda.data.rvalues import RValue
+from hdfda.io.rvalues import RValue
 
 _SYMBOL, _PAIR, _TEXT, _LOGICAL, _INTEGER, _REAL, _STRINGS, _LIST = 1, 2, 9, 10, 13, 14, 16, 19
 _IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _IS_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 15

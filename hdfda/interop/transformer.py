@@ -9,11 +9,11 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hdfda.applications.fpca.fit import fpca
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.joint.fit import multivariate_fpca, sparse_fpca
-from hdfda.applications.joint.result import JointFPCA
-from hdfda.applications.queries import OUTSIDE
+from hdfda.components.fit import fpca
+from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
+from hdfda.components.joint.result import JointFPCA
+from hdfda.components.queries import OUTSIDE
+from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing
 from hdfda.data.result import counted, time_range

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.applications.fpca.components import Components
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.queries import is_inside
+from hdfda.components.components import Components
+from hdfda.components.queries import is_inside
+from hdfda.components.result import FPCA
 from hdfda.data.sample import Sample
 from hdfda.report.charts import Chart, Frame, Mark, surface
 from hdfda.smoothing.status import OK

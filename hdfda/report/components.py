@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from hdfda.applications.fpca.result import FPCA
 from hdfda.arrays import chunks
+from hdfda.components.result import FPCA
 from hdfda.data.labels import listing
 from hdfda.report.cards import cards
 from hdfda.report.charts import Chart

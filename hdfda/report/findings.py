@@ -5,8 +5,8 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.fpca.spikes import SpikeLimits
+from hdfda.components.result import FPCA
+from hdfda.components.spikes import SpikeLimits
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
 from hdfda.smoothing.status import OK

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hdfda.applications.graph.result import Graph
+from hdfda.dependence.graph.result import Graph
 from hdfda.report.section import Chapter, Section
 
 TITLE = "Graph"

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from hdfda.applications.joint.result import JointFPCA
+from hdfda.components.joint.result import JointFPCA
 from hdfda.report.section import Chapter, Section
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdfda import __version__
-from hdfda.applications.fpca.result import FPCA
+from hdfda.components.result import FPCA
 from hdfda.data.result import counted
 from hdfda.report import charts
 from hdfda.report.section import Section

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hdfda.applications.prediction.result import Discriminant, Regression
+from hdfda.regression.result import Discriminant, Regression
 from hdfda.report.section import Chapter, Section
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hdfda.applications.thresholding.result import Thresholded
+from hdfda.dependence.thresholding.result import Thresholded
 from hdfda.report.section import Chapter, Section
 
 TITLE = "Thresholded covariance"

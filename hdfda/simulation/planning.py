@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hdfda import parallel
-from hdfda.applications.fpca.components import Components
-from hdfda.applications.fpca.fit import fpca
-from hdfda.applications.fpca.model import CurveModel
-from hdfda.applications.fpca.result import FPCA
-from hdfda.applications.queries import samples_for
 from hdfda.arrays import check_size
+from hdfda.components.components import Components
+from hdfda.components.fit import fpca
+from hdfda.components.model import CurveModel
+from hdfda.components.queries import samples_for
+from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample

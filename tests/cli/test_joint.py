@@ -3,8 +3,8 @@ from designs import ragged_table
 from numpy.testing import assert_allclose
 
 import hdfda
-from hdfda.applications.joint.fit import multivariate_fpca
 from hdfda.cli import main
+from hdfda.components.joint.fit import multivariate_fpca
 
 
 def analyze(folder, *options):

@@ -10,9 +10,9 @@ import rdata
 from r_support import AWKWARD_LABELS, need_r, rscript
 
 import hdfda
-from hdfda.data.rvalues import unserialize
 from hdfda.interop.r_export import to_rds
 from hdfda.interop.r_writing import serialize
+from hdfda.io.rvalues import unserialize
 from r_compat import session
 
 MANUAL = Path(__file__).parents[2] / "docs" / "r.md"

@@ -6,9 +6,9 @@ import pytest
 from r_support import AWKWARD_LABELS, need_r, rscript
 
 import hdfda
-from hdfda.data.rfiles import read_r_table
-from hdfda.data.rvalues import RValue
 from hdfda.interop.r_writing import serialize
+from hdfda.io.rfiles import read_r_table
+from hdfda.io.rvalues import RValue
 
 TIMES = [np.array([0.0, 1.0]), np.array([0.5]), None]
 VALUES = [np.array([1.5, 2.5]), np.array([3.5]), None]

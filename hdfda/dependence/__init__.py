@@ -1,0 +1,1 @@
+"""Which variables depend on one another: thresholded pairs, and networks."""

@@ -1,0 +1,192 @@
+"""A fitted network of variables."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hdfda.arrays import read_only
+from hdfda.data.history import History
+from hdfda.data.result import Result, counted
+from hdfda.dependence.graph.strength import partial_association
+from hdfda.plotting.network import network
+from hdfda.smoothing.status import OK, pair_status, set_aside_lines
+from hdfda.solvers import blocks
+
+if TYPE_CHECKING:
+    import networkx
+    from matplotlib.axes import Axes
+
+TOO_FEW = "not estimable: too few subjects"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph(Result):
+    """Variables, joined where their curves are dependent given all the others.
+
+    Matrices of shape (m, m) have a row a component, in the order of ``pca.scores``. They are on
+    the penalty's scale, on which each variable's own block of `covariance` has norm 1.
+
+    Attributes
+    ----------
+    subjects, variables : Index
+    status : tuple of str
+        "ok", or why a variable can have no edge.
+    adjacency : ndarray of shape (p, p)
+    entries : ndarray
+        Those of `precision` that lie in an edge's block or a diagonal one.
+    covariance : ndarray of shape (m, m)
+        The matrix S, formed from the `source`: "scores" or "surfaces".
+    block_sizes : ndarray of shape (p,)
+    counts : ndarray of shape (p, p)
+        Subjects that inform each pair. Zero is "not estimable".
+    removed : ndarray of shape (m,)
+        The scores' error variance that the rule "adaptive" took off the diagonal of S.
+    repair : float
+        The most that a block of an indefinite S was moved so that there is a solution.
+    rule : str
+        How the `penalty` was set. With "adaptive", `penalty` is the typical pair's noise level.
+    pair_penalties : ndarray of shape (p, p)
+        What each pair paid.
+    tried : DataFrame or None
+        The rule's criterion at each penalty that it tried.
+    stability : ndarray of shape (p, p), or None
+        For the rule "stability", the share of subsamples that had each edge.
+    solver, objective, duality_gap, converged
+        As `hdfda.solvers.group_graphical_lasso` reports them.
+    history : History
+        That of the curves, which names the variables on the log scale.
+    """
+
+    subjects: pd.Index
+    variables: pd.Index
+    status: tuple[str, ...]
+    adjacency: np.ndarray
+    entries: np.ndarray
+    covariance: np.ndarray
+    block_sizes: np.ndarray
+    counts: np.ndarray
+    source: str
+    removed: np.ndarray
+    repair: float
+    rule: str
+    penalty: float
+    pair_penalties: np.ndarray
+    tried: pd.DataFrame | None
+    stability: np.ndarray | None
+    solver: str
+    objective: float
+    duality_gap: float
+    converged: bool
+    history: History = field(default_factory=History)
+
+    @property
+    def n_edges(self) -> int:
+        """The number of edges."""
+        return int(self.adjacency.sum()) // 2
+
+    @property
+    def precision(self) -> np.ndarray:
+        """The estimate of the inverse of `covariance`, of shape (m, m), with exact zero blocks."""
+        filled = self.adjacency | np.eye(len(self.variables), dtype=bool)
+        precision = np.zeros(self.covariance.shape)
+        precision[blocks.spread(filled, self.block_sizes)] = self.entries
+        return precision
+
+    @cached_property
+    def strength(self) -> np.ndarray:
+        """The size of each edge's partial correlation, from 0 to 1; shape (p, p).
+
+        It is a weighted average over the components. The penalty shrinks it.
+        """
+        return read_only(partial_association(self.precision, self.block_sizes))
+
+    def edges(self) -> pd.DataFrame:
+        """One row an edge, strongest first."""
+        table = self._pairs(self.adjacency).drop(columns=["edge", "status"])
+        return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+    def table(self) -> pd.DataFrame:
+        """One row a pair of variables. Its status tells "no edge" from "not estimable"."""
+        return self._pairs(np.ones_like(self.adjacency))
+
+    def summary(self) -> pd.DataFrame:
+        """One row a variable: its status, its edges, and its pairs that are not estimable."""
+        unknown = (self.counts == 0) & ~np.eye(len(self.variables), dtype=bool)
+        columns = {
+            "status": np.where(
+                unknown.sum(axis=0) == len(unknown) - 1,
+                [TOO_FEW if own == OK else own for own in self.status],
+                OK,
+            ),
+            "components": self.block_sizes,
+            "degree": self.adjacency.sum(axis=0),
+            "strength": self.strength.sum(axis=0),
+            "pairs_not_estimable": unknown.sum(axis=0),
+        }
+        return pd.DataFrame(columns, index=self.variables)
+
+    def to_networkx(self) -> "networkx.Graph":
+        """The graph with the columns of `summary` and `edges`; an edge's weight is its strength."""
+        import networkx
+
+        graph = networkx.Graph()
+        graph.add_nodes_from(self.summary().to_dict("index").items())
+        for edge in self.edges().to_dict("records"):
+            ends = edge.pop("variable_1"), edge.pop("variable_2")
+            graph.add_edge(*ends, weight=edge["strength"], **edge)
+        return graph
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the network. A wider line is a stronger edge."""
+        notes = ["" if own == OK else own.split(":")[0] for own in self.summary()["status"]]
+        title = counted(self.n_edges, "edge") + ("" if self.converged else " (not converged)")
+        if count := self._unknown_pairs():
+            title += f"; pairs not estimable: {count:,}"
+        return network(ax, title, list(map(self.label, self.variables)), self.strength, notes)
+
+    @property
+    def _history(self) -> History:  # type: ignore[override]
+        return self.history
+
+    def _overview(self) -> pd.DataFrame:
+        return self.edges()
+
+    def _pairs(self, wanted: np.ndarray) -> pd.DataFrame:
+        pairs = first, second = np.nonzero(np.triu(wanted, 1))
+        is_informed = self.counts[pairs] > 0
+        known = np.where(is_informed, 1.0, np.nan)
+        columns = {
+            "variable_1": self.variables[first],
+            "variable_2": self.variables[second],
+            "edge": self.adjacency[pairs],
+            "strength": known * self.strength[pairs],
+            "association": known * blocks.block_norms(self.covariance, self.block_sizes)[pairs],
+            **({} if self.stability is None else {"stability": known * self.stability[pairs]}),
+            "subjects": self.counts[pairs],
+            "status": pair_status(self.status, first, second, is_informed),
+        }
+        return pd.DataFrame(columns)
+
+    def _unknown_pairs(self) -> int:
+        """How many pairs are not estimable, among the variables that have components."""
+        kept = self.block_sizes > 0
+        return int(np.triu(self.counts[np.ix_(kept, kept)] == 0, 1).sum())
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Graph: {counted(self.n_edges, 'edge')} among "
+            f"{counted(len(self.variables), 'variable')}, from the "
+            f"{self.source} of {counted(len(self.subjects), 'subject')}",
+            f"  penalty {self.penalty:.3g} ({self.rule}); {self.solver} solver, duality gap "
+            f"{self.duality_gap:.1g}{'' if self.converged else ' (NOT converged)'}",
+        ]
+        if self.repair:
+            lines.append(
+                f"  the covariance was indefinite; blocks moved by up to {self.repair:.2g}"
+            )
+        if count := self._unknown_pairs():
+            lines.append(f"  pairs with too few subjects to estimate: {count:,}; see table()")
+        return "\n".join(lines + set_aside_lines(self.variables, self.status))

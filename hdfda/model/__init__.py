@@ -1,0 +1,1 @@
+"""The likelihood model of each variable. docs/methods.md states it."""
