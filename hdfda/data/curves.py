@@ -15,8 +15,8 @@ from hdfda import plotting
 from hdfda.arrays import check_size
 from hdfda.data import layouts
 from hdfda.data.history import History
-from hdfda.data.labels import listing, locate, position
-from hdfda.data.ordering import in_canonical_order, offsets_of
+from hdfda.data.labels import as_labels, listing, locate, natural_order, position
+from hdfda.data.ordering import canonical_order, offsets_of, picked
 from hdfda.data.result import Result, counted, counted_range, time_range
 from hdfda.data.sample import Sample
 from hdfda.data.subjects import Subject
@@ -39,13 +39,21 @@ class Curves(Result):
     subjects, variables : Index
         Labels in natural order. The variables of a wide table are in column order.
     times, values : ndarray of shape (n_observations,)
-        Sorted by variable, subject, time and value, so the input's order leaves no trace.
+        Sorted by variable, subject, time, value, replicate and censoring, so the input's order
+        leaves no trace.
     offsets : ndarray of shape (p * n + 1,)
         The curve of variable j and subject i starts at ``offsets[j * n + i]``.
     dropped : dict
         How many observations of the input were left out, by reason.
     history : History
         How the observations were read and transformed.
+    censored : int8 ndarray of shape (n_observations,), or None
+        -1 where the truth is at or below `values`, 1 where it is at or above, and 0 where it is
+        exact. None if no value is past a limit.
+    replicate : ndarray of shape (n_observations,), or None
+        Each observation's position in `replicates`. None if the data have no replicates.
+    replicates : Index or None
+        Labels of the replicates within subjects, such as trials, in natural order.
     """
 
     subjects: pd.Index
@@ -55,6 +63,14 @@ class Curves(Result):
     offsets: np.ndarray
     dropped: Mapping[str, int] = field(default_factory=dict)
     history: History = field(default_factory=History)
+    censored: np.ndarray | None = None
+    replicate: np.ndarray | None = None
+    replicates: pd.Index | None = None
+
+    def __post_init__(self) -> None:
+        if self.censored is not None and not self.censored.any():
+            object.__setattr__(self, "censored", None)
+        super().__post_init__()
 
     @classmethod
     def from_long(
@@ -64,14 +80,23 @@ class Curves(Result):
         variable: Hashable = "variable",
         time: Hashable = "time",
         value: Hashable = "value",
+        replicate: Hashable | None = "replicate",
+        censored: Hashable | None = "censored",
     ) -> "Curves":
         """Build curves from a table with one observation a row; the arguments name its columns.
+
+        `replicate` labels the trials within a subject, and `censored` holds -1, 0 or 1 as the
+        attribute does. Under their default names these two may be absent, and None ignores them.
 
         Rows with a missing time or value are dropped, with a warning that counts them. Dates
         and durations become days; `hdfda.read` takes a table too, and has more options.
         """
-        table, history = _in_days(table, time)
-        return cls.from_rows(layouts.long_rows(table, subject, variable, time, value), history)
+        names = subject, variable, time, value
+        replicate = layouts.optional_column(table, replicate, "replicate", names)
+        censored = layouts.optional_column(table, censored, "censored", names)
+        table, history = _in_days(table, time, replicate)
+        sides = None if censored is None else layouts.limit_sides(table, censored, subject)
+        return cls.from_rows(layouts.long_rows(table, *names, replicate, sides), history)
 
     @classmethod
     def from_wide(
@@ -80,13 +105,17 @@ class Curves(Result):
         subject: Hashable = "subject",
         time: Hashable = "time",
         variables: Any = None,
+        replicate: Hashable | None = "replicate",
     ) -> "Curves":
         """Build curves from a table with one visit a row and one variable a column.
 
         `variables` defaults to all the other columns. An empty cell is "not observed".
+        `replicate` is as in `from_long`.
         """
-        table, history = _in_days(table, time)
-        return cls.from_rows(layouts.wide_rows(table, subject, time, variables), history)
+        taken = [subject, time, *([] if variables is None else as_labels(variables))]
+        replicate = layouts.optional_column(table, replicate, "replicate", taken)
+        table, history = _in_days(table, time, replicate)
+        return cls.from_rows(layouts.wide_rows(table, subject, time, variables, replicate), history)
 
     @classmethod
     def from_array(
@@ -119,7 +148,7 @@ class Curves(Result):
     @classmethod
     def from_rows(cls, rows: layouts.Rows, history: History | None = None) -> "Curves":
         """Check and sort observations. Every other constructor ends here."""
-        subjects, variables, subject, variable, times, values = rows
+        subjects, variables, subject, variable, times, values, censored, replicate, trials = rows
         check_size(
             "The index of curves by subject and variable",
             (len(subjects), len(variables)),
@@ -143,11 +172,23 @@ class Curves(Result):
             warnings.warn(f"Dropped {_describe(dropped)}.", HdfdaWarning, stacklevel=3)
 
         curve = variable.astype(np.int32) * len(subjects) + subject  # check_size bounds it
+        keys = [key for key in (times, values, replicate, censored) if key is not None]
         if dropped:
-            curve, times, values = curve[keep], times[keep], values[keep]
-        arrays = in_canonical_order(curve, times, values, len(subjects) * len(variables))
-        labels = subjects.rename("subject"), variables.rename("variable")
-        return cls(*labels, *arrays, dropped, history or History())
+            curve, keys = curve[keep], [key[keep] for key in keys]
+        order = canonical_order(curve, keys)
+        order = np.flatnonzero(keep)[order] if dropped else order
+        return cls(
+            subjects.rename("subject"),
+            variables.rename("variable"),
+            times.take(order),
+            values.take(order),
+            offsets_of(np.bincount(curve, minlength=len(subjects) * len(variables))),
+            dropped,
+            history or History(),
+            picked(censored, order),
+            picked(replicate, order),
+            None if trials is None else trials.rename("replicate"),
+        )
 
     @classmethod
     def take(cls, sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "Curves":
@@ -169,10 +210,22 @@ class Curves(Result):
         offsets = offsets_of(counts)
         rows = np.repeat(np.hstack(starts)[:, places].ravel() - offsets[:-1], counts)
         rows += np.arange(len(rows))
-        times = np.concatenate([own.times for own in sources])[rows]
-        values = np.concatenate([own.values for own in sources])[rows]
-        history = replace(first.history, notes=())
-        return cls(labels.rename("subject"), first.variables, times, values, offsets, {}, history)
+        sides = [
+            np.zeros(len(own.times), np.int8) if own.censored is None else own.censored
+            for own in sources
+        ]
+        replicate, replicates = _joined_replicates(sources)
+        return cls(
+            labels.rename("subject"),
+            first.variables,
+            np.concatenate([own.times for own in sources])[rows],
+            np.concatenate([own.values for own in sources])[rows],
+            offsets,
+            history=replace(first.history, notes=()),
+            censored=np.concatenate(sides)[rows],
+            replicate=picked(replicate, rows),
+            replicates=replicates,
+        )
 
     @cached_property
     def domain(self) -> tuple[float, float]:
@@ -190,7 +243,32 @@ class Curves(Result):
         offsets = self.offsets[j * n : (j + 1) * n + 1]
         rows = slice(offsets[0], offsets[-1])
         subject = np.repeat(np.arange(n), np.diff(offsets))
-        return Sample(n, subject, self.times[rows], self.values[rows])
+        marks = picked(self.censored, rows), picked(self.replicate, rows)
+        return Sample(n, subject, self.times[rows], self.values[rows], *marks)
+
+    def where(self, keep: np.ndarray) -> "Curves":
+        """The observations marked by the booleans `keep`, of shape (n_observations,).
+
+        The subjects, variables and replicates stay the same, even those left with no observation.
+        """
+        keep = np.asarray(keep)
+        if keep.dtype != bool or keep.shape != self.times.shape:
+            raise HdfdaError(
+                f"keep has {keep.dtype} entries and shape {keep.shape}. Give a boolean for each "
+                f"of the {len(self.times):,} observations, such as curves.values > 0."
+            )
+        if not keep.any():
+            raise DataError("The selection is empty: those curves hold no observation.")
+        return replace(
+            self,
+            times=self.times[keep],
+            values=self.values[keep],
+            offsets=offsets_of(keep)[self.offsets],
+            dropped={},
+            history=replace(self.history, notes=()),
+            censored=picked(self.censored, keep),
+            replicate=picked(self.replicate, keep),
+        )
 
     def select(
         self, subjects: Any = None, variables: Any = None, times: tuple[float, float] | None = None
@@ -202,18 +280,17 @@ class Curves(Result):
         """
         rows = _marked(self.subjects, subjects, "subject")
         columns = _marked(self.variables, variables, "variable")
-        chosen, counts = np.outer(columns, rows).ravel(), np.diff(self.offsets)
-        keep = np.repeat(chosen, counts)
+        chosen = np.outer(columns, rows).ravel()
+        keep = np.repeat(chosen, np.diff(self.offsets))
         if times is not None:
             if np.shape(times) != (2,) or np.asarray(times).dtype.kind not in "iuf":
                 raise HdfdaError(f"times must be a first and a last number, not {times!r}.")
             keep &= (self.times >= times[0]) & (self.times <= times[1])
-            counts = np.diff(offsets_of(keep)[self.offsets])
-        if not keep.any():
-            raise DataError("The selection is empty: those curves hold no observation.")
-        labels = self.subjects[rows], self.variables[columns]
-        arrays = self.times[keep], self.values[keep], offsets_of(counts[chosen])
-        return Curves(*labels, *arrays, history=replace(self.history, notes=()))
+        kept = self.where(keep)
+        offsets = offsets_of(np.diff(kept.offsets)[chosen])
+        return replace(
+            kept, subjects=self.subjects[rows], variables=self.variables[columns], offsets=offsets
+        )
 
     def by_subject(self) -> pd.Series:
         """A column named "curves" with a cell a subject, to put beside outcomes and covariates.
@@ -276,11 +353,19 @@ class Curves(Result):
             )
 
     def to_long(self) -> pd.DataFrame:
-        """One row an observation, with the columns subject, variable, time and value."""
+        """One row an observation, with the columns subject, variable, time and value.
+
+        The columns replicate and censored follow, if the data have those.
+        """
         curve = np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
         variable, subject = np.divmod(curve, len(self.subjects))
         labels = {"subject": self.subjects[subject], "variable": self.variables[variable]}
-        return pd.DataFrame({**labels, "time": self.times, "value": self.values})
+        table = pd.DataFrame({**labels, "time": self.times, "value": self.values})
+        if self.replicates is not None:
+            table["replicate"] = self.replicates[self.replicate]
+        if self.censored is not None:
+            table["censored"] = self.censored
+        return table
 
     def summary(self) -> pd.DataFrame:
         """One row a variable: who has it, when, and the range of its values."""
@@ -381,9 +466,26 @@ def curves_behind(result: Any) -> Curves:
     raise HdfdaError(f"Give Curves or a fitted model, not a {type(result).__name__}.")
 
 
-def _in_days(table: Any, time: Hashable) -> tuple[Any, History]:
+def _joined_replicates(sources: Sequence[Curves]) -> tuple[np.ndarray | None, pd.Index | None]:
+    """The replicate of every observation of the `sources`, among the labels of them all."""
+    known = [own.replicates for own in sources if own.replicates is not None]
+    if not known:
+        return None, None
+    if len(known) < len(sources):
+        raise DataError(
+            "Some subjects were read with replicates, and others without. Give replicate= for "
+            "all or for none."
+        )
+    labels = known[0].append(known[1:]).unique()
+    labels = labels[natural_order(labels)]
+    codes = [labels.get_indexer(own.replicates)[own.replicate] for own in sources]
+    return np.concatenate(codes).astype(np.int32), labels
+
+
+def _in_days(table: Any, time: Hashable, replicate: Hashable | None) -> tuple[Any, History]:
     """The table with its dates or durations as days, and the record of that."""
-    history = History(columns={"time": time} if isinstance(time, str) else {})
+    named = {"time": time, "replicate": replicate}
+    history = History(columns={role: own for role, own in named.items() if isinstance(own, str)})
     column = table.get(time) if isinstance(table, pd.DataFrame) else None
     if not isinstance(column, pd.Series) or column.dtype.kind not in "mM" or not column.count():
         return table, history

@@ -1,5 +1,6 @@
 """Turn each layout that users hold data in into plain, checked rows."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.labels import as_labels, listing, locate, natural_order
-from hdfda.errors import DataError, check_type
+from hdfda.data.ordering import picked
+from hdfda.errors import DataError, HdfdaWarning, check_type
 
 
 class Rows(NamedTuple):
@@ -20,6 +22,9 @@ class Rows(NamedTuple):
     subject, variable : ndarray of shape (n_rows,)
         Positions among the labels.
     times, values : ndarray of shape (n_rows,)
+    censored, replicate : ndarray of shape (n_rows,), or None
+    replicates : Index or None
+        These three are as in `Curves`.
     """
 
     subjects: pd.Index
@@ -28,52 +33,125 @@ class Rows(NamedTuple):
     variable: np.ndarray
     times: np.ndarray
     values: np.ndarray
+    censored: np.ndarray | None = None
+    replicate: np.ndarray | None = None
+    replicates: pd.Index | None = None
 
 
 def long_rows(
-    table: pd.DataFrame, subject: Hashable, variable: Hashable, time: Hashable, value: Hashable
+    table: pd.DataFrame,
+    subject: Hashable,
+    variable: Hashable,
+    time: Hashable,
+    value: Hashable,
+    replicate: Hashable | None = None,
+    censored: np.ndarray | None = None,
 ) -> Rows:
-    """Rows of a table with one observation a row."""
-    _check_table(table, [subject, variable, time, value])
+    """Rows of a table with one observation a row. `censored` has an entry for each."""
+    labels = [subject, variable] + ([] if replicate is None else [replicate])
+    _check_table(table, [*labels, time, value])
     values = numbers(table[value])
     blank = np.isnan(values)  # a row that lacks a label is harmless if it holds no value either
-    blank[blank] = table.loc[blank, [subject, variable]].isna().any(axis=1).to_numpy()
+    blank[blank] = table.loc[blank, labels].isna().any(axis=1).to_numpy()
     if blank.any():
-        table, values = table[~blank], values[~blank]
+        table, values, censored = table[~blank], values[~blank], picked(censored, ~blank)
     subject_codes, subjects = _encode(table[subject])
     variable_codes, variables = _encode(table[variable])
+    trials = (None, None) if replicate is None else _encode(table[replicate])
     times = numbers(table[time])
-    return Rows(subjects, variables, subject_codes, variable_codes, times, values)
+    return Rows(
+        subjects, variables, subject_codes, variable_codes, times, values, censored, *trials
+    )
 
 
-def wide_rows(table: pd.DataFrame, subject: Hashable, time: Hashable, variables: Any) -> Rows:
+def wide_rows(
+    table: pd.DataFrame,
+    subject: Hashable,
+    time: Hashable,
+    variables: Any,
+    replicate: Hashable | None = None,
+) -> Rows:
     """Rows of a table with one visit a row and one variable a column."""
-    _check_table(table, [subject, time])
+    design = [subject, time] + ([] if replicate is None else [replicate])
+    _check_table(table, design)
     if variables is None:
-        variables = table.columns.drop([subject, time])
+        variables = table.columns.drop(design)
     variables = as_labels(table.columns[np.sort(locate(table.columns, variables, "column"))])
     if variables.empty:
         raise DataError(
             f"The table has no column of measurements beside {subject!r} and {time!r}. "
             "Add one column for each variable."
         )
-    _check_table(table, [subject, time, *variables])
+    _check_table(table, [*design, *variables])
     values = np.column_stack([numbers(table[name]) for name in variables])
-    return matrix_rows(table[subject], numbers(table[time]), values, variables)
+    trials = None if replicate is None else table[replicate]
+    return matrix_rows(table[subject], numbers(table[time]), values, variables, trials)
 
 
 def matrix_rows(
-    subject: pd.Series, times: np.ndarray, values: np.ndarray, variables: pd.Index
+    subject: pd.Series,
+    times: np.ndarray,
+    values: np.ndarray,
+    variables: pd.Index,
+    replicate: pd.Series | None = None,
+    censored: np.ndarray | None = None,
 ) -> Rows:
-    """Rows of the (n_visits, p) `values`, given each visit's subject and time."""
+    """Rows of the (n_visits, p) `values` and `censored`, given each visit's labels and time."""
     if variables.has_duplicates:
         twice = listing(variables[variables.duplicated()])
         raise DataError(f"Column {twice} occurs twice. Rename one.")
-    keep = subject.notna().to_numpy() | ~np.isnan(values).all(axis=1)
+    is_filled = ~np.isnan(values).all(axis=1)
+    keep = subject.notna().to_numpy() | is_filled
     subject_codes, subjects = _encode(subject[keep])
-    times, values = times[keep], values[keep]
     column, row = np.nonzero(~np.isnan(values.T))
-    return Rows(subjects, variables, subject_codes[row], column, times[row], values[row, column])
+    codes = np.zeros(len(values), dtype=np.int32)
+    codes[keep] = subject_codes
+    sides = None if censored is None else censored[row, column]
+    rows = Rows(subjects, variables, codes[row], column, times[row], values[row, column], sides)
+    if replicate is None:
+        return rows
+    codes[is_filled], replicates = _encode(replicate[is_filled])
+    return rows._replace(replicate=codes[row], replicates=replicates)
+
+
+def optional_column(
+    table: Any, name: Hashable | None, usual: str, taken: Sequence[Hashable]
+) -> Hashable | None:
+    """`name`, unless it is the `usual` one and the table has no such column to spare."""
+    is_spare = isinstance(table, pd.DataFrame) and usual in table and usual not in taken
+    return None if name == usual and not is_spare else name
+
+
+def limit_sides(table: pd.DataFrame, censored: Hashable, subject: Hashable) -> np.ndarray:
+    """The column `censored` as -1, 0 and 1, of shape (n_rows,). An empty cell is 0."""
+    _check_table(table, [censored, subject])
+    column = table[censored]
+    sides = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    # True does not say on which side of the limit a value is.
+    is_side = np.isin(sides, (-1, 0, 1)) & (pd.api.types.infer_dtype(column) != "boolean")
+    if (unusable := ~is_side & column.notna().to_numpy()).any():
+        first = int(np.argmax(unusable))
+        raise DataError(
+            f"{cell_name(column, first)}: {str(column.iloc[first])!r} is no side of a limit. Give "
+            "-1 for at or below the value, 1 for at or above it and 0 for exact, or ignore the "
+            "column with censored=None."
+        )
+    sides = np.nan_to_num(sides).astype(np.int8)
+    if describes_subjects(sides, table[subject]):
+        warnings.warn(
+            f"Column {censored!r} is taken to mark values above a detection limit, but it never "
+            "changes within a subject. If it is about follow-up, give censored=None.",
+            HdfdaWarning,
+            stacklevel=3,
+        )
+    return sides
+
+
+def describes_subjects(sides: np.ndarray, subjects: pd.Series) -> bool:
+    """Whether a column of -1, 0 and 1 looks like the censoring flag of a survival time."""
+    if sides.min() < 0 or not sides.any():
+        return False
+    return bool(pd.Series(sides).groupby(subjects.array, observed=True).nunique().max() == 1)
 
 
 def array_rows(values: Any, times: Any, subjects: Any, variables: Any) -> Rows:

@@ -1,5 +1,7 @@
 """The order in which observations are stored."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 
@@ -8,23 +10,27 @@ def offsets_of(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(counts)])
 
 
-def in_canonical_order(
-    curve: np.ndarray, times: np.ndarray, values: np.ndarray, n_curves: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Times and values sorted by curve, time and value, and the offsets of the curves."""
-    offsets = offsets_of(np.bincount(curve, minlength=n_curves))
+def canonical_order(curve: np.ndarray, keys: Sequence[np.ndarray]) -> np.ndarray:
+    """Positions that sort observations by `curve`, and then by each of the `keys` in turn."""
     order = np.argsort(curve, kind="stable")
-    times, values = times.take(order), values.take(order)
+    owner = curve.take(order)
     # Most curves come in order already, and skip the slow sort.
-    steps = np.flatnonzero(times[1:] <= times[:-1])
-    steps = steps[(times[steps] > times[steps + 1]) | (values[steps] > values[steps + 1])]
-    before, after = curve[order[steps]], curve[order[steps + 1]]
-    unsorted = np.zeros(n_curves, dtype=bool)
-    unsorted[before[before == after]] = True
-    rows = np.flatnonzero(np.repeat(unsorted, np.diff(offsets)))
+    unsorted = np.zeros(int(owner[-1]) + 1, dtype=bool)
+    first = keys[0].take(order)
+    tied = np.flatnonzero((first[1:] <= first[:-1]) & (owner[1:] == owner[:-1]))
+    for key in keys:
+        before, after = key[order[tied]], key[order[tied + 1]]
+        unsorted[owner[tied[before > after]]] = True
+        tied = tied[before == after]
+    rows = np.flatnonzero(unsorted[owner])
     # Complex numbers sort by their real part first. Unlike lexsort, this gains from its order.
-    resorted, owner = rows, curve[order[rows]]
-    for key in (values, times):
+    resorted, owner = order[rows], owner[rows]
+    for key in reversed(keys):
         resorted = resorted[np.argsort(owner + 1j * key[resorted], kind="stable")]
-    times[rows], values[rows] = times[resorted], values[resorted]
-    return times, values, offsets
+    order[rows] = resorted
+    return order
+
+
+def picked(optional: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
+    """Some entries of an array that may be absent."""
+    return None if optional is None else optional[rows]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hdfda.arrays import chunks
+from hdfda.data.ordering import picked
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +23,16 @@ class Sample:
     times : ndarray of shape (n_observations,)
     values : ndarray of shape (n_observations,)
         Or (L, n_observations), for L variables at the same times.
+    censored, replicate : ndarray of shape (n_observations,), or None
+        As in `Curves`. `censored` is all zero if only other variables have values past a limit.
     """
 
     n_subjects: int
     subject: np.ndarray
     times: np.ndarray
     values: np.ndarray
+    censored: np.ndarray | None = None
+    replicate: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.times)
@@ -56,9 +61,7 @@ class Sample:
 
     def where(self, keep: np.ndarray) -> "Sample":
         """The observations marked by the booleans `keep`."""
-        if keep.all():
-            return self
-        return Sample(self.n_subjects, self.subject[keep], self.times[keep], self.values[..., keep])
+        return self if keep.all() else self._rows(keep, slice(0, self.n_subjects))
 
     def in_parts(self, size: int) -> Iterator[tuple[slice, "Sample"]]:
         """Runs of at most `size` subjects, each with the sample of those alone."""
@@ -67,9 +70,19 @@ class Sample:
             return
         for part in chunks(self.n_subjects, size):
             rows = slice(*np.searchsorted(self.subject, [part.start, part.stop]))
-            own = self.subject[rows] - part.start, self.times[rows], self.values[..., rows]
-            yield part, Sample(part.stop - part.start, *own)
+            yield part, self._rows(rows, part)
 
     def with_values(self, values: np.ndarray) -> "Sample":
         """The same design with other values, such as residuals."""
         return replace(self, values=values)
+
+    def _rows(self, rows: np.ndarray | slice, subjects: slice) -> "Sample":
+        """Some observations, which all belong to this run of `subjects`."""
+        return Sample(
+            subjects.stop - subjects.start,
+            self.subject[rows] - subjects.start,
+            self.times[rows],
+            self.values[..., rows],
+            picked(self.censored, rows),
+            picked(self.replicate, rows),
+        )
