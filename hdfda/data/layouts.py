@@ -151,7 +151,7 @@ def describes_subjects(sides: np.ndarray, subjects: pd.Series) -> bool:
     """Whether a column of -1, 0 and 1 looks like the censoring flag of a survival time."""
     if sides.min() < 0 or not sides.any():
         return False
-    return bool(pd.Series(sides).groupby(subjects.array, observed=True).nunique().max() == 1)
+    return bool(pd.Series(sides).groupby(pd.factorize(subjects)[0]).nunique().max() == 1)
 
 
 def array_rows(values: Any, times: Any, subjects: Any, variables: Any) -> Rows:
