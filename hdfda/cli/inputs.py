@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from hdfda.cli.script import Script
-from hdfda.data.cells import CENSORED
+from hdfda.data.clock import SECONDS
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate
-from hdfda.data.times import SECONDS
 from hdfda.errors import DataError
 from hdfda.io import datasets
+from hdfda.io.cells import CENSORED
 from hdfda.io.files import read, read_subject_table
 from hdfda.report.data import data_section
 from hdfda.report.section import Section

@@ -14,13 +14,13 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.arrays import check_size
 from hdfda.data import layouts
+from hdfda.data.clock import Clock, on_clock, typed_times
 from hdfda.data.history import History
 from hdfda.data.labels import as_labels, listing, locate, natural_order, position
 from hdfda.data.ordering import canonical_order, offsets_of, picked
 from hdfda.data.result import Result, counted, counted_range, time_range
 from hdfda.data.sample import Sample
 from hdfda.data.subjects import Subject
-from hdfda.data.times import Clock, on_clock, typed_times
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning
 
 if TYPE_CHECKING:

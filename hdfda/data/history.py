@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
+from hdfda.data.clock import Clock
 from hdfda.data.labels import listing
-from hdfda.data.times import Clock
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.data.columns import is_date_name
+from hdfda.data.headers import is_date_name, unit_in_header
 from hdfda.data.history import History
 from hdfda.data.labels import locate
-from hdfda.data.times import unit_in_header
 from hdfda.plotting.layout import LONGEST_LABEL
 from hdfda.plotting.notebook import Shown
 

@@ -11,7 +11,7 @@ VERSION = 2
 KINDS = {
     "curves": "data.curves:Curves",
     "history": "data.history:History",
-    "clock": "data.times:Clock",
+    "clock": "data.clock:Clock",
     "smoothed": "smoothing.result:Smoothed",
     "covariance": "smoothing.covariance:Covariance",
     "surface source": "smoothing.source:SurfaceSource",

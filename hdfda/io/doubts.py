@@ -6,11 +6,11 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from hdfda.data.cells import text_of
-from hdfda.data.columns import key
+from hdfda.data.clock import CALENDAR, FIRST_VISIT
+from hdfda.data.headers import key
 from hdfda.data.labels import listing
-from hdfda.data.times import CALENDAR, FIRST_VISIT
 from hdfda.errors import HdfdaWarning
+from hdfda.io.cells import text_of
 
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
 

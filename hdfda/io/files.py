@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.cells import (
+from hdfda.data.clock import Clock
+from hdfda.data.curves import Curves, curves_behind
+from hdfda.data.history import History
+from hdfda.data.labels import as_labels, listing, locate, natural_order
+from hdfda.data.layouts import cell_name
+from hdfda.errors import DataError, check_choice
+from hdfda.io.cells import (
     CENSORED,
     MISSING,
     Kind,
@@ -14,13 +20,7 @@ from hdfda.data.cells import (
     read_numbers,
     text_of,
 )
-from hdfda.data.columns import Roles
-from hdfda.data.curves import Curves, curves_behind
-from hdfda.data.history import History
-from hdfda.data.labels import as_labels, listing, locate, natural_order
-from hdfda.data.layouts import cell_name
-from hdfda.data.times import Clock
-from hdfda.errors import DataError, check_choice
+from hdfda.io.columns import Roles
 from hdfda.io.doubts import without_notes
 from hdfda.io.reading import Reader
 from hdfda.io.tables import FileFormat, Source, open_table

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data import layouts
-from hdfda.data.cells import (
+from hdfda.data.clock import CALENDAR, FIRST_VISIT, on_clock
+from hdfda.data.curves import Curves
+from hdfda.data.headers import is_date_name, key
+from hdfda.data.history import History
+from hdfda.data.labels import as_labels, listing, locate
+from hdfda.errors import DataError
+from hdfda.io import wide
+from hdfda.io.cells import (
     Kind,
     Numbers,
     NumberStyle,
@@ -19,13 +26,7 @@ from hdfda.data.cells import (
     text_of,
     usable,
 )
-from hdfda.data.columns import Roles, is_date_name, key
-from hdfda.data.curves import Curves
-from hdfda.data.history import History
-from hdfda.data.labels import as_labels, listing, locate
-from hdfda.data.times import CALENDAR, FIRST_VISIT, on_clock, read_times
-from hdfda.errors import DataError
-from hdfda.io import wide
+from hdfda.io.columns import Roles
 from hdfda.io.doubts import (
     dropped_note,
     warn,
@@ -35,6 +36,7 @@ from hdfda.io.doubts import (
     without_notes,
 )
 from hdfda.io.tables import Table
+from hdfda.io.times import read_times
 
 _TREATED = {"limit": "taken at the limit", "half": "taken at half a lower limit", "drop": "dropped"}
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from hdfda.data.cells import text_of
-from hdfda.data.columns import HEAD_ROWS, Roles
 from hdfda.data.labels import as_labels, listing, position
 from hdfda.errors import DataError, HdfdaError, check_choice
 from hdfda.io import rfiles
+from hdfda.io.cells import text_of
+from hdfda.io.columns import HEAD_ROWS, Roles
 from hdfda.io.delimited import read_delimited
 from hdfda.io.text import as_utf8
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from hdfda.data.cells import Kind, Numbers
-from hdfda.data.columns import is_bookkeeping
 from hdfda.errors import DataError
+from hdfda.io.cells import Kind, Numbers
+from hdfda.io.columns import is_bookkeeping
 
 NAMELESS, BOOKKEEPING, EMPTY, TEXT = "no header", "an id or a time", "empty", "text"
 STATIC = "never changes within a subject"

@@ -1,17 +1,16 @@
 """Recognise a table's header, and the role of each column."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
+from hdfda.data.headers import BRACKETS, DATES, key, split_unit
 from hdfda.data.labels import as_labels, listing, locate
 from hdfda.errors import DataError
 
 HEAD_ROWS = 100
 
 _PEOPLE = ["subject", "subj", "patient", "participant", "animal", "mouse", "individual"]
-_DATES = "date datetime timestamp charttime visitdate sampledate collectiondate testdate"
 _UNITS = "second minute hour day week month year"
 # In order of preference: a group counts only if no column has a name from an earlier one.
 _USUAL_NAMES = {
@@ -28,7 +27,7 @@ _USUAL_NAMES = {
             for unit in _UNITS.split()
             for plural in ("", "s")
         ],
-        _DATES.split(),
+        DATES.split(),
         ["t", "timepoint"],
     ],
     "variable": [
@@ -38,26 +37,7 @@ _USUAL_NAMES = {
     "value": [["value"], ["result", "measurement", "expression"], ["y"]],
 }
 _VISIT_NUMBERS = ["visit", "visitnumber", "visitnum", "visitno", "timepoint"]
-_BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 _NUMERAL = re.compile(r"[-+<>.,]*\d[-+\d.,:/eE ]*")
-
-
-@lru_cache(2**16, typed=True)
-def key(name: Hashable) -> str:
-    """A name without the letter case, spaces and joining marks that do not change its meaning."""
-    return re.sub(r"[\s_.-]+", "", str(name).casefold())
-
-
-@lru_cache(2**16)
-def split_unit(name: str) -> tuple[str, str]:
-    """The keys of a header's name and of what follows it in brackets, as in "Time (h)"."""
-    brackets = _BRACKETS.search(name)
-    return (key(name[: brackets.start()]), key(brackets[1])) if brackets else (key(name), "")
-
-
-def is_date_name(name: str) -> bool:
-    """Whether a header says that its column holds dates."""
-    return split_unit(name)[0] in _DATES.split()
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -149,7 +129,7 @@ class Roles:
             return False
         cells = dict(zip(names, below[0], strict=False))
         subject, *time = (cells.get(self.candidates(names, role)[0], "") for role in self.needed)
-        return not re.search(r"\w", _BRACKETS.sub("", subject)) and not re.search(r"\d", str(time))
+        return not re.search(r"\w", BRACKETS.sub("", subject)) and not re.search(r"\d", str(time))
 
 
 def _count_numerals(row: Sequence[str]) -> int:

@@ -1,79 +1,24 @@
-"""Read times that are numbers, dates or durations, and put them on one clock."""
+"""Read times that are numbers, dates or durations."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdfda.data.cells import Kind, Numbers, text_of, usable
-from hdfda.data.columns import is_date_name, split_unit
+from hdfda.data.clock import SECONDS, UNIT_OF, typed_times, without_zone
+from hdfda.data.headers import is_date_name, unit_in_header
 from hdfda.data.layouts import cell_name
 from hdfda.errors import DataError, HdfdaError, check_choice
+from hdfda.io.cells import Kind, Numbers, text_of, usable
 
-CALENDAR, FIRST_VISIT = "calendar", "first_visit"
-SECONDS = {
-    "milliseconds": 0.001, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400,
-    "weeks": 7 * 86_400, "months": 365.25 / 12 * 86_400, "years": 365.25 * 86_400,
-}  # fmt: skip
 DATE_ORDERS = {"dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y", "ymd": "%Y-%m-%d"}
 
-# A bare "m" is left out: it may be minutes or months.
-_SHORT_UNITS = ["ms", "s sec secs", "min mins", "h hr hrs", "d", "w wk wks", "mo", "y yr yrs"]
-_UNIT_OF = {
-    word: unit
-    for unit, short in zip(SECONDS, _SHORT_UNITS, strict=True)
-    for word in [unit, unit[:-1], *short.split()]
-}
 _AMOUNT = r"[-+]?\d+(?:\.\d+)?"
 _COUNTED = rf"^(?:({_AMOUNT}) *([a-z]+)|([a-z]+)[ _]*({_AMOUNT}))$"
 _CLOCKED = r"(-?\d+ days?,? \+?|-)?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?"
 _COMPOUND = r"P(?=.)(\d+W)?(\d+D)?(T(\d+H)?(\d+M)?([\d.]+S)?)?|(\d+ ?(days?|h|min|s) ?){2,}"
 _DATE_AND_HOUR = r"^(.*?)(?:[ T,:]+(\d{1,2}:\d\d.*))??$"
 _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
-
-
-@dataclass(frozen=True)
-class Clock:
-    """What the numbers of a time axis mean.
-
-    Attributes
-    ----------
-    unit : str or None
-        None if nothing says what unit plain numbers are in.
-    origin : str or None
-        The date of time zero, "first_visit", or None for the zero that the data came with.
-    """
-
-    unit: str | None = None
-    origin: str | None = None
-
-    @classmethod
-    def stated(cls, unit: str | None, origin: Any) -> "Clock":
-        """Check the user's `time_unit` and `origin`."""
-        if unit is not None:
-            unit = _UNIT_OF.get(str(unit).lower(), unit)
-            check_choice("time_unit", unit, SECONDS)
-        if origin is None or origin in (CALENDAR, FIRST_VISIT):
-            return cls(unit, origin)
-        date = pd.to_datetime(str(origin), format="ISO8601", utc=True, errors="coerce")
-        if pd.isna(date):
-            raise HdfdaError(
-                f"Unknown origin {origin!r}. Use {CALENDAR!r}, {FIRST_VISIT!r}, or a date such "
-                "as '2024-01-31'."
-            )
-        return cls(unit, _date_text(date.tz_localize(None)))
-
-    def __str__(self) -> str:
-        start = "each subject's first visit" if self.origin == FIRST_VISIT else self.origin
-        return (self.unit or "time") + (f" since {start}" if start else "")
-
-
-def unit_in_header(name: str) -> str | None:
-    """The unit that a header such as "day", "time_h" or "Time (weeks)" names, if any."""
-    bare, bracketed = split_unit(name)
-    return _UNIT_OF.get(bracketed) or _UNIT_OF.get(re.sub("^(time|study|visit)(?!s$)", "", bare))
 
 
 def read_times(
@@ -110,46 +55,6 @@ def read_times(
     return times, unit or own_unit
 
 
-def typed_times(column: pd.Series) -> pd.Series:
-    """Dates or durations of any backend, resolution and time zone, in the one form used here."""
-    if column.dtype.kind == "M":
-        return _naive(pd.to_datetime(column, utc=True))
-    return column.astype("timedelta64[us]")
-
-
-def on_clock(
-    times: pd.Series, own_unit: str | None, wanted: Clock, subjects: Any = None
-) -> tuple[np.ndarray, Clock]:
-    """Times as numbers, and their clock: `wanted`, with what it leaves open filled in."""
-    is_dated, origin = times.dtype.kind == "M", wanted.origin
-    if origin == FIRST_VISIT:
-        times = times - times.groupby(subjects, observed=True).transform("min")
-    elif is_dated:
-        start = times.min() if origin in (None, CALENDAR) else pd.Timestamp(origin)
-        times, origin = times - start, _date_text(start)
-    elif origin is not None:
-        raise DataError(
-            f"Column {times.name!r} holds no dates, so times cannot be counted from "
-            f"{origin!r}. Give dates, or leave out origin= (--origin)."
-        )
-    if times.dtype.kind == "m":
-        unit = wanted.unit or (None if is_dated else own_unit) or "days"
-        return (times / pd.Timedelta(seconds=SECONDS[unit])).to_numpy(), Clock(unit, origin)
-    numbers = times.to_numpy()
-    if own_unit and wanted.unit and own_unit != wanted.unit:
-        numbers = numbers * SECONDS[own_unit] / SECONDS[wanted.unit]
-    return numbers, Clock(wanted.unit or own_unit, origin)
-
-
-def _date_text(date: pd.Timestamp) -> str:
-    return str(date).removesuffix(" 00:00:00")
-
-
-def _naive(dates: pd.Series) -> pd.Series:
-    """Dates in UTC without their zone, so that a change of daylight saving adds no hour."""
-    return dates.dt.tz_localize(None).astype("datetime64[us]")
-
-
 def _dates_if_coded(times: pd.Series) -> pd.Series:
     """Numbers as dates if they are written as 20240131, or as a spreadsheet counts days."""
     first, last = times.min(), times.max()
@@ -173,7 +78,7 @@ def _dates_if_coded(times: pd.Series) -> pd.Series:
 def _durations(texts: pd.Series) -> tuple[pd.Series, str | None]:
     """Read "2 h", "Day 3", "1 days 02:00:00" and "P1DT2H". Also gives their unit, if just one."""
     parts = texts.str.lower().str.extract(_COUNTED)
-    units = parts[1].where(parts[1].notna(), parts[2]).map(_UNIT_OF)
+    units = parts[1].where(parts[1].notna(), parts[2]).map(UNIT_OF)
     amounts = parts[0].where(parts[0].notna(), parts[3]).astype(float)
     seconds = (amounts * units.map(SECONDS).astype(float)).mask(texts == "0", 0.0)
     twelve_hour = texts.where(texts.str.fullmatch(r"\d\d?:\d\d(:\d\d)? ?[AP]M", case=False))
@@ -193,7 +98,9 @@ def _dates(texts: pd.Series, date_format: str | None, cells: pd.Series) -> pd.Se
     """Read dates by the one layout that fits them all; `cells` are their first occurrences."""
     if date_format is not None and date_format not in DATE_ORDERS:
         try:
-            return _naive(pd.to_datetime(texts, format=date_format, errors="coerce", utc=True))
+            return without_zone(
+                pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
+            )
         except (ValueError, re.error) as error:
             raise HdfdaError(f"date_format {date_format!r} is not valid: {error}.") from None
     days, hours = texts.str.extract(_DATE_AND_HOUR).T.to_numpy()
@@ -220,4 +127,4 @@ def _dates(texts: pd.Series, date_format: str | None, cells: pd.Series) -> pd.Se
                 "year with date_format= (--date-format): 'dmy', 'mdy' or 'ymd'."
             )
     stamps = best.dt.strftime("%Y-%m-%d ") + pd.Series(hours, dtype=object).fillna("00:00")
-    return _naive(pd.to_datetime(stamps, format="mixed", errors="coerce", utc=True))
+    return without_zone(pd.to_datetime(stamps, format="mixed", errors="coerce", utc=True))

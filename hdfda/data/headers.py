@@ -1,0 +1,34 @@
+"""What the name of a column says: its plain form, its unit, and whether it holds dates."""
+
+import re
+from collections.abc import Hashable
+from functools import lru_cache
+
+from hdfda.data.clock import UNIT_OF
+
+DATES = "date datetime timestamp charttime visitdate sampledate collectiondate testdate"
+BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
+
+
+@lru_cache(2**16, typed=True)
+def key(name: Hashable) -> str:
+    """A name without the letter case, spaces and joining marks that do not change its meaning."""
+    return re.sub(r"[\s_.-]+", "", str(name).casefold())
+
+
+@lru_cache(2**16)
+def split_unit(name: str) -> tuple[str, str]:
+    """The keys of a header's name and of what follows it in brackets, as in "Time (h)"."""
+    brackets = BRACKETS.search(name)
+    return (key(name[: brackets.start()]), key(brackets[1])) if brackets else (key(name), "")
+
+
+def is_date_name(name: str) -> bool:
+    """Whether a header says that its column holds dates."""
+    return split_unit(name)[0] in DATES.split()
+
+
+def unit_in_header(name: str) -> str | None:
+    """The unit that a header such as "day", "time_h" or "Time (weeks)" names, if any."""
+    bare, bracketed = split_unit(name)
+    return UNIT_OF.get(bracketed) or UNIT_OF.get(re.sub("^(time|study|visit)(?!s$)", "", bare))
