@@ -11,7 +11,7 @@ from hdfda.cli.script import Script
 from hdfda.data.clock import SECONDS
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate
-from hdfda.errors import DataError
+from hdfda.errors import DataError, HdfdaError
 from hdfda.io import datasets
 from hdfda.io.cells import CENSORED
 from hdfda.io.files import read, read_subject_table
@@ -26,12 +26,13 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "time": {"metavar": "COLUMN", "help": "the column of times"},
     "variable": {"metavar": "COLUMN", "help": "the variable names, in a long file"},
     "value": {"metavar": "COLUMN", "help": "the measurements, in a long file"},
+    "replicate": {"metavar": "COLUMN", "help": "the trials or other replicates within a subject"},
     "variables": {"nargs": "+", "metavar": "NAME", "help": "use only these variables"},
     "missing": {"nargs": "+", "metavar": "TEXT", "help": "further codes for missing, such as -999"},
     "censored": {
         "choices": CENSORED,
-        "help": "for a value such as <0.5: refuse the file (default), take the limit, take half "
-        "of a lower limit, or drop it",
+        "help": "for a value such as <0.5: keep it as a value past a limit (default), refuse the "
+        "file, take the limit, take half of a lower limit, or drop it",
     },
     "date_format": {"metavar": "FORMAT", "help": "dmy, mdy, ymd, or a pattern such as %%d/%%m/%%Y"},
     "time_unit": {
@@ -57,11 +58,27 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     """Add the file argument, and the options that read it and transform its values."""
     group = add_file_options(parser)
     group.add_argument(
+        "--prevalence",
+        type=float,
+        metavar="SHARE",
+        help="first keep only the variables that are not zero this often, such as 0.1",
+    )
+    scales = group.add_mutually_exclusive_group()
+    scales.add_argument(
         "--log",
         nargs="*",
         action="extend",
         metavar="NAME",
         help="take the natural logarithm of these skewed variables; with no name, of all",
+    )
+    scales.add_argument(
+        "--clr", action="store_true", help="take centred log ratios over each sample's variables"
+    )
+    group.add_argument(
+        "--log-offset",
+        type=float,
+        metavar="NUMBER",
+        help="add this before the logarithm (default: 0 for --log, 0.5 for --clr)",
     )
     group.add_argument(
         "--rescale-time", action="store_true", help="map each variable's times to [0, 1]"
@@ -85,10 +102,17 @@ def add_file_options(parser: argparse.ArgumentParser) -> Any:
 def read_input(options: argparse.Namespace, script: Script | None = None) -> tuple[Curves, Section]:
     """The curves that the options ask for, and a section that says what was read."""
     script = script or Script()
-    curves = read_file(options, script)
-    if options.log is not None:
-        names = typed_labels(curves.variables, options.log).tolist()
-        curves = script.call("curves", curves.log, variables=names or None)
+    if options.log_offset is not None and options.log is None and not options.clr:
+        raise HdfdaError("--log-offset is added before a logarithm. Give --log or --clr with it.")
+    curves, offset = read_file(options, script), given(offset=options.log_offset)
+    named = typed_labels(curves.variables, options.log or [])
+    if options.prevalence is not None:
+        curves = script.call("curves", curves.prevalent, share=options.prevalence)
+    names = named[named.isin(curves.variables)].tolist()  # the filter may have dropped some
+    if names or options.log == []:
+        curves = script.call("curves", curves.log, variables=names or None, **offset)
+    if options.clr:
+        curves = script.call("curves", curves.clr, **offset)
     if options.rescale_time:
         curves = script.call("curves", curves.rescale_time)
     return curves, data_section(curves)

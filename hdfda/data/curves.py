@@ -2,7 +2,6 @@
 
 import numbers
 import warnings
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
@@ -13,10 +12,10 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.arrays import check_size
-from hdfda.data import layouts
+from hdfda.data import joining, layouts, transforms
 from hdfda.data.clock import Clock, on_clock, typed_times
 from hdfda.data.history import History
-from hdfda.data.labels import as_labels, listing, locate, natural_order, position
+from hdfda.data.labels import as_labels, listing, locate, position
 from hdfda.data.ordering import canonical_order, offsets_of, picked
 from hdfda.data.result import Result, counted, counted_range, time_range
 from hdfda.data.sample import Sample
@@ -193,39 +192,7 @@ class Curves(Result):
     @classmethod
     def take(cls, sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "Curves":
         """The subjects at `places` among those of all the `sources`, under sorted `labels`."""
-        first = sources[0]
-        for other in sources[1:]:
-            other.check_comparable(first)
-            if not other.variables.equals(first.variables):
-                raise DataError(
-                    f"Some subjects have the variables {listing(first.variables)}, and others "
-                    f"{listing(other.variables)}. Select the same in all."
-                )
-        shifts = offsets_of(np.array([len(own.times) for own in sources]))
-        starts = [
-            shift + own.offsets[:-1].reshape(-1, len(own))
-            for own, shift in zip(sources, shifts, strict=False)
-        ]
-        counts = np.hstack([own.counts.T for own in sources])[:, places].ravel()
-        offsets = offsets_of(counts)
-        rows = np.repeat(np.hstack(starts)[:, places].ravel() - offsets[:-1], counts)
-        rows += np.arange(len(rows))
-        sides = [
-            np.zeros(len(own.times), np.int8) if own.censored is None else own.censored
-            for own in sources
-        ]
-        replicate, replicates = _joined_replicates(sources)
-        return cls(
-            labels.rename("subject"),
-            first.variables,
-            np.concatenate([own.times for own in sources])[rows],
-            np.concatenate([own.values for own in sources])[rows],
-            offsets,
-            history=replace(first.history, notes=()),
-            censored=np.concatenate(sides)[rows],
-            replicate=picked(replicate, rows),
-            replicates=replicates,
-        )
+        return joining.take(sources, places, labels)
 
     @cached_property
     def domain(self) -> tuple[float, float]:
@@ -300,39 +267,39 @@ class Curves(Result):
         cells = [Subject(self, i) for i in range(len(self))]
         return pd.Series(cells, self.subjects, dtype=object, name="curves")
 
-    def log(self, variables: Any = None) -> "Curves":
-        """Take natural logarithms of the values of some variables, by default all."""
-        marks = _marked(self.variables, variables, "variable")
-        chosen = self._of_variables(marks)
-        impossible = chosen & (self.values <= 0)
-        if impossible.any():
-            first = int(np.argmax(impossible))
-            raise DataError(
-                f"Cannot take the logarithm of {self.values[first]:g}: {self.place(first)}. "
-                "Leave that variable untransformed, or correct its values that are not positive."
-            )
-        values = np.log(self.values, where=chosen, out=self.values.copy())
-        logged = (*self.history.logged, *self.variables[marks].tolist())
-        return replace(self, values=values, history=replace(self.history, logged=logged))
+    def log(self, variables: Any = None, offset: float = 0.0) -> "Curves":
+        """Take natural logarithms, log(value + offset), of some variables, by default all.
+
+        A limit is transformed with the values, and stays a limit.
+        """
+        return transforms.log(self, _marked(self.variables, variables, "variable"), offset)
+
+    def prevalent(self, share: float = 0.1) -> "Curves":
+        """Keep the variables that are not zero in at least this `share` of their observations.
+
+        A value below a detection limit counts as zero.
+        """
+        return transforms.prevalent(self, share)
+
+    def clr(self, offset: float = 0.5) -> "Curves":
+        """Take centred log ratios: log(value + offset), less its mean over a sample's variables.
+
+        A sample is one subject, time and replicate. It must have every variable once, with an
+        exact value that is not negative.
+        """
+        return transforms.clr(self, offset)
 
     def rescale_time(self) -> "Curves":
         """Map each variable's own range of times to [0, 1], to put them all on one clock."""
-        times = [self.sample(j).times for j in range(len(self.variables))]
-        return self._rescaled(
-            tuple(
-                (name, float(own.min()), float(np.ptp(own)) or 1.0)
-                for name, own in zip(self.variables.tolist(), times, strict=True)
-                if len(own)
-            )
-        )
+        return transforms.rescale_time(self)
 
     def transformed_like(self, other: "Curves") -> "Curves":
-        """Take the logarithms, and rescale the times, as was done to `other`."""
-        curves = self
-        logs = Counter(name for name in other.history.logged if name in self.variables)
-        for done in range(max(logs.values(), default=0)):
-            curves = curves.log([name for name, count in logs.items() if count > done])
-        return curves._rescaled(other.history.time_ranges) if other.history.time_ranges else curves
+        """Repeat the transformations of `other`, in their order and with their settings.
+
+        After a prevalence filter or log ratios, only the variables of `other` are kept. Log
+        ratios need all the variables that they were taken over, even those dropped later.
+        """
+        return transforms.repeat(self, other)
 
     def check_comparable(self, fitted: "Curves") -> None:
         """Refuse to stand beside the curves of a model if their times mean something else."""
@@ -343,14 +310,7 @@ class Curves(Result):
                 f"These curves count {own}, but the model counts {other}. Read them with "
                 "hdfda.read(path, like=model)."
             )
-        differ = set(self.history.logged) ^ set(fitted.history.logged)
-        if differ := self.variables[self.variables.isin(differ)].tolist():
-            warnings.warn(
-                f"Only one of these curves and the model has {listing(differ)} on the log scale. "
-                "Unless you took the logarithms yourself, use hdfda.read(path, like=model).",
-                HdfdaWarning,
-                stacklevel=2,
-            )
+        transforms.warn_of_other_scales(self, fitted)
 
     def to_long(self) -> pd.DataFrame:
         """One row an observation, with the columns subject, variable, time and value.
@@ -368,9 +328,14 @@ class Curves(Result):
         return table
 
     def summary(self) -> pd.DataFrame:
-        """One row a variable: who has it, when, and the range of its values."""
+        """One row a variable: who has it, when, and the range of its values.
+
+        If some values are past a limit, the column censored counts them.
+        """
         counts = self.counts
         sizes = {"subjects": np.count_nonzero(counts, axis=0), "observations": counts.sum(axis=0)}
+        if self.censored is not None:
+            sizes["censored"] = np.diff(offsets_of(self.censored != 0)[self.offsets[:: len(self)]])
         seen = sizes["observations"] > 0
         starts = self.offsets[: -1 : len(self)][seen]
         ends = {
@@ -406,25 +371,17 @@ class Curves(Result):
         """Name the variable, subject and time of an observation, for a message."""
         curve = int(np.searchsorted(self.offsets, observation, side="right")) - 1
         j, i = divmod(curve, len(self.subjects))
-        return (
+        place = (
             f"variable {listing([self.variables[j]])}, subject {listing([self.subjects[i]])}, "
             f"time {self.times[observation]:.10g}"
         )
+        if self.replicates is None or self.replicate is None:
+            return place
+        return f"{place}, replicate {listing([self.replicates[self.replicate[observation]]])}"
 
     @property
     def _history(self) -> History:  # type: ignore[override]
         return self.history
-
-    def _rescaled(self, ranges: tuple[tuple[Hashable, float, float], ...]) -> "Curves":
-        by_name = {name: (first, length) for name, first, length in ranges}
-        first, length = np.array([by_name.get(name, (0.0, 1.0)) for name in self.variables]).T
-        times = (self.times - self._of_variables(first)) / self._of_variables(length)
-        # A second rescaling moves nothing, and new data need the ranges of the first.
-        history = replace(self.history, time_ranges=self.history.time_ranges or ranges)
-        return replace(self, times=times, history=history)
-
-    def _of_variables(self, per_variable: np.ndarray) -> np.ndarray:
-        return np.repeat(per_variable, np.diff(self.offsets[:: len(self.subjects)]))
 
     # These two let scikit-learn split curves by subject.
     def __len__(self) -> int:
@@ -450,6 +407,12 @@ class Curves(Result):
             f"  {counted_range(seen, 'point')} a curve (median {np.median(seen):g}); "
             f"{counts.size - seen.size:,} of {counts.size:,} curves absent",
         ]
+        if self.replicates is not None:
+            number = counted(len(self.replicates), "replicate")
+            lines.append(f"  {number}: {listing(self.replicates)}")
+        if self.censored is not None:
+            below, above = (np.count_nonzero(self.censored == side) for side in (-1, 1))
+            lines.append(f"  {counted(below, 'value')} below a limit, and {above:,} above one")
         if self.dropped:
             lines.append(f"  dropped {_describe(self.dropped)}")
         return "\n".join(lines + [f"  {line}" for line in self.history.lines()])
@@ -464,22 +427,6 @@ def curves_behind(result: Any) -> Curves:
         if is_dataclass(part):
             found += [getattr(part, own.name) for own in fields(part)]
     raise HdfdaError(f"Give Curves or a fitted model, not a {type(result).__name__}.")
-
-
-def _joined_replicates(sources: Sequence[Curves]) -> tuple[np.ndarray | None, pd.Index | None]:
-    """The replicate of every observation of the `sources`, among the labels of them all."""
-    known = [own.replicates for own in sources if own.replicates is not None]
-    if not known:
-        return None, None
-    if len(known) < len(sources):
-        raise DataError(
-            "Some subjects were read with replicates, and others without. Give replicate= for "
-            "all or for none."
-        )
-    labels = known[0].append(known[1:]).unique()
-    labels = labels[natural_order(labels)]
-    codes = [labels.get_indexer(own.replicates)[own.replicate] for own in sources]
-    return np.concatenate(codes).astype(np.int32), labels
 
 
 def _in_days(table: Any, time: Hashable, replicate: Hashable | None) -> tuple[Any, History]:

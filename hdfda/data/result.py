@@ -42,7 +42,7 @@ class Result(Shown):
 
     def label(self, variable: Hashable) -> str:
         """The name of a variable on the scale that it is analysed on, such as "log bili"."""
-        return "log " * self._history.logged.count(variable) + str(variable)
+        return self._history.label(variable)
 
     def labelled_like(self, whole: "Result") -> Self:
         """Let a result that holds no curves label its axes as `whole` does, and return it."""
@@ -61,9 +61,9 @@ class Result(Shown):
 
     def _panel(self, ax: "Axes | None", variable: Hashable, y: str | None = None) -> "Axes":
         """A panel of one variable over time; by default of its values."""
-        name, title = self.label(variable), self._title(variable)
+        title = self._title(variable)
         if y is None:
-            y = title if len(title) <= LONGEST_LABEL else name.removesuffix(str(variable)) + "value"
+            y = title if len(title) <= LONGEST_LABEL else self._history.label(variable, "value")
         return plotting.panel(ax, title, self.time_label, y)
 
     def _each(

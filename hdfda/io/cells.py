@@ -16,7 +16,7 @@ from hdfda.errors import DataError
 
 # These mean "missing" in any column but one of labels, where "NA" may be sodium.
 MISSING = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A")
-CENSORED = ("refuse", "limit", "half", "drop")
+CENSORED = ("keep", "refuse", "limit", "half", "drop")
 
 # Among numbers these do too, in any letter case. "ND" is not here: it may mean "not detected".
 _MISSING_NUMBER = [
@@ -54,6 +54,11 @@ class Numbers(NamedTuple):
     def column(self, position: int | np.ndarray) -> "Numbers":
         """One column of a table's numbers, or several."""
         return Numbers(self.values[:, position], self.kinds[:, position])
+
+    @property
+    def sides(self) -> np.ndarray:
+        """-1 for a cell below a limit, 1 for one above a limit, and 0 for any other."""
+        return (self.kinds == Kind.ABOVE).astype(np.int8) - (self.kinds == Kind.BELOW)
 
 
 @dataclass(frozen=True)
@@ -141,7 +146,8 @@ def usable(cells: Numbers, table: pd.DataFrame | pd.Series, censored: str = "ref
 
 _PAST_A_LIMIT = (
     "gives a limit, not a value ({}). Say how to treat such cells with censored= (--censored): "
-    "'limit' takes the limit, 'half' takes half of a lower limit, and 'drop' leaves them out."
+    "'keep' marks them as past a limit, 'limit' takes the limit, 'half' takes half of a lower "
+    "limit, and 'drop' leaves them out."
 )
 _REFUSALS = {
     Kind.NUMBER: "is infinite ({}). Correct the cell, or empty it to mark it as missing.",

@@ -35,6 +35,13 @@ _USUAL_NAMES = {
         ["parameter", "test", "testname", "gene", "channel", "analyte", "assay", "biomarker"],
     ],
     "value": [["value"], ["result", "measurement", "expression"], ["y"]],
+    "replicate": [
+        [
+            f"{word}{end}"
+            for word in ("trial", "replicate", "replication", "repetition", "repeat", "repl", "rep")
+            for end in ("", "id", "number", "num", "no", "nr", "index")
+        ]
+    ],
 }
 _VISIT_NUMBERS = ["visit", "visitnumber", "visitnum", "visitno", "timepoint"]
 _NUMERAL = re.compile(r"[-+<>.,]*\d[-+\d.,:/eE ]*")

@@ -47,7 +47,11 @@ def read_delimited(
     has_row_names = _has_row_names(head[first:], len(names))
     names = [""] * has_row_names + names
 
-    labels = roles.candidates(names, "subject") + roles.candidates(names, "variable")
+    labels = [
+        name
+        for role in ("subject", "variable", "replicate")
+        for name in roles.candidates(names, role)
+    ]
     as_text = [_LABELS if name in labels else pa.string() for name in names]
     start, table = len("".join(top[:skipped]).encode()), None
     if decimal == "." or (decimal is None and separator != ";"):

@@ -1,6 +1,6 @@
 """Read curves, and tables of subjects, from users' files."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ def read(
     variable: str | None = None,
     value: str | None = None,
     *,
+    replicate: str | Literal[False] | None = None,
     variables: Any = None,
     missing: Any = None,
     censored: str | None = None,
@@ -57,14 +58,17 @@ def read(
     subject, time, variable, value : str, optional
         Names of the columns. By default the usual names are recognised, such as "id" and "day".
         In a wide file, `value` picks the one column to read.
+    replicate : str or False, optional
+        The column that labels trials or other replicates within a subject. By default one called
+        "trial", "replicate" or the like is used, if it tells repeated rows apart. False uses none.
     variables : list of labels, optional
         The only variables to read. By default a wide file gives every numeric column that
         changes within a subject.
     missing : list, optional
         Further spellings or codes of "missing", such as "not done" or -999.
-    censored : {"refuse", "limit", "half", "drop"}, optional
-        What to do with a value such as "<0.5": refuse the file (the default), take the limit,
-        take half of a lower limit, or drop the observation.
+    censored : {"keep", "refuse", "limit", "half", "drop"}, optional
+        What to do with a value such as "<0.5": keep it as a value past a limit (the default),
+        refuse the file, take the limit, take half of a lower limit, or drop the observation.
     date_format : str, optional
         "dmy", "mdy", "ymd", or a pattern such as "%d/%m/%Y %H:%M".
     time_unit : str, optional
@@ -78,7 +82,7 @@ def read(
         Of a text file, such as ";", "," and "cp1251". By default they are recognised.
     like : Curves or a fitted result, optional
         Treat the file as those data were: the same columns, variables, options, time unit and
-        origin, and logarithms. Use it for new subjects that a model is to score.
+        origin, and transformations. Use it for new subjects that a model is to score.
     """
     known = None if like is None else curves_behind(like)
     earlier = History() if known is None else known.history
@@ -92,10 +96,10 @@ def read(
         clock=Clock(clock.unit or earlier.clock.unit, clock.origin or earlier.clock.origin),
     )
     given = {"subject": subject, "time": time, "variable": variable, "value": value}
-    roles = Roles(("subject", "time"), given, earlier.columns)
+    roles = Roles(("subject", "time"), given | {"replicate": replicate or None}, earlier.columns)
     table = open_table(path, roles, FileFormat(sheet, separator, decimal, encoding))
     style = NumberStyle(decimal, table.expects_point, settings.missing)
-    curves = Reader(table, roles, style, settings, known).curves(variables)
+    curves = Reader(table, roles, style, settings, known).curves(variables, replicate is not False)
     return curves if known is None else curves.transformed_like(known)
 
 

@@ -38,7 +38,14 @@ from hdfda.io.doubts import (
 from hdfda.io.tables import Table
 from hdfda.io.times import read_times
 
-_TREATED = {"limit": "taken at the limit", "half": "taken at half a lower limit", "drop": "dropped"}
+_TREATED = {
+    "keep": "kept as such",
+    "limit": "taken at the limit",
+    "half": "taken at half a lower limit",
+    "drop": "dropped",
+}
+_NAME_IT = " Label every row, and name the column with replicate= (--replicate)."
+_OWN_LAYOUT = ["subject", "variable", "time", "value", "censored"]
 
 
 @dataclass
@@ -61,14 +68,13 @@ class Reader:
     columns: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def curves(self, variables: Any) -> Curves:
+    def curves(self, variables: Any, may_have_replicates: bool) -> Curves:
         """Read the `variables`, by default all."""
-        self.columns = self.roles.assign(self.table.cells.columns)
-        guessed = None if self.roles.given["variable"] else self.columns.get("variable")
-        if guessed and key(guessed) != "variable" and wide.is_measured(self.table.cells[guessed]):
-            del self.columns["variable"], self.columns["value"]
+        subject = self.roles.find(self.table.cells.columns, "subject")
+        cells, self.notes = without_notes(self.table.cells, subject)
+        found = may_have_replicates and self._roles_with_replicate(cells, variables)
+        self.columns = found or self._roles(cells)
         is_long = "variable" in self.columns
-        cells, self.notes = without_notes(self.table.cells, self.columns["subject"])
         rows = (self._long_rows if is_long else self._wide_rows)(cells, variables)
         for kind, labels in [("subject", rows.subjects), ("variable", rows.variables)]:
             warn_of_near_twins(kind, labels)
@@ -77,32 +83,86 @@ class Reader:
         history = replace(self.settings, columns=self.columns, notes=(first, *self.notes))
         return Curves.from_rows(rows, history)
 
+    def _roles(self, cells: pd.DataFrame, replicate: str | None = None) -> dict[str, str]:
+        """The column for each role, if `replicate` is the column of replicates."""
+        columns = self.roles.assign(name for name in cells.columns if name != replicate)
+        guessed = None if self.roles.given["variable"] else columns.get("variable")
+        if guessed and key(guessed) != "variable" and wide.is_measured(cells[guessed]):
+            del columns["variable"], columns["value"]
+        return columns if replicate is None else columns | {"replicate": replicate}
+
+    def _roles_with_replicate(self, cells: pd.DataFrame, variables: Any) -> dict[str, str] | None:
+        """The column for each role, or None if the table has no column of replicates."""
+        if self.roles.given["replicate"] is not None:
+            name = self.roles.find(cells.columns, "replicate")
+            for role in ("subject", "time", "variable", "value"):
+                if self.roles.candidates(cells.columns, role) == [name]:
+                    raise DataError(
+                        f"Column {name!r} is both the {role} and the replicate. Give each role "
+                        "its own."
+                    )
+            return self._roles(cells, name)
+        if self.known is not None and self.known.replicates is None:
+            return None
+        asked = set() if variables is None else set(map(key, as_labels(variables)))
+        names = self.roles.candidates(cells.columns, "replicate")
+        names = [name for name in names if key(name) not in asked]
+        if self.known is None:
+            names = [name for name in names if self._tells_rows_apart(cells, name)]
+        elif not names:
+            self._warn("the model has replicates, but no column of them was found", _NAME_IT)
+        return self._roles(cells, self.roles.find(names, "replicate")) if names else None
+
+    def _tells_rows_apart(self, cells: pd.DataFrame, name: str) -> bool:
+        """Whether column `name` accounts for most repeats of a subject, variable and time."""
+        try:
+            columns = self._roles(cells, name)
+        except DataError:  # the table needs that column for another role
+            return False
+        design = [columns[role] for role in ("subject", "time", "variable") if role in columns]
+        if cells.columns.tolist().count(name) > 1 or wide.is_fractional(cells[name]):
+            return False
+        rows = cells[[*design, name]].dropna(subset=design)
+        if 2 * rows.duplicated().sum() >= rows.duplicated(design).sum():
+            return False
+        if rows[name].hasnans:
+            self._warn(
+                f"column {name!r} has empty cells, so it is not read as replicates", _NAME_IT
+            )
+        return not rows[name].hasnans
+
     def _long_rows(self, cells: pd.DataFrame, variables: Any) -> layouts.Rows:
-        subject, time, variable, value = self.columns.values()
-        if unused := [name for name in cells if name not in self.columns.values()]:
+        subject, time, variable, value, *trial = self.columns.values()
+        sides = _written_sides(cells)
+        used = [*self.columns.values(), *([] if sides is None else ["censored"])]
+        if unused := [name for name in cells if name not in used]:
             self.notes.append(f"columns not used: {listing(unused)}")
         labels, subjects = read_labels(cells[variable]), read_labels(cells[subject])
         numbers = read_numbers(cells[[time, value]], self.style)
         times, results = self._times(cells, numbers.column(0), subjects), numbers.column(1)
+        if sides is not None:
+            is_limit = (sides != 0) & (results.kinds == Kind.NUMBER)
+            results.kinds[is_limit] = np.where(sides[is_limit] < 0, Kind.BELOW, Kind.ABOVE)
         if (chosen := self._chosen(labels.cat.categories, variables)) is not None:
             keep = (labels.isin(chosen) | labels.isna()).to_numpy()
             cells, subjects, times = cells[keep], subjects[keep], times[keep]
             labels = labels[keep].cat.set_categories(list(chosen)).cat.rename_categories(chosen)
             results = Numbers(*(array[keep] for array in results))
-        self._note_censored(results.kinds)
+        censored = self._censored(results)
         values = usable(results, cells[value], self.settings.censored)
         self.notes += dropped_note(cells.index[np.isnan(values)], "no value")
         self.notes += dropped_note(cells.index[np.isnan(times) & ~np.isnan(values)], "no time")
         warn_of_mixed_units(cells, labels)
-        clean = pd.DataFrame(
-            {subject: subjects, variable: labels, time: times, value: values}, copy=False
-        )
-        return layouts.long_rows(clean, subject, variable, time, value)
+        clean = {subject: subjects, variable: labels, time: times, value: values}
+        clean |= {name: read_labels(cells[name]) for name in trial}
+        table, replicate = pd.DataFrame(clean, copy=False), self.columns.get("replicate")
+        return layouts.long_rows(table, subject, variable, time, value, replicate, censored)
 
     def _wide_rows(self, cells: pd.DataFrame, variables: Any) -> layouts.Rows:
-        subject, time = self.columns.values()
+        subject, time, *trial = self.columns.values()
         subjects = read_labels(cells[subject])
-        others = cells.loc[:, ~cells.columns.isin([subject, time])]
+        replicates = read_labels(cells[trial[0]]) if trial else None
+        others = cells.loc[:, ~cells.columns.isin([subject, time, *trial])]
         numbers = read_numbers(pd.concat([others, cells[time]], axis=1), self.style)
         times = self._times(cells, numbers.column(-1), subjects)
         codes, value = subjects.cat.codes.to_numpy(np.intp), self.roles.given["value"]
@@ -114,19 +174,20 @@ class Reader:
             reasons = [None if name in chosen else "not asked for" for name in others]
         taken = np.flatnonzero([reason is None for reason in reasons])
         if variables is None and self.known is None:
-            self._check_not_long(
-                others, numbers, taken, pd.DataFrame({"subject": codes, "time": times})
-            )
+            visits = pd.DataFrame({"subject": codes, "time": times})
+            if replicates is not None:
+                visits["replicate"] = replicates.cat.codes.to_numpy()
+            self._check_not_long(others, numbers, taken, visits)
         self._note_skipped(others, reasons, is_empty=not len(taken))
         results = numbers.column(taken)
-        self._note_censored(results.kinds)
+        censored = self._censored(results)
         values = usable(results, others.iloc[:, taken], self.settings.censored)
         is_blank = np.isnan(values).all(axis=1)
         self.notes += dropped_note(cells.index[is_blank], "no value")
         self.notes += dropped_note(cells.index[np.isnan(times) & ~is_blank], "no time")
         names = others.columns[taken]
         labels = exact_integers(names) if chosen is None else as_labels(map(chosen.get, names))
-        return layouts.matrix_rows(subjects, times, values, labels)
+        return layouts.matrix_rows(subjects, times, values, labels, replicates, censored)
 
     def _times(self, cells: pd.DataFrame, numbers: Numbers, subjects: pd.Series) -> np.ndarray:
         name, wanted = self.columns["time"], self.settings.clock
@@ -186,15 +247,18 @@ class Reader:
             chosen = {label: label for label in map(match, words)}
         if self.known is None:
             return chosen
+        composition = self.known.history.composition
+        needed = composition or self.known.variables.tolist()
         # Exact matches come last, so that they win over those that differ in letter case.
-        fitted = sorted(self.known.variables.tolist(), key=lambda label: str(label) in texts)
+        fitted = sorted(needed, key=lambda label: str(label) in texts)
         chosen = {match(label): label for label in fitted if match(label) in chosen}
         if not chosen:
             raise DataError(
                 f"{self.table.origin} has none of the model's variables, "
                 f"{listing(self.known.variables)}. It has {listing(present)}."
             )
-        if absent := self.known.variables.difference(chosen.values(), sort=False).tolist():
+        absent = self.known.variables.difference(chosen.values(), sort=False).tolist()
+        if absent and not composition:  # log ratios refuse the file instead
             self._warn(f"variables of the model that were not read: {listing(absent)}")
         if extra := [label for label in texts.values() if label not in chosen]:
             self.notes.append(f"not in the model: {listing(extra)}")
@@ -214,7 +278,8 @@ class Reader:
         if 2 * (repeats := visits.duplicated().sum()) > len(visits):
             warn(
                 f"{repeats:,} of {len(visits):,} rows repeat a subject and time, and are taken as "
-                "replicates. If they are different variables, name their column with variable=."
+                "replicates of one measurement. If they are different variables, name their column "
+                "with variable=; if they are trials, with replicate=."
             )
 
     def _note_skipped(self, table: pd.DataFrame, reasons: list[str | None], is_empty: bool) -> None:
@@ -237,11 +302,25 @@ class Reader:
             elif self.known is None:
                 self.notes.append(note)
 
-    def _note_censored(self, kinds: np.ndarray) -> None:
-        if self.settings.censored in _TREATED:
-            count = np.count_nonzero((kinds == Kind.BELOW) | (kinds == Kind.ABOVE))
-            self.notes.append(f"{count:,} value(s) past a limit {_TREATED[self.settings.censored]}")
+    def _censored(self, results: Numbers) -> np.ndarray | None:
+        """The side of each value's limit, if limits are kept. Notes how many there are."""
+        sides, treatment = results.sides, self.settings.censored
+        if treatment in _TREATED and (count := np.count_nonzero(sides)):
+            self.notes.append(f"{count:,} value(s) past a limit {_TREATED[treatment]}")
+        return sides if treatment == "keep" and sides.any() else None
 
     def _warn(self, note: str, remedy: str = "") -> None:
         self.notes.append(note)
         warn(f"{note[0].upper()}{note[1:]}.{remedy}")
+
+
+def _written_sides(cells: pd.DataFrame) -> np.ndarray | None:
+    """The column "censored" of a table that `Curves.to_long` wrote; None for any other table.
+
+    Elsewhere that name may flag the end of follow-up, or use 1 for a value below a limit.
+    """
+    if [name for name in cells if name not in ("", "replicate")] != _OWN_LAYOUT:
+        return None
+    sides = read_numbers(cells[["censored"]], NumberStyle()).values[:, 0]
+    is_own = np.isin(sides, (-1, 0, 1)).all()
+    return sides if is_own and not layouts.describes_subjects(sides, cells["subject"]) else None

@@ -52,6 +52,12 @@ def is_measured(column: pd.Series) -> bool:
     return bool(2 * distinct.count() > len(distinct) and is_varied)
 
 
+def is_fractional(column: pd.Series) -> bool:
+    """Whether a column holds a number that is not whole, and so is no count of trials."""
+    distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
+    return bool((distinct % 1 > 0).any())
+
+
 def has_units_in_cells(column: pd.Series) -> bool:
     """Whether a text column is mostly like "12 mg", and so may be meant as a measurement."""
     return bool(column.dropna().astype(str).str.fullmatch(_A_VALUE_WITH_ITS_UNIT).mean() > 0.5)

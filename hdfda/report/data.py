@@ -19,7 +19,8 @@ def data_section(curves: Curves) -> Section:
     counts = curves.counts
     points = counts[counts > 0]
     step = points.max() // _BARS + 1
-    names = skewed(curves)
+    # Log ratios are on the log scale already, even those that are positive throughout.
+    names = curves.variables[:0] if curves.history.composition else skewed(curves)
     option = shlex.join(["--log", *map(str, dict.fromkeys([*curves.history.logged, *names]))])
     values = {
         "points": (points.min(), np.median(points), points.max()),
@@ -28,6 +29,7 @@ def data_section(curves: Curves) -> Section:
         "distinct_times": len(np.unique(curves.times)),
         "by_time": histogram(curves.times, np.histogram_bin_edges(curves.times, _BARS)),
         "by_points": histogram(counts, np.arange(-0.5, points.max() + step + 1, step)),
+        "past_limits": _past_limits(curves),
         "skewed": names,
         "log_option": option,
     }
@@ -35,3 +37,11 @@ def data_section(curves: Curves) -> Section:
     if len(names):
         summary += f"\n  skewed to the right, so consider --log: {listing(names)}"
     return Section(summary, chapter=Chapter("data", "Data and design", "data", values))
+
+
+def _past_limits(curves: Curves) -> dict[str, int]:
+    """How many values are below a limit, and how many above one, where there are any."""
+    if curves.censored is None:
+        return {}
+    sides = {"Below": curves.censored < 0, "Above": curves.censored > 0}
+    return {side: int(marks.sum()) for side, marks in sides.items() if marks.any()}

@@ -107,13 +107,14 @@ def test_a_decimal_comma_far_down_still_puts_an_early_point_in_doubt(read_text):
         read_text(wide("1.234", *range(500), "2,5", separator="\t"))
 
 
-def test_a_value_past_a_limit_is_refused_until_its_treatment_is_stated(read_text):
+def test_a_value_past_a_limit_can_be_refused_replaced_or_dropped(read_text):
     text = wide("2", "<0.5", ">= 100")
     with pytest.raises(hdfda.DataError, match=r"'x', line 3: '<0.5'.*censored="):
-        read_text(text)
+        read_text(text, censored="refuse")
     for how, values in [("limit", [2, 0.5, 100]), ("half", [2, 0.25, 100]), ("drop", [2])]:
         curves = read_text(text, censored=how)
         assert curves.values.tolist() == values
+        assert curves.censored is None
         assert "2 value(s) past a limit" in repr(curves)
 
 
