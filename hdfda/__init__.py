@@ -34,6 +34,8 @@ from hdfda.io import datasets
 from hdfda.io.files import read, read_subject_table
 from hdfda.regression.fit import discriminant, regress
 from hdfda.regression.result import Discriminant, Regression
+from hdfda.model.fit import fit
+from hdfda.model.result import Model
 from hdfda.simulation.design import Simulation, simulate
 from hdfda.simulation.graphs import GraphSimulation, simulate_graph
 from hdfda.simulation.plan_result import Plan
@@ -68,6 +70,7 @@ __all__ = [
     "HdfdaWarning",
     "JointFPCA",
     "LabelError",
+    "Model",
     "Plan",
     "Regression",
     "Simulation",
@@ -79,6 +82,7 @@ __all__ = [
     "TooLargeError",
     "datasets",
     "discriminant",
+    "fit",
     "fpca",
     "from_skfda",
     "graphical_lasso",

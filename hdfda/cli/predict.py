@@ -10,7 +10,7 @@ import pandas as pd
 from hdfda.arrays import check_size
 from hdfda.cli.inputs import add_file_options, add_table_options, read_file, read_subject_columns
 from hdfda.cli.script import Script
-from hdfda.components.queries import INTERVALS, OUTSIDE, is_inside
+from hdfda.model.queries import INTERVALS, OUTSIDE, is_inside
 from hdfda.data.curves import Curves, curves_behind
 from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError

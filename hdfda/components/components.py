@@ -2,21 +2,59 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from statistics import NormalDist
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.components.model import CurveModel, quadratic_forms
+from hdfda.components.decomposition import Link
+from hdfda.components.linear import CurveModel, quadratic_forms
 from hdfda.components.scores import check_each_integrable, scores_by
+from hdfda.model.posterior import Posterior
+from hdfda.model.prediction import predicted
+from hdfda.model.queries import Request, is_inside, sample_of
+from hdfda.data.curves import Curves
+from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.data.result import Result, counted
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
-from hdfda.smoothing.status import OK
+from hdfda.data.status import OK
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class Seen(NamedTuple):
+    """One variable of some subjects: its `sample` within the grid, and any `posterior` of it."""
+
+    subjects: pd.Index
+    sample: Sample
+    posterior: Posterior | None
+
+    @classmethod
+    def of(
+        cls,
+        curves: Curves,
+        variable: Hashable,
+        domain: tuple[float, float],
+        posterior: Posterior | None,
+    ) -> "Seen":
+        """Of `curves`. On the latent scale, values are the latent ones' conditional means."""
+        sample = sample_of(curves, variable, domain)
+        if posterior is not None and posterior.is_latent:
+            sample = latent_sample(posterior, domain, with_mean=True)
+        return cls(curves.subjects, sample, posterior)
+
+
+def latent_sample(posterior: Posterior, domain: tuple[float, float], with_mean: bool) -> Sample:
+    """The conditional means of the latent values within `domain`, in order of time."""
+    (signal, errors), rows = posterior.at_observations(), posterior.sample
+    values = signal.deviation + errors + with_mean * signal.mean
+    order = np.argsort(rows.subject + 1j * rows.times, kind="stable")
+    sample = Sample(rows.n_subjects, rows.subject[order], rows.times[order], values[order])
+    return sample.where(is_inside(sample.times, *domain))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,13 +70,17 @@ class Components(Result):
     observed : ndarray of shape (n,)
         Whether each subject's curve has an observation.
     model : CurveModel
-        With all K >= d components. PACE conditions on them all, and reports the first d.
+        With all K >= d components.
     score_method : str
         "pace" or "trapezoid".
     noise_method : str
         How the noise variance was estimated.
     status : str
         "ok", or why there is no component.
+    link : Link or None
+        To the likelihood model, if they come from one. Otherwise `model` is all there is.
+    truncated : bool
+        Whether fitted curves are cut to the d components, or are conditional expectations.
     """
 
     variable: Hashable
@@ -49,6 +91,8 @@ class Components(Result):
     score_method: str
     noise_method: str
     status: str
+    link: Link | None = None
+    truncated: bool = True
 
     @property
     def n_components(self) -> int:
@@ -90,27 +134,52 @@ class Components(Result):
         """Column names of the scores."""
         return [f"{self.variable}_pc{k + 1}" for k in range(self.n_components)]
 
-    def score(self, sample: Sample, subjects: pd.Index) -> np.ndarray:
+    def score(self, seen: Seen) -> np.ndarray:
         """Scores of other curves of this variable, of shape (n, d)."""
         if self.score_method == "trapezoid" and self.n_components:
-            check_each_integrable(sample, self.variable, subjects)
-        return scores_by(self.score_method, self.model, sample)[:, : self.n_components]
+            check_each_integrable(seen.sample, self.variable, seen.subjects)
+        elif seen.posterior is not None:
+            scores = self.project(seen.posterior.on_grid(self.grid).values)
+            return scores[:, : self.n_components] * (seen.posterior.sample.counts > 0)[:, None]
+        return scores_by(self.score_method, self.model, seen.sample)[:, : self.n_components]
 
-    def predict(
-        self, sample: Sample, subjects: pd.Index, subject: np.ndarray, times: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Fitted values and their mean squared errors, for each `subject` position and time."""
-        binning = Binning.of(times, self.grid)
+    def project(self, curves: np.ndarray) -> np.ndarray:
+        """The (n, K) scores of the likelihood model's (n, R) fitted `curves`."""
+        assert self.link is not None
+        weighted = self.model.eigenfunctions * trapezoid_weights(self.grid)
+        return (curves - self.link.centre) @ weighted.T
+
+    def on_grid(self, seen: Seen, scores: np.ndarray | None = None) -> np.ndarray:
+        """The (n, R) fitted curves, of subjects whose `scores` may be known."""
+        if seen.posterior is not None and not self.truncated:
+            return seen.posterior.on_grid(self.grid).values
+        scores = self.score(seen) if scores is None else scores
+        return within_family(self.mean + scores @ self.eigenfunctions, seen)
+
+    def predict(self, seen: Seen, request: Request) -> np.ndarray:
+        """Fitted values, medians, and lower and upper limits, of shape (4, n_rows)."""
+        if seen.posterior is None:
+            scores, covariance = self.model.posterior(seen.sample)
+            best = self.linear_prediction(scores, self.model.with_uncertainty(covariance), request)
+        else:
+            best = predicted(seen.posterior, request)
+        if not self.truncated:
+            return best
+        fitted = Binning.of(request.times, self.grid).along(self.on_grid(seen), request.subject)
+        return recentred(best, fitted, seen, request)
+
+    def linear_prediction(
+        self, scores: np.ndarray, covariance: np.ndarray, request: Request
+    ) -> np.ndarray:
+        """As `predict`, from all the K `scores` of `model` and their conditional `covariance`."""
+        binning = Binning.of(request.times, self.grid)
         basis = binning.interpolate(self.model.eigenfunctions).T
-        best, covariance = self.model.posterior(sample)
-        d = self.n_components
-        reported = best[:, :d] if self.score_method == "pace" else self.score(sample, subjects)
-        deviation = np.einsum("ik,ik->i", reported[subject], basis[:, :d])
-        bias = np.einsum("ik,ik->i", best[subject], basis) - deviation
-        error = quadratic_forms(self.model.with_uncertainty(covariance), subject, basis) + bias**2
-        if self.status != OK:  # what is taken for noise may all belong to the curve
-            error += self.noise_variance
-        return binning.interpolate(self.mean) + deviation, error
+        fitted = binning.interpolate(self.mean) + np.vecdot(scores[request.subject], basis)
+        # With no component, what is taken for noise may all belong to the curve.
+        noise = (request.with_noise + (self.status != OK)) * self.noise_variance
+        variance = quadratic_forms(covariance, request.subject, basis) + noise + request.unseen
+        reach = NormalDist().inv_cdf(0.5 + request.level / 2) * np.sqrt(variance)
+        return np.array([fitted, fitted, fitted - reach, fitted + reach])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the leading eigenfunctions, with their shares of the variance."""
@@ -127,3 +196,20 @@ class Components(Result):
         shares = ", ".join(f"{share:.1%}" for share in self.explained)
         body = f"{counted(self.n_components, 'component')} ({shares})" if shares else self.status
         return f"Components of {self.variable}: {body}; noise variance {self.noise_variance:.4g}"
+
+
+def within_family(values: np.ndarray, seen: Seen) -> np.ndarray:
+    """The `values`, held to what the likelihood model says that the variable can be."""
+    if seen.posterior is None:
+        return values
+    family = seen.posterior.output.family
+    return np.clip(values, family.least, family.most)
+
+
+def recentred(best: np.ndarray, fitted: np.ndarray, seen: Seen, request: Request) -> np.ndarray:
+    """Predictions around the `fitted` values of a few components, wider by what those leave out."""
+    if seen.posterior is not None:
+        fitted = fitted * seen.posterior.depth(*request[:3])
+    bias = NormalDist().inv_cdf(0.5 + request.level / 2) * (best[0] - fitted)
+    limits = fitted + np.array([[-1], [1]]) * np.hypot(best[2:] - best[0], bias)
+    return np.vstack([fitted, fitted, within_family(limits, seen)])

@@ -2,21 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from hdfda.arrays import check_size
-from hdfda.components.queries import Query, samples_for
 from hdfda.data.curves import Curves
 from hdfda.data.result import OnGrid
-from hdfda.data.sample import Sample
+from hdfda.data.status import NOT_OBSERVED
+from hdfda.model.queries import Query, Request
 from hdfda.smoothing.bands import unseen_variance
-from hdfda.smoothing.result import Smoothed
 
-# From a variable's position, and each row's subject and time, to the means and variances.
-Predictor = Callable[[int, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+if TYPE_CHECKING:
+    from hdfda.components.result import FPCA
+
+# From a variable's position and its rows, to their fitted values, medians and limits
+Predictor = Callable[[int, Request], np.ndarray]
 
 
 class FittedCurves(OnGrid, ABC):
@@ -58,29 +60,31 @@ class FittedCurves(OnGrid, ABC):
         Returns
         -------
         DataFrame
-            `at`, with the columns fitted, lower, upper and after_last_visit added.
+            `at`, with the columns fitted, median, lower, upper and after_last_visit added.
         """
-        samples = samples_for(self._fit, curves, outside)
-        query = Query.of(at, self._fit, curves, interval, level, outside)
-        under_model = self._predictor(curves, samples, query.with_noise)
+        pca, under_model = self._pca, self._predictor(curves, outside)
+        fit, never = pca.fit, "it was never observed in the fitted data"
+        refusals = (fit.status == NOT_OBSERVED).map({True: never, False: ""})
+        if pca.model is not None:
+            refusals = refusals.where(refusals != "", pca.model.refusals())
+        query = Query.of(at, curves or fit.curves, refusals, fit.domain, interval, level, outside)
 
-        def predict(j: int, subject: np.ndarray, times: np.ndarray) -> tuple[Any, Any]:
-            fitted, variance = under_model(j, subject, times)
-            seen = self._fit.curves.sample(j)
-            if np.count_nonzero(seen.counts) == 1:  # which says nothing of how subjects differ
-                return fitted, np.full(len(times), np.inf)
-            return fitted, variance + unseen_variance(seen, times)
+        def predict(j: int, request: Request) -> np.ndarray:
+            seen = fit.screening.curves.sample(j)
+            is_alone = np.count_nonzero(seen.counts) == 1  # which says nothing of how subjects differ
+            unseen = np.inf if is_alone else unseen_variance(seen, request.times)
+            return under_model(j, request._replace(unseen=unseen))
 
         return query.answer(predict)
 
     @property
     @abstractmethod
-    def _fit(self) -> Smoothed: ...
+    def _pca(self) -> "FPCA": ...
 
     @abstractmethod
     def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
         """What gives the (n, R) fitted curves of the variable at a position."""
 
     @abstractmethod
-    def _predictor(self, curves: Curves | None, samples: list[Sample], noisy: bool) -> Predictor:
-        """What predicts for `curves`, whose `samples` these are; if `noisy`, new observations."""
+    def _predictor(self, curves: Curves | None, outside: str) -> Predictor:
+        """What predicts for `curves`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,15 +10,17 @@ import pandas as pd
 
 from hdfda import parallel, plotting
 from hdfda.arrays import check_size
-from hdfda.components.components import Components
+from hdfda.components.components import Components, Seen
 from hdfda.components.fitted import FittedCurves, Predictor
-from hdfda.components.queries import samples_for
+from hdfda.model.queries import Request, kept_of_new
+from hdfda.model.result import Model
+from hdfda.data.screening import Limits, Screening, screen
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
 from hdfda.data.result import counted_range
 from hdfda.data.sample import Sample
 from hdfda.smoothing.result import Smoothed
-from hdfda.smoothing.status import set_aside_lines
+from hdfda.data.status import set_aside_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +31,9 @@ if TYPE_CHECKING:
 class FPCA(FittedCurves):
     """Principal components of each variable. ``pca[j]`` gives those of the variable labelled j.
 
-    Fitted curves are the mean plus the scores times the eigenfunctions: the paper's equation (18).
+    Fitted curves are conditional expectations under the likelihood `model`. With `n_components`
+    given, or without that model, they are the mean plus the scores times the eigenfunctions: the
+    paper's equation (18).
     In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
     says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
 
@@ -38,11 +43,16 @@ class FPCA(FittedCurves):
     components : tuple of Components
         In the order of `variables`.
     refined : bool
+    model : Model or None
+        The likelihood model, unless the components are the textbook ones.
+    scale : {"data", "latent"}
     """
 
     fit: Smoothed
     components: tuple[Components, ...]
     refined: bool
+    model: Model | None = None
+    scale: str = "data"
 
     _origin = "fit"
 
@@ -105,23 +115,39 @@ class FPCA(FittedCurves):
         columns = ["status", "components", "explained", "noise_variance", "noise_method"]
         return pd.DataFrame(rows, index=self.variables, columns=columns)
 
-    def spikes(self) -> pd.DataFrame:
-        """Observations that the refined model did not take at face value.
+    def outliers(self) -> pd.DataFrame:
+        """The observations that were left out: subject, variable, time, value and reason."""
+        return self._screening.table()
 
-        The column ``used`` is the value that was scored, and ``fitted_on`` says whether that
-        value also helped to fit the model.
-        """
-        curves, used, absurd = self.fit.curves, [], []
-        for j, own in enumerate(self):
-            limits, values = own.model.spike_limits, own.model.capped(curves.sample(j)).values
-            used.append(values)
-            absurd.append(
-                np.zeros(len(values), bool) if limits is None else limits.is_absurd(values)
-            )
-        table = curves.to_long().assign(
-            used=np.concatenate(used), fitted_on=~np.concatenate(absurd)
-        )
-        return table.query("used != value or not fitted_on").reset_index(drop=True)
+    def spikes(self) -> pd.DataFrame:
+        """`outliers`, with each one's fitted value as ``used``, and ``fitted_on`` always False."""
+        table = self.outliers()
+        used = self.predict(table, outside="clip")["fitted"] if len(table) else np.empty(0)
+        return table.assign(used=used, fitted_on=False)
+
+    def seen(self, curves: Curves | None = None, outside: str = "error") -> Callable[[int], Seen]:
+        """What gives the observations of the variable at a position, ready to be scored."""
+        fit, cohort = self.fit, None
+        if self.model is not None:
+            cohort = self.model.cohort(curves, None, outside, self.scale, fit.domain)
+            kept = cohort.curves
+        elif curves is None:
+            kept = self._screening.curves
+        else:
+            ends = [*fit.domain, *self._screening.curves.domain]
+            kept = kept_of_new(curves, fit.curves, self._limits, (min(ends), max(ends)), outside)
+
+        def of_variable(j: int) -> Seen:
+            is_linked = cohort is not None and self.components[j].link is not None
+            posterior = cohort.posterior(j) if cohort and is_linked else None
+            return Seen.of(kept, self.variables[j], fit.domain, posterior)
+
+        return of_variable
+
+    def samples(self, curves: Curves | None = None, outside: str = "error") -> list[Sample]:
+        """Each variable's observations within the grid, less those that are doubted."""
+        seen = self.seen(curves, outside)
+        return [seen(j).sample for j in range(len(self))]
 
     def eigenvalue_table(self) -> pd.DataFrame:
         """One row a component: its eigenvalue, and its share of its variable's variance."""
@@ -157,12 +183,13 @@ class FPCA(FittedCurves):
         """`fitted` gives the (n, R) curves of the variable at a position."""
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
         names = [] if chosen is None else self.subjects[chosen].tolist()
+        seen = self.seen()
 
         def draw(name: Hashable, ax: "Axes") -> object:
             j, own, ax = position(self.variables, name), self[name], self._panel(ax, name)
             if not own.n_components:
                 return plotting.note(ax, own.status)
-            sample, curves, lines = self.fit.curves.sample(j), fitted(j), []
+            sample, curves, lines = seen(j).sample, fitted(j), []
             typical = plotting.typical_subjects(own.scores[:, 0], sample.counts)
             for i in typical if chosen is None else chosen:
                 points = sample.where(sample.subject == i)
@@ -174,33 +201,40 @@ class FPCA(FittedCurves):
         return self._each(draw, variables, ax)
 
     @property
-    def _fit(self) -> Smoothed:
-        return self.fit
+    def _pca(self) -> "FPCA":
+        return self
+
+    @property
+    def _limits(self) -> list[Limits | None]:
+        return [own.model.limits for own in self]
+
+    @cached_property
+    def _screening(self) -> Screening:
+        if self.model is not None:
+            return self.model.screening
+        return screen(self.fit.curves, self._limits) if any(self._limits) else self.fit.screening
 
     def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
-        scores, each = self._scores(curves, outside), self.components
-        return lambda j: each[j].mean + scores[j] @ each[j].eigenfunctions
+        seen, each = self.seen(curves, outside), self.components
+        return lambda j: each[j].on_grid(seen(j), each[j].scores if curves is None else None)
 
-    def _predictor(self, curves: Curves | None, samples: list[Sample], noisy: bool) -> Predictor:
-        def predict(j: int, subject: np.ndarray, times: np.ndarray) -> tuple[Any, Any]:
-            own = self.components[j]
-            fitted, error = own.predict(samples[j], (curves or self).subjects, subject, times)
-            return fitted, error + noisy * own.noise_variance
-
-        return predict
+    def _predictor(self, curves: Curves | None, outside: str) -> Predictor:
+        seen = self.seen(curves, outside)
+        return lambda j, request: self.components[j].predict(seen(j), request)
 
     def _scores(self, curves: Curves | None, outside: str) -> list[np.ndarray]:
         if curves is None:
             return [own.scores for own in self]
-        tasks = list(zip(self, samples_for(self.fit, curves, outside), strict=True))
-        return parallel.run(lambda task: task[0].score(task[1], curves.subjects), tasks, "Scoring")
+        seen, each = self.seen(curves, outside), self.components
+        return parallel.run(lambda j: each[j].score(seen(j)), range(len(each)), "Scoring")
 
     def __repr__(self) -> str:
         counts = np.array([own.n_components for own in self])
         lines = [
             f"FPCA: {self._sizes}; "
-            f"{'refined' if self.refined else 'textbook'} model, "
+            f"{'likelihood' if self.refined else 'textbook'} model, "
             f"{self.components[0].score_method} scores",
             f"  {counted_range(counts, 'component')} a variable, {counts.sum():,} in all",
         ]
+        lines += self._screening.lines()
         return "\n".join(lines + set_aside_lines(self.variables, [own.status for own in self]))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.components.model import CurveModel
-from hdfda.components.queries import is_inside
+from hdfda.components.linear import CurveModel
+from hdfda.model.queries import is_inside
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
@@ -78,7 +78,7 @@ def score_curves(
 
 def scores_by(method: str, model: CurveModel, sample: Sample) -> np.ndarray:
     """Scores of all the model's components, of shape (n, K). An absent curve gets zeros."""
-    return model.pace(sample)[0] if method == "pace" else model.trapezoid_scores(sample)
+    return model.pace(sample) if method == "pace" else model.trapezoid_scores(sample)
 
 
 def check_each_integrable(sample: Sample, name: Hashable, subjects: pd.Index) -> None:

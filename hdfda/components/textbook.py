@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hdfda.components.model import CurveModel, eigenpairs
+from hdfda.components.linear import CurveModel, eigenpairs
 from hdfda.components.noise import diagonal_noise_variance
 from hdfda.data.sample import Sample
 from hdfda.smoothing.result import Smoothed
@@ -13,22 +13,23 @@ from hdfda.smoothing.result import Smoothed
 LEAST_NOISE = 1e-10
 
 
-def smoothed_model(fit: Smoothed, j: int, sample: Sample) -> CurveModel:
-    """The mean and eigenpairs of the variable at position `j`, with all its residual as noise."""
+def textbook_model(
+    fit: Smoothed, j: int, sample: Sample, with_components: bool
+) -> tuple[CurveModel, str]:
+    """The model of the variable at position `j`, and how its noise variance was found."""
+    if fit.weights == "user":
+        sample = sample.where(fit.covariance.source.weights[j][sample.subject] > 0)
     residuals = sample.values - np.interp(sample.times, fit.grid, fit.mean[j])
     total = float(np.mean(residuals**2)) if len(sample) else 0.0
     # `sample` is cut to the domain, so it may hold less than the variable's status says.
-    is_followed = total > 0 and sample.visit_counts.max() > 1 and np.ptp(sample.subject) > 0
+    is_followed = with_components and total > 0
+    is_followed = is_followed and sample.visit_counts.max() > 1 and np.ptp(sample.subject) > 0
     # Subjects that all follow one line leave a surface of rounding errors, not of components.
     negligible = 1e-20 * sample.values.var() * np.ptp(fit.grid) if is_followed else np.inf
     pairs = eigenpairs(fit.covariance.source.marginals[j], fit.grid, negligible)
-    return CurveModel(fit.grid, fit.mean[j], *pairs, total)
-
-
-def textbook_model(
-    fit: Smoothed, j: int, sample: Sample, start: CurveModel
-) -> tuple[CurveModel, str]:
-    """`start`, from `smoothed_model`, with its noise variance; and how that was found."""
+    start = CurveModel(fit.grid, fit.mean[j], *pairs, total)
+    if not len(start.eigenvalues):
+        return start, "all residual variance"
     noise = diagonal_noise_variance(fit.covariance.source, j)
     if noise is not None and noise > LEAST_NOISE * start.noise_variance:
         return replace(start, noise_variance=noise), "diagonal"

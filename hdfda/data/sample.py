@@ -59,6 +59,14 @@ class Sample:
         steps = np.diff(self.times)[self.follows]
         return steps[steps > 0]
 
+    def followed(self, times: np.ndarray) -> np.ndarray:
+        """The subjects who have had their first observation and not their last, at these times."""
+        counts = self.counts[self.counts > 0]
+        ends = np.cumsum(counts)
+        first, last = np.sort(self.times[ends - counts]), np.sort(self.times[ends - 1])
+        margin = 1e-9 * (last[-1] - first[0]) if len(counts) else 0.0
+        return first.searchsorted(times + margin, "right") - last.searchsorted(times - margin)
+
     def where(self, keep: np.ndarray) -> "Sample":
         """The observations marked by the booleans `keep`."""
         return self if keep.all() else self._rows(keep, slice(0, self.n_subjects))

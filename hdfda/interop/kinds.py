@@ -17,7 +17,7 @@ KINDS = {
     "surface source": "smoothing.source:SurfaceSource",
     "fpca": "components.result:FPCA",
     "components": "components.components:Components",
-    "curve model": "components.model:CurveModel",
+    "curve model": "components.linear:CurveModel",
     "spike limits": "components.spikes:SpikeLimits",
     "joint fpca": "components.joint.result:JointFPCA",
     "joint group": "components.joint.groups:Group",

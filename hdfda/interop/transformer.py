@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from hdfda.components.fit import fpca
 from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
 from hdfda.components.joint.result import JointFPCA
-from hdfda.components.queries import OUTSIDE
+from hdfda.model.queries import OUTSIDE
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from hdfda.components.queries import samples_for
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.solvers import blocks
@@ -18,7 +17,7 @@ def group_sizes(pca: FPCA) -> np.ndarray:
 
 def features(pca: FPCA, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
     """The columns of every variable in turn, of shape (n, m + p)."""
-    absent = [sample.counts == 0 for sample in samples_for(pca.fit, curves, outside)]
+    absent = [sample.counts == 0 for sample in pca.samples(curves, outside)]
     ends = np.cumsum(group_sizes(pca) - 1)
     return np.insert(pca.transform(curves, outside).to_numpy(), ends, np.transpose(absent), axis=1)
 

@@ -15,7 +15,7 @@ from hdfda.data.result import OnGrid, counted
 from hdfda.errors import HdfdaError
 from hdfda.regression.features import features, group_sizes
 from hdfda.regression.inputs import Covariates
-from hdfda.smoothing.status import OK, set_aside_lines
+from hdfda.data.status import OK, set_aside_lines
 from hdfda.solvers import blocks
 
 if TYPE_CHECKING:

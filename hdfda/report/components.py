@@ -15,7 +15,7 @@ from hdfda.report.charts import Chart
 from hdfda.report.findings import distorted, followed_share, mean_changes, partly_measured
 from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
-from hdfda.smoothing.status import OK
+from hdfda.data.status import OK
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -9,7 +9,7 @@ from hdfda.components.result import FPCA
 from hdfda.components.spikes import SpikeLimits
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
-from hdfda.smoothing.status import OK
+from hdfda.data.status import OK
 
 # A late mean describes few subjects, and those who stayed. It makes no headline.
 _LEAST_FOLLOWED = 0.25

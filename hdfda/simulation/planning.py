@@ -12,8 +12,7 @@ from hdfda import parallel
 from hdfda.arrays import check_size
 from hdfda.components.components import Components
 from hdfda.components.fit import fpca
-from hdfda.components.model import CurveModel
-from hdfda.components.queries import samples_for
+from hdfda.components.linear import CurveModel
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
@@ -64,7 +63,7 @@ def plan(
     check_type("pca", pca, FPCA, "hdfda.fpca(hdfda.smooth(curves))")
     replications, seed = whole("replications", replications, 2), whole("seed", seed, 0)
     positions = _choose_variables(pca, variables)
-    samples = samples_for(pca.fit, None)
+    samples = pca.samples()
     real = [samples[j] for j in positions]
     models = [_centred(pca.components[j].model, samples[j]) for j in positions]
     counts = np.array([sample.counts for sample in real])

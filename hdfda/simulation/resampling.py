@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdfda.components.model import CurveModel
+from hdfda.components.linear import CurveModel
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 

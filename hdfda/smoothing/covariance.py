@@ -14,7 +14,7 @@ from hdfda.data.result import Derived
 from hdfda.errors import HdfdaError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.smoothing.status import pair_status
+from hdfda.data.status import pair_status
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import pair_surface, reduce_pairs
 

@@ -16,7 +16,7 @@ from hdfda.errors import check_level
 from hdfda.smoothing.bands import band_offsets, unseen_variance
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.kernels import get_kernel
-from hdfda.smoothing.status import NOT_OBSERVED, OK, set_aside_lines
+from hdfda.data.status import NOT_OBSERVED, OK, set_aside_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

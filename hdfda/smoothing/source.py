@@ -13,7 +13,7 @@ from hdfda.smoothing.binned import BinnedBlock
 from hdfda.smoothing.blocks import Axis, Block, design_digest
 from hdfda.smoothing.exact import ExactBlock
 from hdfda.smoothing.kernels import Windows, get_kernel
-from hdfda.smoothing.status import CONSTANT, OK
+from hdfda.data.status import CONSTANT, OK
 from hdfda.smoothing.support import Support
 from hdfda.smoothing.widening import surface_widening
 

@@ -21,7 +21,7 @@ from hdfda.smoothing.kernels import Kernel, Windows
 from hdfda.smoothing.mean import MeanFit, automatic_mean, exact_mean, level_mean
 from hdfda.smoothing.planes import PLANE_NEEDS
 from hdfda.smoothing.resolution import mean_nodes
-from hdfda.smoothing.status import CONSTANT, NEVER_TWICE, NOT_OBSERVED, OK, status_of
+from hdfda.data.status import CONSTANT, NEVER_TWICE, NOT_OBSERVED, OK, status_of
 from hdfda.smoothing.weights import Weighting
 from hdfda.smoothing.widening import surface_widening
 

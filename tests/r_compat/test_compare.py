@@ -9,7 +9,7 @@ from r_support import AWKWARD_LABELS, need_r
 
 import hdfda
 import r_compat
-from hdfda.components.model import CurveModel
+from hdfda.components.linear import CurveModel
 from hdfda.interop.r_export import to_rds
 from r_compat import cli, reference, session, tasks
 from r_compat.overlays import DRAWN

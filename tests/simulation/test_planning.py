@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hdfda
-from hdfda.components.model import CurveModel
+from hdfda.components.linear import CurveModel
 from hdfda.simulation.planning import plan
 from hdfda.simulation.resampling import draw_cohort
 

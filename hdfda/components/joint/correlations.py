@@ -14,7 +14,7 @@ import numpy as np
 from hdfda import parallel
 from hdfda.arrays import chunks
 from hdfda.components.joint.signals import Signals
-from hdfda.components.model import CurveModel
+from hdfda.components.linear import CurveModel
 from hdfda.smoothing.grid import trapezoid_weights
 
 _FREE = 4  # components in the free part; the prior's spread for the l-th falls as 1 / l

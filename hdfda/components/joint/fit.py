@@ -11,10 +11,12 @@ from hdfda.components.joint.bases import (
     given_basis,
     sufficient_basis,
 )
-from hdfda.components.joint.problem import Problem, smoothed_of
+from hdfda.components.joint.problem import Problem
+from hdfda.components.fit import smoothed_of
+from hdfda.model.result import Model
 from hdfda.components.joint.result import JointFPCA
 from hdfda.components.joint.weights import variable_weights
-from hdfda.components.model import eigenpairs
+from hdfda.components.linear import eigenpairs
 from hdfda.components.result import FPCA
 from hdfda.errors import DataError, check_choice
 from hdfda.smoothing.result import Smoothed
@@ -24,7 +26,7 @@ _MOST_SMOOTHED_COEFFICIENTS = 5000  # their covariance takes 200 MB
 
 
 def multivariate_fpca(
-    fit: Smoothed | FPCA,
+    fit: Smoothed | Model | FPCA,
     n_components: float | None = None,
     weights: Any = "variance",
     covariance: str = "auto",
@@ -33,7 +35,7 @@ def multivariate_fpca(
 
     Parameters
     ----------
-    fit : Smoothed or FPCA
+    fit : Smoothed, Model or FPCA
         Passing ``fpca(fit)``, if it is at hand, saves fitting it again.
     n_components : int, float or None
         A count, or a share of the variance between 0 and 1. Fitted curves are then cut to these
@@ -51,7 +53,7 @@ def multivariate_fpca(
     -------
     JointFPCA
     """
-    problem = Problem.of(fit, n_components, weights, covariance)
+    problem = Problem.of(fit, smoothed_of(fit), n_components, weights, covariance)
     bases = [own.model.eigenfunctions for own in problem.pca]
     if problem.covariance == "smoothed":
         source, most = problem.pca.fit.covariance.source, _MOST_SMOOTHED_COEFFICIENTS // len(bases)
@@ -63,7 +65,7 @@ def multivariate_fpca(
 
 
 def sparse_fpca(
-    fit: Smoothed | FPCA,
+    fit: Smoothed | Model | FPCA,
     n_components: float | None = None,
     weights: Any = "variance",
     covariance: str = "auto",
@@ -100,7 +102,7 @@ def sparse_fpca(
     grid, p = smoothed.grid, len(smoothed.variables)
     rules.check_selection(selection, p)
     functions = None if n_basis is None else given_basis(basis, n_basis, grid)
-    problem = Problem.of(fit, n_components, weights, covariance)
+    problem = Problem.of(fit, smoothed, n_components, weights, covariance)
     if functions is None:
         models = [own.model for own in problem.pca if own.n_components]
         typical = sum(model.covariance() / model.eigenvalues.sum() for model in models)

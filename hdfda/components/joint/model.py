@@ -1,7 +1,7 @@
 """The joint model: each variable's own model, with correlations between their leading scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +12,11 @@ from hdfda.components.joint.correlations import estimate_correlations
 from hdfda.components.joint.groups import Conditioned, Group, find_groups
 from hdfda.components.joint.moments import Moments
 from hdfda.components.joint.signals import Signals
-from hdfda.components.model import CurveModel, quadratic_forms
-from hdfda.components.queries import samples_for
+from hdfda.components.linear import CurveModel, quadratic_forms
+from hdfda.model.queries import Request
+from hdfda.model.prediction import predicted
+from hdfda.smoothing.grid import trapezoid_weights
+from hdfda.components.components import Components, Seen, latent_sample
 from hdfda.components.result import FPCA
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
@@ -32,21 +35,49 @@ class Borrowed(Frozen):
     scores : ndarray of shape (n, K)
         Conditional means of the scores of its own model.
     reductions : ndarray of shape (n, d, d)
-        What the other variables take off the conditional covariance of the d leading ones.
+        What the other variables take off the conditional covariance of the d leading scores.
+    shifts : ndarray of shape (n, K'), or None
+        With a likelihood model, what they add to the latent curves' scores. The `reductions` are
+        then of those.
     """
 
     scores: np.ndarray
     reductions: np.ndarray
+    shifts: np.ndarray | None = None
 
-    def error(
-        self, model: CurveModel, sample: Sample, subject: np.ndarray, times: np.ndarray
-    ) -> np.ndarray:
-        """Mean squared errors of the fitted values, for each `subject` position and time."""
-        own = model.posterior(sample).covariance
-        spread = _spread(own, self.reductions.shape[1])
-        covariance = model.with_uncertainty(own) - spread @ self.reductions @ spread.mT
-        basis = Binning.of(times, model.grid).interpolate(model.eigenfunctions).T
-        return quadratic_forms(covariance, subject, basis)
+    def on_grid(self, own: Components, seen: Seen) -> np.ndarray:
+        """The conditional expectations of the curves, of shape (n, R)."""
+        if seen.posterior is not None and self.shifts is None:
+            return own.on_grid(seen)
+        if own.link is None or seen.posterior is None or self.shifts is None:
+            return own.mean + self.scores @ own.model.eigenfunctions
+        return seen.posterior.on_grid(own.grid, self.shifts @ own.link.latent.eigenfunctions).values
+
+    def predict(self, own: Components, seen: Seen, request: Request) -> np.ndarray:
+        """Means, medians, and lower and upper limits, of shape (4, n_rows)."""
+        if seen.posterior is not None and self.shifts is None:
+            return own.predict(seen, request)
+        model, sample = working(own, seen)
+        alone = model.posterior(sample).covariance
+        spread = _spread(alone, self.reductions.shape[1])
+        gained = spread @ self.reductions @ spread.mT
+        if seen.posterior is None or self.shifts is None:
+            return own.linear_prediction(self.scores, model.with_uncertainty(alone) - gained, request)
+        basis = Binning.of(request.times, model.grid).interpolate(model.eigenfunctions).T
+        before, after = (quadratic_forms(x, request.subject, basis) for x in (alone, alone - gained))
+        belief = seen.posterior.at(*request[:3])
+        belief = belief._replace(
+            mean=belief.mean + np.vecdot(self.shifts[request.subject], basis),
+            variance=belief.variance * np.divide(after, before, np.ones_like(after), where=before > 0),
+        )
+        return predicted(seen.posterior, request, belief)
+
+
+def working(own: Components, seen: Seen) -> tuple[CurveModel, Sample]:
+    """The linear Gaussian model and the observations by which a variable meets the others."""
+    if own.link is None or seen.posterior is None or not len(own.model.eigenvalues):
+        return own.model, seen.sample
+    return own.link.latent, latent_sample(seen.posterior, own.grid[[0, -1]], with_mean=False)
 
 
 def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Moments]:
@@ -54,8 +85,8 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
 
     The moments are the expected covariance of all variables' stacked scores, given the data.
     """
-    models, samples = [own.model for own in pca], samples_for(pca.fit, None)
-    weights = curve_weights(pca.fit)
+    seen, weights = pca.seen(), curve_weights(pca.fit)
+    models, samples = _working(pca, seen)
     shares = weights.sum(axis=1) / weights.sum()
     starts = np.cumsum([0, *(len(model.eigenvalues) for model in models)])
     groups, between = [], []
@@ -73,14 +104,14 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
         between.append(_between(group, conditioned.recovered, members, starts))
 
     def finish(j: int) -> tuple[Borrowed, np.ndarray]:
-        borrowed, own, spread = _borrow(models[j], samples[j], added.get(j))
+        borrowed, own, spread = _borrow(pca.components[j], seen(j), models[j], samples[j], added.get(j))
         gained = np.tensordot(
             shares[:, None, None] * spread @ borrowed.reductions, spread, ([0, 2], [0, 2])
         )
         return borrowed, np.tensordot(shares, own, 1) - gained
 
     borrowed, within = zip(*parallel.run(finish, range(len(models)), "Scoring"), strict=True)
-    stacked = np.hstack(list(map(_plausible, borrowed, models, samples)))
+    stacked = np.hstack([own.scores for own in borrowed])
     rows = (stacked - shares @ stacked) * np.sqrt(shares)[:, None]
     parts = [block_diagonal(within).tocoo(), *between]
     values, places = (
@@ -88,20 +119,22 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
         np.hstack([own.coords for own in parts]),
     )
     unseen = sparse.csr_array((values, tuple(places)), shape=parts[0].shape)
+    unseen = Moments(np.empty((0, starts[-1])), unseen).mapped(list(map(_to_data, pca))).rest
     return tuple(groups), borrowed, Moments(rows, unseen)
 
 
-def borrow(
-    models: Sequence[CurveModel], groups: Sequence[Group], samples: Sequence[Sample]
-) -> list[Borrowed]:
-    """Condition any subjects' `samples`, one a variable, under a fitted model."""
+def borrow(pca: FPCA, groups: Sequence[Group], seen: Callable[[int], Seen]) -> list[Borrowed]:
+    """Condition any subjects' observations under a fitted model."""
+    models, samples = _working(pca, seen)
     added: dict[int, _Added] = {}
     for group in groups:
         members = [models[j] for j in group.positions]
         signals = Signals.of(members, [samples[j] for j in group.positions])
         added |= _by_variable(group, group.condition(signals))
     return parallel.run(
-        lambda j: _borrow(models[j], samples[j], added.get(j))[0], range(len(models)), "Scoring"
+        lambda j: _borrow(pca.components[j], seen(j), models[j], samples[j], added.get(j))[0],
+        range(len(models)),
+        "Scoring",
     )
 
 
@@ -117,20 +150,17 @@ def curve_weights(fit: Smoothed) -> np.ndarray:
     return weights * np.count_nonzero(weights, axis=0) / np.where(totals > 0, totals, 1)
 
 
-def _plausible(borrowed: Borrowed, model: CurveModel, sample: Sample) -> np.ndarray:
-    """The scores, with those of curves that hold absurd values cut to the largest other's length.
+def _working(pca: FPCA, seen: Callable[[int], Seen]) -> tuple[list[CurveModel], list[Sample]]:
+    each = parallel.run(lambda j: working(pca.components[j], seen(j)), range(len(pca)), "Scoring")
+    return [model for model, _ in each], [sample for _, sample in each]
 
-    The variable's own model, and so its weight, was fitted without such values. Left as they are,
-    one subject's would make a leading component.
-    """
-    if model.spike_limits is None:
-        return borrowed.scores
-    absurd = sample.subject[model.spike_limits.is_absurd(model.capped(sample).values)]
-    lengths = np.linalg.norm(borrowed.scores, axis=1, keepdims=True)
-    longest = np.delete(lengths, absurd).max(initial=np.sqrt(model.eigenvalues.sum()))
-    return borrowed.scores * np.divide(
-        longest, lengths, np.ones_like(lengths), where=lengths > longest
-    )
+
+def _to_data(own: Components) -> np.ndarray:
+    """From the scores of the `working` model to those of `own`, to first order; (K, K')."""
+    if own.link is None or not len(own.model.eigenvalues):
+        return np.eye(len(own.model.eigenvalues))
+    weights = trapezoid_weights(own.grid) * own.link.slope
+    return own.model.eigenfunctions * weights @ own.link.latent.eigenfunctions.T
 
 
 def _by_variable(group: Group, added: Conditioned) -> dict[int, _Added]:
@@ -138,16 +168,19 @@ def _by_variable(group: Group, added: Conditioned) -> dict[int, _Added]:
 
 
 def _borrow(
-    model: CurveModel, sample: Sample, added: _Added | None
+    own: Components, seen: Seen, model: CurveModel, sample: Sample, added: _Added | None
 ) -> tuple[Borrowed, np.ndarray, np.ndarray]:
     """One variable's result; its conditional covariances by itself; and their `_spread`."""
-    scores, own = model.posterior(sample)
-    shifts, reductions = added or (np.zeros((len(own), 0)), np.zeros((len(own), 0, 0)))
+    scores, alone = model.posterior(sample)
+    shifts, reductions = added or (np.zeros((len(alone), 0)), np.zeros((len(alone), 0, 0)))
     sizes = np.sqrt(model.eigenvalues[: shifts.shape[1]])
     d = len(sizes)
-    spread = _spread(own, d)
-    scores = scores + (spread @ (shifts[:, :d] * sizes)[..., None])[..., 0]
-    return Borrowed(scores, reductions[:, :d, :d] * np.outer(sizes, sizes)), own, spread
+    spread, reductions = _spread(alone, d), reductions[:, :d, :d] * np.outer(sizes, sizes)
+    shifts = (spread @ (shifts[:, :d] * sizes)[..., None])[..., 0]
+    if model is own.model:
+        return Borrowed(scores + shifts, reductions), alone, spread
+    latent = Borrowed(scores, reductions, shifts)
+    return replace(latent, scores=own.project(latent.on_grid(own, seen))), alone, spread
 
 
 def _spread(covariance: np.ndarray, d: int) -> np.ndarray:

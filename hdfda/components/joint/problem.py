@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from hdfda.arrays import check_size
-from hdfda.components.fit import check_n_components, fpca
+from hdfda.components.fit import check_n_components, fpca, smoothed_of
 from hdfda.components.joint.groups import Group
 from hdfda.components.joint.model import Borrowed, fit_model
 from hdfda.components.joint.moments import Moments, smoothed_moments
 from hdfda.components.joint.result import JointFPCA
 from hdfda.components.joint.weights import parse_weights, variable_weights
-from hdfda.components.model import signs
+from hdfda.components.linear import signs
 from hdfda.components.result import FPCA
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice, check_type
+from hdfda.model.result import Model
 from hdfda.smoothing.bandwidths import FIXED
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.result import Smoothed
@@ -26,13 +27,6 @@ COVARIANCES = ("auto", "model", "smoothed")
 _USUAL_SHARE = 0.9
 _FEWEST_USUAL_COMPONENTS = 4
 _MOST_USUAL_COMPONENTS = 50
-
-
-def smoothed_of(fit: Smoothed | FPCA) -> Smoothed:
-    """The smoothing behind either kind of fit."""
-    smoothed = fit.fit if isinstance(fit, FPCA) else fit
-    check_type("fit", smoothed, Smoothed, "hdfda.smooth(curves)")
-    return smoothed
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +44,9 @@ class Problem:
 
     @classmethod
     def of(
-        cls, fit: Smoothed | FPCA, n_components: Any, weights: Any, covariance: str
+        cls, fit: Smoothed | Model | FPCA, smoothed: Smoothed, n_components: Any, weights: Any, covariance: str
     ) -> "Problem":
         """Check the options that both methods take, then fit."""
-        smoothed = smoothed_of(fit)
         check_n_components(n_components)
         if (n_components or 0) >= (n := len(smoothed.subjects)):
             raise HdfdaError(
@@ -63,7 +56,8 @@ class Problem:
         check_choice("covariance", covariance, COVARIANCES)
         if covariance == "auto":
             covariance = "smoothed" if smoothed.covariance_rule == FIXED else "model"
-        pca = fit if isinstance(fit, FPCA) else fpca(fit)
+        model = fit if isinstance(fit, Model) else None
+        pca = fit if isinstance(fit, FPCA) else fpca(smoothed, refine=model or True)
         if not any(own.n_components for own in pca):
             raise DataError(
                 "No variable varies between subjects, so there is no joint component. "

@@ -13,7 +13,8 @@ from hdfda.arrays import read_only
 from hdfda.components.fitted import FittedCurves, Predictor
 from hdfda.components.joint.groups import Group
 from hdfda.components.joint.model import Borrowed, borrow
-from hdfda.components.queries import samples_for
+from hdfda.model.queries import Request
+from hdfda.components.components import Seen, recentred, within_family
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import align, as_labels, listing, locate
@@ -24,7 +25,7 @@ from hdfda.plotting import joint as drawing
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.result import Smoothed
-from hdfda.smoothing.status import OK, set_aside_lines
+from hdfda.data.status import OK, set_aside_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -114,7 +115,7 @@ class JointFPCA(FittedCurves):
 
     def transform(self, curves: Curves | None = None, outside: str = "error") -> pd.DataFrame:
         """Scores given whatever curves each subject has, with a column a component."""
-        scores = self._scores(self._borrowed(curves, outside))
+        scores = self._scores(self._borrowed(curves, self._pca.seen(curves, outside)))
         return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
 
     def summary(self) -> pd.DataFrame:
@@ -200,38 +201,41 @@ class JointFPCA(FittedCurves):
         return self.eigenfunctions**2 @ trapezoid_weights(self.grid) * self.weights
 
     @property
-    def _fit(self) -> Smoothed:
-        return self.componentwise.fit
+    def _pca(self) -> FPCA:
+        return self.componentwise
 
     def _overview(self) -> pd.DataFrame:
         return self.eigenvalue_table()
 
     def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
-        borrowed = self._borrowed(curves, outside)
-        scores = self._scores(borrowed)
-        return lambda j: self._curves(j, borrowed[j], scores)[0]
-
-    def _predictor(self, curves: Curves | None, samples: list[Sample], noisy: bool) -> Predictor:
-        borrowed = self.borrowed if curves is None else self._borrow(samples)
+        seen = self._pca.seen(curves, outside)
+        borrowed = self._borrowed(curves, seen)
         scores = self._scores(borrowed)
 
-        def predict(j: int, subject: np.ndarray, times: np.ndarray) -> tuple[Any, Any]:
-            own = self.componentwise.components[j]
-            place = Binning.of(times, self.grid)
-            fitted, best = (place.along(x, subject) for x in self._curves(j, borrowed[j], scores))
-            error = borrowed[j].error(own.model, samples[j], subject, times) + (best - fitted) ** 2
-            # With no component, what is taken for noise may all belong to the curve.
-            return fitted, error + (noisy + (own.status != OK)) * own.noise_variance
+        def of_variable(j: int) -> np.ndarray:
+            if self.truncated and self._is_selected[j]:
+                return self._expansion(j, scores, seen(j))
+            return borrowed[j].on_grid(self._pca.components[j], seen(j))
+
+        return of_variable
+
+    def _predictor(self, curves: Curves | None, outside: str) -> Predictor:
+        seen = self._pca.seen(curves, outside)
+        borrowed = self._borrowed(curves, seen)
+        scores = self._scores(borrowed)
+
+        def predict(j: int, request: Request) -> np.ndarray:
+            best = borrowed[j].predict(self._pca.components[j], own := seen(j), request)
+            if not (self.truncated and self._is_selected[j]):
+                return best
+            place = Binning.of(request.times, self.grid)
+            fitted = place.along(self._expansion(j, scores, own), request.subject)
+            return recentred(best, fitted, own, request)
 
         return predict
 
-    def _borrowed(self, curves: Curves | None, outside: str) -> Sequence[Borrowed]:
-        if curves is None:
-            return self.borrowed
-        return self._borrow(samples_for(self._fit, curves, outside))
-
-    def _borrow(self, samples: list[Sample]) -> Sequence[Borrowed]:
-        return borrow([own.model for own in self.componentwise], self.groups, samples)
+    def _borrowed(self, curves: Curves | None, seen: Callable[[int], Seen]) -> Sequence[Borrowed]:
+        return self.borrowed if curves is None else borrow(self._pca, self.groups, seen)
 
     def _scores(self, borrowed: Sequence[Borrowed]) -> np.ndarray:
         """Inner products of the expected curves with the eigenfunctions, of shape (n, d)."""
@@ -243,13 +247,9 @@ class JointFPCA(FittedCurves):
             scores += borrowed[j].scores @ overlaps
         return scores
 
-    def _curves(self, j: int, own: Borrowed, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One variable's curves as reported, and their conditional expectations; (n, R) each."""
-        model = self.componentwise.components[j].model
-        best = model.mean + own.scores @ model.eigenfunctions
-        if self.truncated and self._is_selected[j]:
-            return model.mean + scores @ self.eigenfunctions[:, j], best
-        return best, best
+    def _expansion(self, j: int, scores: np.ndarray, seen: Seen) -> np.ndarray:
+        """One variable's (n, R) curves, cut to the d components."""
+        return within_family(self._pca.components[j].mean + scores @ self.eigenfunctions[:, j], seen)
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.explained[:_PLOTTED_COMPONENTS])

@@ -8,8 +8,7 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.components.joint.moments import Moments
-from hdfda.components.model import CurveModel
-from hdfda.components.queries import samples_for
+from hdfda.components.linear import CurveModel
 from hdfda.components.result import FPCA
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaError
@@ -48,7 +47,7 @@ def standing_out(pca: FPCA, totals: np.ndarray) -> np.ndarray:
     variables seldom reaches. None is marked unless one passes a stricter test too, as a single
     variable that was picked by chance would make the components meaningless.
     """
-    usable, samples = np.flatnonzero(totals > 0), samples_for(pca.fit, None)
+    usable, samples = np.flatnonzero(totals > 0), pca.samples()
     errors = parallel.run(
         lambda j: _relative_error(pca.components[j].model, samples[j]), usable.tolist(), "Selecting"
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.arrays import chunks
-from hdfda.components.model import CurveModel
+from hdfda.components.linear import CurveModel
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 
@@ -114,7 +114,7 @@ def _fit(model: CurveModel, sample: Sample, d: int) -> _Fit:
 
     binning = Binning.of(sample.times, model.grid)
     design = binning.interpolate(model.eigenfunctions).T * (spreads / noise)
-    residuals = (model.capped(sample).values - binning.interpolate(model.mean)) / noise
+    residuals = (sample.values - binning.interpolate(model.mean)) / noise
     residuals -= np.einsum("ik,ik->i", design, scores[sample.subject])
     entries = np.zeros((len(sample), d + 2))
     for part in chunks(len(sample), 2**18 // len(spreads) ** 2):

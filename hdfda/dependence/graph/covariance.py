@@ -10,7 +10,6 @@ from scipy import sparse
 from hdfda import parallel
 from hdfda.arrays import check_size
 from hdfda.components.components import Components
-from hdfda.components.queries import samples_for
 from hdfda.components.result import FPCA
 from hdfda.dependence.graph.shared_errors import Visits, respond
 from hdfda.solvers import blocks
@@ -63,7 +62,7 @@ class Scores:
             "Keep fewer components, with fpca(fit, n_components=...), or fewer variables.",
         )
         kept = [own for own in pca if own.n_components]
-        samples = [own for own, size in zip(samples_for(pca.fit, None), sizes, strict=True) if size]
+        samples = [own for own, size in zip(pca.samples(), sizes, strict=True) if size]
         visits = None if pca.fit.covariance.source.same_visit == "keep" else Visits.of(samples)
 
         def prepare(j: int) -> tuple[Any, ...]:

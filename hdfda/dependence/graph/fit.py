@@ -15,7 +15,7 @@ from hdfda.dependence.graph.rules import RULES, with_edges
 from hdfda.dependence.graph.search import Choice, Search
 from hdfda.dependence.graph.tracker import Tracker
 from hdfda.errors import DataError, HdfdaError, check_choice, check_type, whole
-from hdfda.smoothing.status import set_aside_lines
+from hdfda.data.status import set_aside_lines
 from hdfda.solvers import blocks
 from hdfda.solvers.graphical import MAX_ITERATIONS, SOLVERS, TOLERANCE
 

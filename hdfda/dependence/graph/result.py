@@ -12,7 +12,7 @@ from hdfda.data.history import History
 from hdfda.data.result import Result, counted
 from hdfda.dependence.graph.strength import partial_association
 from hdfda.plotting.network import network
-from hdfda.smoothing.status import OK, pair_status, set_aside_lines
+from hdfda.data.status import OK, pair_status, set_aside_lines
 from hdfda.solvers import blocks
 
 if TYPE_CHECKING:

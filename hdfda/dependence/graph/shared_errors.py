@@ -84,7 +84,7 @@ def respond(
     """
     model, deviation = own.model, np.sqrt(own.noise_variance)
     binning = Binning.of(sample.times, model.grid)
-    data = (model.capped(sample).values - binning.interpolate(model.mean)) / deviation
+    data = (sample.values - binning.interpolate(model.mean)) / deviation
     values, shared = np.vstack([data, probes[:, visit]]), visit >= 0
     visits, place = np.unique(visit[shared], return_inverse=True)
     functions = model.eigenfunctions / deviation

@@ -10,7 +10,7 @@ from hdfda.data.result import OnGrid, counted
 from hdfda.dependence.thresholding.definite import DefiniteCovariance, nearest_definite
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.grid import trapezoid_weights
-from hdfda.smoothing.status import OK
+from hdfda.data.status import OK
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import Tile, reduce_pairs
 

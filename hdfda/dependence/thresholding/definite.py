@@ -9,12 +9,12 @@ from scipy import linalg
 
 from hdfda import parallel
 from hdfda.arrays import check_size
-from hdfda.components.model import eigenpairs
+from hdfda.components.linear import eigenpairs
 from hdfda.data.labels import position
 from hdfda.errors import TooLargeError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.smoothing.status import CONSTANT, NOT_ESTIMABLE
+from hdfda.data.status import CONSTANT, NOT_ESTIMABLE
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import Tile, walk_pairs
 

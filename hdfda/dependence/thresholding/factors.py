@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from hdfda.arrays import check_size
-from hdfda.components.model import CurveModel, eigenpairs
+from hdfda.components.linear import CurveModel, eigenpairs
 from hdfda.dependence.thresholding.bilinear import Bilinear, CurveTable, fit_bilinear
 from hdfda.dependence.thresholding.common import FUNCTIONAL, KINDS, SCALAR, CommonComponent
 from hdfda.dependence.thresholding.spectra import MOST_AUTOMATIC, choose_model

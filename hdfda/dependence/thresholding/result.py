@@ -18,7 +18,7 @@ from hdfda.dependence.thresholding.rules import parse_rule, shrinkage
 from hdfda.errors import HdfdaError
 from hdfda.plotting.matrices import heat_map
 from hdfda.smoothing.covariance import Covariance
-from hdfda.smoothing.status import pair_status, set_aside_lines
+from hdfda.data.status import pair_status, set_aside_lines
 from hdfda.smoothing.variance import pair_variance
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from hdfda.arrays import check_pair_table
 from hdfda.dependence.thresholding.levels import Tally
 from hdfda.smoothing.crossvalidation import deal_folds
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.smoothing.status import OK
+from hdfda.data.status import OK
 from hdfda.smoothing.tiles import Tile, pair_tile, walk_pairs
 from hdfda.smoothing.variance import quotient, sandwich, term_sums
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hdfda.components.model import eigenpairs
+from hdfda.components.linear import eigenpairs
 from hdfda.data.curves import Curves
 from hdfda.simulation.design import EIGENVALUES, simulate, true_basis, true_mean
 from hdfda.simulation.study import oracle

@@ -12,7 +12,7 @@ from hdfda.components.joint.correlations import estimate_correlations
 from hdfda.components.joint.groups import Group, find_groups
 from hdfda.components.joint.model import borrow
 from hdfda.components.joint.signals import Signals
-from hdfda.components.model import CurveModel
+from hdfda.components.linear import CurveModel
 from hdfda.simulation.design import EIGENVALUES, observe, true_basis, true_mean
 
 GRID = np.linspace(0, 1, 41)

@@ -1,14 +1,14 @@
-"""The model of one variable's curves, and what a subject's observations say under it."""
+"""A linear model of one variable's curves on a grid, and PACE under it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hdfda.arrays import Frozen, chunks
-from hdfda.components.likelihood import Likelihood, design_labels
-from hdfda.components.spikes import SpikeLimits
 from hdfda.data.sample import Sample
+from hdfda.data.screening import Limits
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.grid import trapezoid_weights
 
@@ -52,8 +52,8 @@ class CurveModel(Frozen):
     noise_variance : float
     uncertainty : ndarray of shape (K, K), or None
         Covariance of the error in the estimated mean and components, in terms of scores.
-    spike_limits : SpikeLimits or None
-        How spikes are capped before conditioning on them.
+    limits : Limits or None
+        What the values of new subjects are judged by.
     """
 
     grid: np.ndarray
@@ -62,11 +62,7 @@ class CurveModel(Frozen):
     eigenfunctions: np.ndarray
     noise_variance: float
     uncertainty: np.ndarray | None = None
-    spike_limits: SpikeLimits | None = None
-
-    def capped(self, sample: Sample) -> Sample:
-        """The observations as the model uses them."""
-        return sample if self.spike_limits is None else self.spike_limits.cap(sample)
+    limits: Limits | None = None
 
     def evidence(self, sample: Sample) -> Evidence:
         """Sum each curve's observations, at a cost linear in their number."""
@@ -78,7 +74,7 @@ class CurveModel(Frozen):
         """PACE, equation (17) of the paper, in the K x K form that Woodbury's identity gives."""
         binning, information = self._information(sample)
         # Curves seen at the same times have the same covariance.
-        _, first, design = np.unique(design_labels(sample), return_index=True, return_inverse=True)
+        _, first, design = np.unique(_design_labels(sample), return_index=True, return_inverse=True)
         roots = np.sqrt(self.eigenvalues)  # standardised scores keep tiny eigenvalues harmless
         basis = self.eigenfunctions * roots[:, None]
         precision = grams(binning, np.full(len(sample), self._precision), sample, basis, first)
@@ -87,11 +83,10 @@ class CurveModel(Frozen):
         covariance = covariance[design]
         return Posterior((covariance @ information[:, :, None])[:, :, 0], covariance)
 
-    def pace(self, sample: Sample) -> tuple[np.ndarray, float]:
-        """The scores of `posterior`, and the total variance that the curves leave unknown."""
+    def pace(self, sample: Sample) -> np.ndarray:
+        """The (n, K) scores of `posterior`, in bounded memory."""
         size = _CACHED_ENTRIES // max(len(self.eigenvalues), 1) ** 2
-        each = [self._pace(part) for _, part in sample.in_parts(size)]
-        return np.concatenate([scores for scores, _ in each]), sum(total for _, total in each)
+        return np.concatenate([self.posterior(part).scores for _, part in sample.in_parts(size)])
 
     def with_uncertainty(self, covariance: np.ndarray) -> np.ndarray:
         """Add the model's own error to conditional covariances of shape (n, K, K).
@@ -126,26 +121,18 @@ class CurveModel(Frozen):
         # With no component there is nothing to score, and a constant has no noise to divide by.
         return 1 / self.noise_variance if len(self.eigenvalues) else 0.0
 
-    def _pace(self, sample: Sample) -> tuple[np.ndarray, float]:
-        size, n_present = len(self.eigenvalues), np.count_nonzero(sample.counts)
-        if not 0 < len(sample) < n_present * size:
-            scores, covariance = self.posterior(sample)
-            return scores, float(np.einsum("ikk->i", covariance) @ (sample.counts > 0))
-        # Curves with fewer points than components are quicker in the T x T form.
-        mean = np.interp(sample.times, self.grid, self.mean)
-        residuals = sample.with_values(self.capped(sample).values - mean)
-        likelihood = Likelihood(residuals, self.grid, self.eigenfunctions)
-        terms = likelihood.terms(np.zeros(size), np.diag(self.eigenvalues), self.noise_variance)
-        scores = np.zeros((sample.n_subjects, size))
-        scores[likelihood.subjects] = terms.pull * self.eigenvalues
-        known = likelihood.by_curve(np.einsum("ikk->ik", terms.precision) @ self.eigenvalues**2)
-        return scores, float(n_present * self.eigenvalues.sum() - known.sum())
-
     def _information(self, sample: Sample) -> tuple[Binning, np.ndarray]:
         binning = Binning.of(sample.times, self.grid)
-        residuals = self.capped(sample).values - binning.interpolate(self.mean)
+        residuals = sample.values - binning.interpolate(self.mean)
         sums = binning.sums(self._precision * residuals, sample.subject, sample.n_subjects)
         return binning, sums @ self.eigenfunctions.T
+
+
+def _design_labels(sample: Sample) -> np.ndarray:
+    """A number for each curve, of shape (n,), that is equal where their times are."""
+    hashes = pd.util.hash_array(sample.times) | np.uint64(1)  # time zero would hash to nothing
+    running = np.append(np.uint64(0), hashes.cumsum())
+    return np.diff(running[np.append(0, np.cumsum(sample.counts))])
 
 
 def grams(

@@ -1,0 +1,59 @@
+"""Principal components of a variable on the data's scale, from its likelihood model.
+
+The covariance is that of the subjects' fitted curves plus their average conditional covariance.
+For dense, precise curves it is thus the sample's, whatever the model's priors.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdfda.arrays import Frozen
+from hdfda.components.linear import CurveModel, eigenpairs
+from hdfda.model.covariance import average_covariances
+from hdfda.model.mean import PopulationMean
+from hdfda.model.posterior import Posterior
+from hdfda.smoothing.grid import trapezoid_weights
+
+_FEWEST_KEPT, _MOST_KEPT = 20, 48  # eigenpairs, by the length of the usual curve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Link(Frozen):
+    """How a variable's components on the data's scale relate to its latent curves.
+
+    Attributes
+    ----------
+    centre : ndarray of shape (R,)
+        The average fitted curve, from which scores are measured.
+    slope : ndarray of shape (R,)
+        The average derivative of a fitted value in the latent one.
+    latent : CurveModel
+        Of the latent curves around their mean, in which the variables are compared.
+    """
+
+    centre: np.ndarray
+    slope: np.ndarray
+    latent: CurveModel
+
+
+def decompose(
+    posterior: Posterior, grid: np.ndarray
+) -> tuple[CurveModel, Link, np.ndarray, float]:
+    """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error."""
+    mean = PopulationMean(posterior, grid)
+    fitted, shares = mean.fitted, mean.shares
+    prior, unknown, noise = average_covariances(posterior, grid)
+    variances = shares @ fitted.variances
+    stretch = np.sqrt(variances / np.maximum(unknown.diagonal(), 1e-300))
+    centred = fitted.values - mean.average
+    covariance = centred.T * shares @ centred / max(1 - shares @ shares, 0.5)
+    covariance += unknown * np.outer(stretch, stretch)
+
+    counts = posterior.sample.visit_counts
+    kept = slice(int(np.clip(np.median(counts[counts > 0]), _FEWEST_KEPT, _MOST_KEPT)))
+    on_data, on_latent = ([own[kept] for own in eigenpairs(x, grid)] for x in (covariance, prior))
+    model = CurveModel(grid, mean.estimate, *on_data, mean.noise_variance)
+    latent = CurveModel(grid, np.zeros(len(grid)), *on_latent, noise)
+    link = Link(mean.average, shares @ fitted.slopes, latent)
+    return model, link, fitted.values, float(variances @ trapezoid_weights(grid))

@@ -1,0 +1,179 @@
+"""The splines that every function of time is written in, and the clock that places their knots."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hdfda.arrays import Frozen
+from hdfda.data.sample import Sample
+from hdfda.model.kernels import continues
+
+_DEGREE = 3
+_FEWEST_PIECES, _MOST_PIECES = 12, 160
+_UNSEEN = 1e-9  # of the largest information, below which a direction is not in the data
+
+
+class Modes(NamedTuple):
+    """Functions that the data estimate independently, each coefficient with unit variance.
+
+    This is the basis of Demmler and Reinsch: the unpenalised columns, and then splines from the
+    smoothest to the roughest.
+
+    Attributes
+    ----------
+    directions : ndarray of shape (k, K)
+        Their coefficients in the `Basis`.
+    analysis : ndarray of shape (K, k)
+        Takes those of any function to these coordinates.
+    information : ndarray of shape (k,)
+        One over their mean squares.
+    frequencies : ndarray of shape (k,)
+        In half cycles over the visit clock.
+    n_free : int
+    """
+
+    directions: np.ndarray
+    analysis: np.ndarray
+    information: np.ndarray
+    frequencies: np.ndarray
+    n_free: int
+
+    def part(self, kept: slice) -> "Modes":
+        """Some of the modes."""
+        arrays = self.directions[kept], self.analysis[:, kept], self.information[kept]
+        return Modes(*arrays, self.frequencies[kept], len(range(self.n_free)[kept]))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Basis(Frozen):
+    """A constant, a line, a jump and a bend at each break, and cubic B-splines; K in all.
+
+    Time runs from 0 to 1 here, and every function is level beyond that.
+
+    Attributes
+    ----------
+    knots, breaks : ndarray
+    tension : float
+        The weight of squared slopes beside squared curvatures, in steps of one knot.
+    """
+
+    knots: np.ndarray
+    breaks: np.ndarray
+    tension: float
+
+    @classmethod
+    def of(cls, sample: Sample, breaks: np.ndarray) -> "Basis":
+        """Knots at even steps of the visit clock, several to a visit."""
+        times, clock = visit_clock(sample)
+        length = clock[-1]
+        wanted = max(min(2 * length, 40), length, min(np.sqrt(len(sample)), 48), _FEWEST_PIECES)
+        wanted = min(wanted, 4 * len(times), _MOST_PIECES)
+        visits = max(int(length + 0.499), 1)
+        pieces = visits * int(wanted / visits + 0.499) or _MOST_PIECES
+        knots = np.interp(np.linspace(0, length, pieces + 1), clock, times)
+        # Where the pace of visits changes a lot, a curve that is smooth on that clock would swing
+        # between them. Tension draws it towards straight lines.
+        unevenness = np.ptp(np.log(np.diff(knots)))
+        tension = (1 + (unevenness * length) ** 2) / pieces**2
+        return cls(knots, breaks[(breaks >= 0) & (breaks < 1)], float(tension))
+
+    @property
+    def n_free(self) -> int:
+        """The columns that are not splines."""
+        return 2 + 2 * len(self.breaks)
+
+    @property
+    def size(self) -> int:
+        """The number K."""
+        return self.n_free + len(self.knots) + _DEGREE - 1
+
+    def design(self, times: np.ndarray) -> Any:
+        """The functions at `times`, as a sparse array of shape (n_times, K)."""
+        from scipy.interpolate import BSpline
+
+        inside = np.clip(times, 0, 1)
+        splines = BSpline.design_matrix(inside, self._padded, _DEGREE, extrapolate=True)
+        after = times[:, None] > self.breaks
+        free = [np.ones(len(times)), inside, after, after * (inside[:, None] - self.breaks)]
+        values = np.column_stack([*free, splines.data.reshape(len(times), -1)])
+        columns = np.empty(values.shape, np.int32)
+        columns[:, : self.n_free] = np.arange(self.n_free)
+        columns[:, self.n_free :] = splines.indices.reshape(len(times), -1) + self.n_free
+        starts = np.arange(len(times) + 1, dtype=np.int32) * values.shape[1]
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(times), self.size))
+
+    def slopes(self, times: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """The derivatives, (n_times, q), of the functions with these (q, K) `coefficients`."""
+        from scipy.interpolate import BSpline
+
+        spline = BSpline(self._padded, coefficients[:, self.n_free :].T, _DEGREE)
+        bends = coefficients[:, 2 + len(self.breaks) : self.n_free]
+        slopes = spline(times, nu=1) + coefficients[:, 1] + (times[:, None] > self.breaks) @ bends.T
+        return slopes * ((times >= 0) & (times <= 1))[:, None]
+
+    def modes(self, information: np.ndarray) -> Modes:
+        """The modes under the (K, K) `information` that the data have on the coefficients."""
+        free = np.empty((0, self.size))
+        for column in np.eye(self.n_free, self.size):
+            own = column - free @ information @ column @ free
+            if (square := own @ information @ own) > _UNSEEN * information[0, 0]:
+                free = np.vstack([free, own / np.sqrt(square)])
+        rough = self._rough - self._rough @ information @ free.T @ free
+        values, vectors = np.linalg.eigh(rough @ information @ rough.T)
+        seen = np.flatnonzero(values > _UNSEEN * 1e-3 * max(values[-1], information[0, 0]))[::-1]
+        directions = np.vstack([free, (vectors[:, seen] / np.sqrt(values[seen])).T @ rough])
+
+        curves = directions @ self._at_probes.T
+        squares = np.mean(curves**2, axis=1)
+        slopes = np.mean(np.diff(curves) ** 2, axis=1) * (curves.shape[1] - 1) ** 2
+        frequencies = np.sqrt(slopes / squares) / np.pi
+        frequencies[: len(free)] = np.arange(len(free)) > 0
+        return Modes(directions, information @ directions.T, 1 / squares, frequencies, len(free))
+
+    @cached_property
+    def _padded(self) -> np.ndarray:
+        return np.concatenate([[0.0] * _DEGREE, self.knots, [1.0] * _DEGREE])
+
+    @cached_property
+    def _at_probes(self) -> np.ndarray:
+        """The functions at the knots and halfway between them."""
+        steps = np.arange(2 * len(self.knots) - 1) / 2
+        return self.design(np.interp(steps, np.arange(len(self.knots)), self.knots)).toarray()
+
+    @cached_property
+    def _rough(self) -> np.ndarray:
+        """Splines whose roughness matrix is the identity, of shape (K - n_free - 1, K)."""
+        index = np.pad(np.arange(len(self.knots), dtype=float), _DEGREE, mode="edge")
+        steps = np.diff(np.convolve(index[1:-1], np.ones(_DEGREE) / _DEGREE, mode="valid"))
+        bends = np.diff(np.diag(1 / steps), axis=0)  # of the coefficients' increments
+        roughness = bends.T @ bends + np.diag(self.tension / steps)
+        increments = np.linalg.inv(np.linalg.cholesky(roughness))
+        return np.pad(np.cumsum(increments, axis=1), [(0, 0), (self.n_free + 1, 0)])
+
+
+def visit_clock(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct times, and the visits that a subject who is followed has had by each.
+
+    Its rate is the average of one over the gaps between visits that span a time. So days 0, 1, 7,
+    30 and 365 are a step apart each, however the visits scatter around those days.
+    """
+    times, place = np.unique(sample.times, return_inverse=True)
+    if len(times) == 1:
+        return np.array([0.0, 1.0]), np.array([0.0, 1.0])
+    spans = continues(sample) & (np.diff(place) > 0)
+    starts, stops = place[:-1][spans], place[1:][spans]
+    if not len(starts):  # nobody is seen twice, so the deciles stand for one who is
+        deciles = np.unique(np.sort(place)[np.linspace(0, len(place) - 1, 11).astype(int)])
+        starts, stops = deciles[:-1], deciles[1:]
+    gaps = times[stops] - times[starts]
+
+    def spanning(weights: np.ndarray) -> np.ndarray:
+        changes = np.bincount(starts, weights, len(times)) - np.bincount(stops, weights, len(times))
+        return np.maximum(np.cumsum(changes)[:-1], 0.0)
+
+    # One more subject, at the average pace, keeps the clock going where few are followed.
+    rates = (spanning(1 / gaps) + 1 / gaps.mean()) / (spanning(np.ones(len(gaps))) + 1)
+    return times, np.append(0.0, np.cumsum(rates * np.diff(times)))

@@ -1,0 +1,77 @@
+"""Some subjects' observations, matched to a model's variables, design and depths."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hdfda.data.curves import Curves
+from hdfda.data.labels import listing
+from hdfda.data.sample import Sample
+from hdfda.errors import HdfdaWarning
+from hdfda.model.depths import Depths
+from hdfda.model.families import Count
+from hdfda.model.parameters import Parameters
+from hdfda.model.posterior import Posterior
+from hdfda.model.queries import sample_of
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The n subjects that a model is fitted to, or conditioned on.
+
+    Attributes
+    ----------
+    curves : Curves
+        The observations that were not doubted.
+    variables : Index
+        The model's.
+    parameters : tuple of Parameters or None
+    domain : (float, float)
+    terms : ndarray of shape (n, n_terms)
+    depths : Depths or None
+    given_weights : ndarray of shape (p, n), or None
+    is_latent : bool
+        Whether results are to be on the latent scale.
+    """
+
+    curves: Curves
+    variables: pd.Index
+    parameters: tuple[Parameters | None, ...]
+    domain: tuple[float, float]
+    terms: np.ndarray
+    depths: Depths | None
+    given_weights: np.ndarray | None
+    is_latent: bool
+
+    def sample(self, j: int) -> Sample:
+        """The observations of the model's variable at position `j`."""
+        return sample_of(self.curves, self.variables[j], self.domain)
+
+    def weights(self, j: int) -> np.ndarray:
+        """The subjects' weights in that variable, with a mean of 1 over those that count; (n,)."""
+        if self.given_weights is None:
+            return np.ones(len(self.terms))
+        weights = self.given_weights[j]
+        return weights / weights[weights > 0].mean() if weights.any() else weights
+
+    def posterior(self, j: int) -> Posterior:
+        """What these observations say of the curves of that variable, which must be fitted."""
+        parameters, sample = self.parameters[j], self.sample(j)
+        assert parameters is not None
+        family = parameters.transformation.family
+        if not (admitted := family.admits(sample.values)).all():
+            row = np.argmin(admitted)
+            warnings.warn(
+                f"Variable {listing([self.variables[j]])} was fitted as {family.name}, and cannot "
+                f"be {sample.values[row]:.10g}, as it is for subject "
+                f"{listing([self.curves.subjects[sample.subject[row]]])} at time "
+                f"{sample.times[row]:.10g}. Such values were not used. Correct them, or fit again "
+                "with another family.",
+                HdfdaWarning,
+                stacklevel=2,
+            )
+        depths = self.depths if isinstance(family, Count) else None
+        settings = self.terms, self.weights(j), depths, self.is_latent
+        return Posterior.of(parameters, sample.where(admitted), *settings)

@@ -1,0 +1,51 @@
+"""Covariances of the latent curves on a grid."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hdfda.model import kalman
+from hdfda.model.parameters import Latent
+from hdfda.model.posterior import Posterior
+
+_SAMPLED_ROWS, _FEWEST_SAMPLED = 600, 8
+
+
+def curve_covariance(
+    latent: Latent, loadings: list[np.ndarray], times: list[np.ndarray]
+) -> np.ndarray:
+    """That of a subject's own curve between two sets of `times`, with their `loadings`."""
+    left, right = loadings
+    covariance = left[:, : latent.n_static] @ right[:, : latent.n_static].T
+    if len(latent.levels) == 1:  # with replicates, the processes are theirs
+        lags = abs(np.subtract.outer(*times))
+        correlations = latent.kernel.correlations(lags.ravel())
+        for state, own in zip(latent.process_states, correlations, strict=True):
+            covariance += np.outer(left[:, state], right[:, state]) * own.reshape(lags.shape)
+    return covariance
+
+
+def average_covariances(
+    posterior: Posterior, grid: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """A curve's (R, R) covariance before and after its observations, and their error's variance.
+
+    The second is averaged over subjects with few observations and with many, evenly chosen.
+    """
+    own, seen, latent = posterior.parameters, posterior.seen, posterior.parameters.latent
+    order = seen.schedule.rows.order
+    count = min(max(_SAMPLED_ROWS * len(order) // len(seen.sample), _FEWEST_SAMPLED), len(order))
+    is_chosen = np.zeros(seen.sample.n_subjects, bool)
+    is_chosen[order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]] = True
+    some = replace(seen, sample=seen.sample.where(is_chosen[seen.sample.subject]))
+
+    times = own.scaled(grid)
+    loadings = latent.loadings(own.basis.design(times) @ latent.functions.T)
+    prior = curve_covariance(latent, [loadings, loadings], [times, times])
+    rows, system, lower, upper = some.filter_input(latent, own.transformation)
+    columns = curve_covariance(latent, [system.loadings, loadings], [some.schedule.times, times])
+    columns = columns[rows.time]
+    kalman.whiten(rows, system, lower, upper, columns)
+    within = np.sum(system.loadings[:, latent.n_static :] ** 2, axis=1) * (len(latent.levels) > 1)
+    noise, scale = (system.noise + within)[rows.time].mean(), 1 / (1 - 2 * latent.tails)
+    return scale * prior, scale * (prior - columns.T @ columns / count), float(scale * noise)

@@ -1,0 +1,142 @@
+"""One variable's observations, as the likelihood reads them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hdfda.data.sample import Sample
+from hdfda.model import kalman
+from hdfda.model.bases import Basis, Modes
+from hdfda.model.kernels import Schedule
+from hdfda.model.parameters import MEAN, Latent
+from hdfda.model.transformation import Transformation
+
+_ENTRIES_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Intervals at times, in order of subject, replicate and time.
+
+    Attributes
+    ----------
+    sample : Sample
+        On the model's clock. Its values, of shape (2, N), are the intervals' ends.
+    terms : ndarray of shape (n, n_terms)
+        The subjects' rows of the design matrix, which starts with the intercept.
+    weights : ndarray of shape (n,)
+    basis : Basis
+    """
+
+    sample: Sample
+    terms: np.ndarray
+    weights: np.ndarray
+    basis: Basis
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """The rows, and their distinct times and gaps."""
+        return Schedule.of(self.sample)
+
+    @cached_property
+    def design(self) -> Any:
+        """The basis at the distinct times, of shape (n_times, K)."""
+        return self.basis.design(self.schedule.times)
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether no value is an interval."""
+        return bool(np.all(self.sample.values[0] == self.sample.values[1]))
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Each row's latent mean, from the functions' `values` at the distinct times."""
+        time = self.schedule.rows.time
+        if self.terms.shape[1] == 1:
+            return values[:, MEAN].take(time)
+        return np.vecdot(values[time, MEAN : MEAN + self.terms.shape[1]], self.row_terms)
+
+    @cached_property
+    def row_terms(self) -> np.ndarray:
+        """The design matrix, of shape (N, n_terms)."""
+        return self.terms[self.sample.subject]
+
+    def sums(self, weights: np.ndarray, owner: np.ndarray | None = None) -> np.ndarray:
+        """The basis at each row times its weight, summed by subject or other `owner`; (n, K)."""
+        (entries, columns), size = self._entries, self.basis.size
+        owner = self.sample.subject if owner is None else owner
+        count = max(self.sample.n_subjects, owner[-1] + 1)
+        places, loads = columns + size * owner[:, None], entries * weights[:, None]
+        return np.bincount(places.ravel(), loads.ravel(), count * size).reshape(count, size)
+
+    @cached_property
+    def _entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """The basis functions that are not zero at each row, and their columns."""
+        time, n_times = self.schedule.rows.time, len(self.schedule.times)
+        entries, columns = self.design.data, self.design.indices
+        return entries.reshape(n_times, -1)[time], columns.reshape(n_times, -1)[time]
+
+    def pointwise_modes(self, weights: np.ndarray) -> Modes:
+        """The modes for independent observations with these (N,) `weights`."""
+        by_time = np.bincount(self.schedule.rows.time, weights)
+        return self.basis.modes((self.design.T * by_time @ self.design).toarray())
+
+    def filter_input(
+        self, latent: Latent, transformation: Transformation
+    ) -> tuple[kalman.Rows, kalman.System, np.ndarray, np.ndarray]:
+        """The rows, the system, and the latent intervals less their means."""
+        values = self.design @ latent.functions.T
+        lower, upper = transformation.to_latent(self.sample.values) - self.means(values)
+        return self.schedule.rows, latent.system(values, self.schedule.gaps), lower, upper
+
+    def whitened(
+        self, latent: Latent, transformation: Transformation, columns: np.ndarray
+    ) -> np.ndarray:
+        """The (N, q) `columns`, changed in place so that ``W'W`` is their weighted information."""
+        totals = kalman.whiten(*self.filter_input(latent, transformation), columns)
+        student = student_weights(latent.tails, self.sample.counts, totals[:, 1])
+        columns *= np.sqrt(self.weights * student)[self.sample.subject, None]
+        return columns
+
+    def regressors(self, n_terms: int) -> np.ndarray:
+        """The first terms times the basis, of shape (N, n_terms * K)."""
+        splines = self.design.toarray()[self.schedule.rows.time]
+        if n_terms == 1:
+            return splines
+        return (self.row_terms[:, :n_terms, None] * splines[:, None]).reshape(len(splines), -1)
+
+    def information(
+        self, latent: Latent, transformation: Transformation, n_terms: int = 1
+    ) -> np.ndarray:
+        """``X' inverse(V) X`` for the `regressors` X, summed over the subjects."""
+        total = np.zeros((n_terms * self.basis.size,) * 2)
+        for part in self.in_parts(len(total)):
+            columns = part.whitened(latent, transformation, part.regressors(n_terms))
+            total += columns.T @ columns
+        return total
+
+    def in_parts(self, width: int) -> list["Observations"]:
+        """Runs of subjects, so few that a table with `width` entries a row stays small."""
+        size = _ENTRIES_AT_ONCE * self.sample.n_subjects // (width * len(self.sample) + 1)
+        if size >= self.sample.n_subjects:
+            return [self]
+        return [
+            replace(self, sample=sample, terms=self.terms[part], weights=self.weights[part])
+            for part, sample in self.sample.in_parts(max(size, 1))
+            if len(sample)
+        ]
+
+
+def in_model_order(sample: Sample) -> Sample:
+    """Each replicate's rows together, where a `Sample` has each time's."""
+    if sample.replicate is None:
+        return sample
+    order = np.lexsort((sample.replicate, sample.subject))
+    arrays = sample.subject, sample.times, sample.values, sample.censored, sample.replicate
+    return Sample(sample.n_subjects, *(x if x is None else x[..., order] for x in arrays))
+
+
+def student_weights(tails: float, counts: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """The conditional mean of one over each subject's squared scale."""
+    return (1 + tails * counts) / (1 + tails * distances)

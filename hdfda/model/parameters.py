@@ -1,0 +1,146 @@
+"""The parameters of one variable's model. They hold nothing of any subject."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdfda.arrays import Frozen
+from hdfda.model.bases import Basis
+from hdfda.model.kalman import PAIRS, System
+from hdfda.model.kernels import SEEN_STATES, Kernel
+from hdfda.model.transformation import Transformation
+
+LEAST_NOISE = 1e-8  # of the latent variance; with less, rounding would steer the filter
+
+# The rows of `Latent.functions` before the terms
+LOG_NOISE, LOG_SCALE, MEAN = range(3)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Latent(Frozen):
+    """The distribution of a latent curve, and of its error.
+
+    The states are the subject's level and factors, the replicate's if there are replicates, and
+    then the processes.
+
+    Attributes
+    ----------
+    functions : ndarray of shape (2 + terms + between + within, K)
+        Spline coefficients of the log scale of the error, that of the processes, the design's
+        terms, and the factors.
+    n_terms, n_between : int
+    least_noise, noise : float
+        The error's variance is the first, plus the square of the second times its scale.
+    levels : ndarray of shape (1,) or (2,)
+        Standard deviations of the subject's level, and of the replicate's.
+    processes : ndarray of shape (3,)
+        Those of the Ornstein-Uhlenbeck process and of the two oscillators.
+    kernel : Kernel
+    tails : float
+        One over the degrees of freedom of the subjects' scales; 0 for Gaussian curves.
+    """
+
+    functions: np.ndarray
+    n_terms: int
+    n_between: int
+    least_noise: float
+    noise: float
+    levels: np.ndarray
+    processes: np.ndarray
+    kernel: Kernel
+    tails: float
+
+    @property
+    def factors(self) -> np.ndarray:
+        """The factors' coefficients, those between subjects first."""
+        return self.functions[MEAN + self.n_terms :]
+
+    @property
+    def n_static(self) -> int:
+        """The states that belong to the subject, whatever the replicate."""
+        return 1 + self.n_between
+
+    @property
+    def n_lasting(self) -> int:
+        """The levels and factors."""
+        return len(self.levels) + len(self.factors)
+
+    @property
+    def level_states(self) -> list[int]:
+        """Where the levels stand among the states."""
+        return [0, self.n_static][: len(self.levels)]
+
+    @property
+    def factor_states(self) -> list[int]:
+        """Where the factors stand among the states."""
+        return [*range(1, self.n_static), *range(self.n_static + 1, self.n_lasting)]
+
+    @property
+    def process_states(self) -> np.ndarray:
+        """Where the processes stand among the states."""
+        return self.n_lasting + SEEN_STATES
+
+    def loadings(self, values: np.ndarray) -> np.ndarray:
+        """The (n_times, m) loadings, from the `functions`' (n_times, q) `values`."""
+        loadings = np.zeros((len(values), self.n_lasting + 1 + 2 * PAIRS))
+        loadings[:, self.level_states] = self.levels
+        loadings[:, self.factor_states] = values[:, MEAN + self.n_terms :]
+        loadings[:, self.process_states] = np.exp(values[:, LOG_SCALE, None]) * self.processes
+        return loadings
+
+    def system(self, values: np.ndarray, gaps: np.ndarray) -> System:
+        """The state-space model, from the `functions`' `values` at the distinct times."""
+        transitions = self.kernel.transitions(gaps, self.n_lasting - self.n_static)
+        noise = self.noise**2 * np.exp(2 * values[:, LOG_NOISE]) + self.least_noise
+        return System(self.loadings(values), noise, transitions)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Parameters(Frozen):
+    """A fitted model of one variable.
+
+    Attributes
+    ----------
+    origin, span : float
+        The variable's first time, and the length of its range: the model's zero and unit of time.
+    basis : Basis
+    transformation : Transformation
+    latent : Latent
+    mean_root : ndarray of shape (terms * K, k)
+        A root of the posterior covariance of the terms' coefficients.
+    mean_shares : ndarray of shape (k,)
+        The share of each of its columns that the data, rather than the prior, determine.
+    factor_root : ndarray of shape (K, k')
+        A root of the sum of the factors' posterior covariances.
+    factor_freedom : float
+        Their effective number of parameters.
+    n_subjects, n_observations : int
+    is_separable : bool
+        Whether the visits can tell the error from the curve.
+    dependence : float
+        The log likelihood, less what it would be if each observation had a subject of its own.
+    objective : float
+    iterations : int
+    converged : bool
+    """
+
+    origin: float
+    span: float
+    basis: Basis
+    transformation: Transformation
+    latent: Latent
+    mean_root: np.ndarray
+    mean_shares: np.ndarray
+    factor_root: np.ndarray
+    factor_freedom: float
+    n_subjects: int
+    n_observations: int
+    is_separable: bool
+    dependence: float
+    objective: float
+    iterations: int
+    converged: bool
+
+    def scaled(self, times: np.ndarray) -> np.ndarray:
+        """Times in the model's own unit."""
+        return (times - self.origin) / self.span

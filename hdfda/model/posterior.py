@@ -1,0 +1,284 @@
+"""What a variable's parameters and some subjects' observations say of those subjects' curves."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hdfda.arrays import chunks
+from hdfda.data.sample import Sample
+from hdfda.model import kalman
+from hdfda.model.depths import Depths, depth_of
+from hdfda.model.observations import Observations, in_model_order
+from hdfda.model.parameters import Latent, Parameters
+from hdfda.model.transformation import IDENTITY, Transformation
+
+_ROWS_AT_ONCE = 2**16
+A1, A2, A3, DF = 1.0, 1.0, 0.5, 1.0
+
+
+class Signal(NamedTuple):
+    """The latent curve at some rows, under known parameters and for a subject of scale 1.
+
+    Attributes
+    ----------
+    mean, deviation : ndarray
+        The design's part, and the conditional mean of the rest.
+    variance, prior : ndarray
+        The conditional and the unconditional variance.
+    noise : ndarray
+        What a new observation adds.
+    distances : ndarray of shape (n,)
+        Each subject's squared Mahalanobis distance.
+    states : ndarray
+        As from `kalman.smooth`.
+    """
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    variance: np.ndarray
+    prior: np.ndarray
+    noise: np.ndarray
+    distances: np.ndarray
+    states: np.ndarray
+
+
+def signal_at(
+    seen: Observations,
+    latent: Latent,
+    transformation: Transformation,
+    subject: np.ndarray,
+    times: np.ndarray,
+    replicate: np.ndarray | None = None,
+    with_states: bool = False,
+) -> Signal:
+    """Condition on the observations, at each `subject` position and time on the model's clock.
+
+    If the model has replicates and none is named, this is the subject's own curve, and that of a
+    new replicate counts as noise.
+    """
+    sample, is_pooled = seen.sample, replicate is None and len(latent.levels) > 1
+    is_asked = np.bincount(subject, minlength=sample.n_subjects) > 0
+    sample = sample.where(is_asked[sample.subject])
+    owners, replicates = np.append(sample.subject, subject), None
+    series = owners
+    if sample.replicate is not None:
+        asked = np.full(len(times), -1) if replicate is None else replicate
+        replicates = np.append(sample.replicate, asked)
+        series = owners * (replicates.max(initial=0) + 2) + replicates
+    all_times = np.append(sample.times, times)
+    order = np.argsort(series + 1j * all_times, kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    asked, known = places[len(sample) :], places[: len(sample)]
+    replicates = replicates if replicates is None else replicates[order]
+    merged = Sample(sample.n_subjects, owners[order], all_times[order], order, None, replicates)
+    both = replace(seen, sample=merged)
+
+    rows, _, gaps = both.schedule
+    values = both.design @ latent.functions.T
+    system, means = latent.system(values, gaps), both.means(values)
+    lower, upper = np.full(len(order), -np.inf), np.full(len(order), np.inf)
+    lower[known], upper[known] = transformation.to_latent(sample.values) - means[known]
+    totals, moments, states = kalman.smooth(rows, system, lower, upper, with_states)
+    squares, time = system.loadings**2, rows.time[asked]
+    within = squares[:, latent.n_static :].sum(axis=1) * is_pooled
+    return Signal(
+        means[asked],
+        moments[0, asked],
+        np.maximum(moments[1, asked] - within[time], 0.0),
+        (squares.sum(axis=1) - within)[time],
+        (system.noise + within)[time],
+        totals[:, 1],
+        states[asked] if with_states else states,
+    )
+
+
+class Conditioned(NamedTuple):
+    """The latent curve at the observations, and the conditional means of their latent `errors`."""
+
+    signal: Signal
+    errors: np.ndarray
+
+
+class Belief(NamedTuple):
+    """Student distributions of the latent curve at some rows.
+
+    Attributes
+    ----------
+    mean, variance : ndarray
+    noise : ndarray
+        The variance that a new observation adds.
+    doubt, confusion : ndarray
+        What intervals add for the error of the parameters; and, for a curve, because some of the
+        noise may be its own.
+    freedom : ndarray
+    """
+
+    mean: np.ndarray
+    variance: np.ndarray
+    noise: np.ndarray
+    doubt: np.ndarray
+    confusion: np.ndarray
+    freedom: np.ndarray
+
+    def limits(self, level: float, variance: np.ndarray) -> np.ndarray:
+        """The (2, n_rows) central interval, if the distributions had this `variance`."""
+        from scipy.special import stdtrit
+
+        place, freedom = pd.factorize(self.freedom)
+        reach = stdtrit(freedom, 0.5 + level / 2) * np.sqrt(1 - 2 / freedom)
+        return self.mean + np.outer([-1, 1], reach[place] * np.sqrt(variance))
+
+
+class Fitted(NamedTuple):
+    """The curves of n subjects at R times; each field has the shape (n, R).
+
+    Attributes
+    ----------
+    values, variances : ndarray
+        Conditional means and variances, on the data's scale.
+    slopes : ndarray
+        The derivatives of `values` in the latent mean.
+    deviations : ndarray
+        The latent curves, less the design's part.
+    """
+
+    values: np.ndarray
+    variances: np.ndarray
+    slopes: np.ndarray
+    deviations: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """One variable's `parameters`, and what was seen of some subjects.
+
+    Attributes
+    ----------
+    parameters : Parameters
+    seen : Observations
+    sample : Sample
+        The same rows in the data's own units.
+    depths : Depths or None
+    is_latent : bool
+        Whether results are on the latent scale, and not on the data's.
+    """
+
+    parameters: Parameters
+    seen: Observations
+    sample: Sample
+    depths: Depths | None
+    is_latent: bool
+
+    @classmethod
+    def of(
+        cls,
+        parameters: Parameters,
+        sample: Sample,
+        terms: np.ndarray,
+        weights: np.ndarray,
+        depths: Depths | None,
+        is_latent: bool,
+    ) -> "Posterior":
+        """Condition on a `sample`, whose subjects have these design rows and weights."""
+        if len(parameters.latent.levels) == 1:
+            sample = replace(sample, replicate=None)
+        elif sample.replicate is None:
+            sample = replace(sample, replicate=np.zeros(len(sample), np.intp))
+        sample, family = in_model_order(sample), parameters.transformation.family
+        ends = family.ends(sample, depth_of(depths, sample.subject, sample.times, sample.replicate))
+        rows = replace(sample, times=parameters.scaled(sample.times), values=ends)
+        seen = Observations(rows, terms, weights, parameters.basis)
+        return cls(parameters, seen, sample, depths, is_latent)
+
+    @property
+    def output(self) -> Transformation:
+        """The map between the latent scale and that of the results."""
+        return IDENTITY if self.is_latent else self.parameters.transformation
+
+    def depth(self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None) -> np.ndarray:
+        """What the results at these rows are multiplied by."""
+        return depth_of(None if self.is_latent else self.depths, subject, times, replicate)
+
+    def at_observations(self) -> Conditioned:
+        """What the observations say of the latent curves at their own times."""
+        own, seen = self.parameters, self.seen
+        rows, system, lower, upper = seen.filter_input(own.latent, own.transformation)
+        totals, (deviation, variance), _ = kalman.smooth(rows, system, lower, upper, False)
+        # A row's conditional mean error is its variance times the Gaussian likelihood's slope.
+        by_end = kalman.gradient(rows, system, lower, upper, np.ones(len(seen.weights)), 0.0)[1]
+        noise, means = system.noise[rows.time], seen.means(seen.design @ own.latent.functions.T)
+        prior = np.sum(system.loadings**2, axis=1)[rows.time]
+        signal = Signal(means, deviation, variance, prior, noise, totals[:, 1], np.empty(0))
+        return Conditioned(signal, -noise * by_end.sum(axis=0))
+
+    def signal(
+        self,
+        subject: np.ndarray,
+        times: np.ndarray,
+        replicate: np.ndarray | None = None,
+        with_states: bool = False,
+    ) -> Signal:
+        """`signal_at`, for `times` in the data's unit."""
+        own = self.parameters
+        model = self.seen, own.latent, own.transformation
+        return signal_at(*model, subject, own.scaled(times), replicate, with_states)
+
+    def scales(self, distances: np.ndarray) -> np.ndarray:
+        """The conditional mean of each subject's squared scale, of shape (n,).
+
+        Maximum likelihood makes variances too small by the mean's share of the observations, and
+        this undoes that.
+        """
+        own, counts = self.parameters, self.sample.counts
+        tails, share = own.latent.tails, min(own.mean_shares.sum() / own.n_observations, 0.5)
+        return (1 + tails * distances) / (1 + tails * (counts - 2)) / (1 - share)
+
+    def belief(self, signal: Signal, subject: np.ndarray, times: np.ndarray) -> Belief:
+        """Give a `signal` each subject's scale, and the error of the parameters."""
+        own, counts = self.parameters, self.sample.counts
+        scales, tails = self.scales(signal.distances)[subject], own.latent.tails
+        variance, noise = signal.variance * scales, signal.noise * scales
+        left = max(own.n_observations - own.mean_shares.sum() - own.factor_freedom, 1.0)
+        freedom = 1 / (tails / (1 + tails * counts) + DF / (left + 2))
+
+        place, distinct = pd.factorize(own.scaled(times))
+        design, terms = own.basis.design(distinct), self.seen.terms**2
+        roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)
+        of_terms = np.array([np.sum((design @ root) ** 2, axis=1) for root in roots]).T
+        of_functions = np.vecdot(of_terms[place], terms[subject])
+        of_functions += np.sum((design @ own.factor_root) ** 2, axis=1)[place]
+        # An error of the functions is absorbed by a subject's own data as far as it is smooth.
+        share = (own.mean_shares.sum() + A3 * own.factor_freedom) / own.n_observations
+        doubt = A1 * share * (variance + noise)
+        doubt += A2 * (signal.variance / signal.prior) ** 2 * of_functions
+        # Beyond the data the functions stay level, where a trend of variance 1 might have gone on.
+        doubt += 3 * np.clip(abs(distinct - 0.5) - 0.5, 0, 1)[place] ** 2
+        if own.n_subjects < 2:  # which says nothing of how subjects differ
+            doubt += np.inf
+        mean, confusion = signal.mean + signal.deviation, noise * (not own.is_separable)
+        return Belief(mean, variance, noise, doubt, confusion, np.maximum(freedom, 2.5)[subject])
+
+    def at(
+        self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None = None
+    ) -> Belief:
+        """The latent curves at each `subject` position and time."""
+        return self.belief(self.signal(subject, times, replicate), subject, times)
+
+    def on_grid(self, grid: np.ndarray, shifts: np.ndarray | None = None) -> Fitted:
+        """Every subject's curve at the same times, with (n, R) `shifts` on the latent scale."""
+        fitted = np.empty((4, self.sample.n_subjects, len(grid)))
+        for part in chunks(self.sample.n_subjects, _ROWS_AT_ONCE // len(grid)):
+            subject = np.arange(part.start, part.stop).repeat(len(grid))
+            signal = self.signal(subject, np.tile(grid, part.stop - part.start))
+            scales = self.scales(signal.distances)[subject]
+            deviation = signal.deviation + (0.0 if shifts is None else shifts[part].ravel())
+            variance, noise = scales * signal.variance, scales * signal.noise
+            values, slopes, bends = self.output.expected(
+                signal.mean + deviation, variance + noise
+            )
+            spread = variance * (slopes**2 + 0.5 * bends**2 * variance)  # two terms of Hermite's
+            fitted[:, part] = np.reshape([values, spread, slopes, deviation], (4, -1, len(grid)))
+        return Fitted(*fitted)

@@ -1,0 +1,79 @@
+"""Predictions of one variable on the data's scale, and their derivatives in time."""
+
+import numpy as np
+
+from hdfda.model.parameters import LOG_NOISE, LOG_SCALE, MEAN
+from hdfda.model.posterior import Belief, Posterior
+from hdfda.model.queries import Request
+
+
+def predicted(posterior: Posterior, request: Request, belief: Belief | None = None) -> np.ndarray:
+    """Means, medians, and lower and upper limits, of shape (4, n_rows).
+
+    A subject's curve is the expected value of an observation, given the latent curve: for a yes or
+    no, its probability.
+    """
+    rows, output = request[:3], posterior.output
+    belief, depth = belief or posterior.at(*rows), posterior.depth(*rows)
+    mean = depth * output.expected(belief.mean, belief.variance + belief.noise)[0]
+    error = belief.noise if request.with_noise else belief.confusion
+    limits = belief.limits(request.level, belief.variance + belief.doubt + error)
+    quantiles = np.vstack([belief.mean, limits])
+    values = output.to_value(quantiles, depth)
+    if not request.with_noise:
+        is_finite = np.isfinite(quantiles)
+        expected = output.expected(np.where(is_finite, quantiles, 0.0), belief.noise)[0]
+        values = np.where(is_finite, depth * expected, values)
+    return np.vstack([mean, values])
+
+
+def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
+    """The exact derivatives of the means and the medians, and limits; of shape (4, n_rows).
+
+    The rough process has no derivative, although its conditional mean has. The limits are those of
+    the smooth part's, to first order in the transformation.
+    """
+    own, subject = posterior.parameters, request.subject
+    latent, times = own.latent, own.scaled(request.times)
+    signal = posterior.signal(*request[:3], with_states=True)
+    belief, scales = posterior.belief(signal, subject, request.times), posterior.scales(signal.distances)
+    values = own.basis.design(times) @ latent.functions.T
+    slopes = own.basis.slopes(times, latent.functions)
+
+    # The signal h's changes by (h' + A'h)'s dt, and by the states' innovations, of variance Q dt.
+    h, moving = latent.loadings(values), slice(latent.n_lasting, None)
+    drift = np.zeros((h.shape[1],) * 2)
+    drift[moving, moving] = latent.kernel.drift()
+    change = h @ drift
+    change[:, latent.factor_states] += slopes[:, MEAN + latent.n_terms :]
+    change[:, moving] += slopes[:, LOG_SCALE, None] * h[:, moving]
+    noise_slope = 2 * slopes[:, LOG_NOISE] * latent.noise**2 * np.exp(2 * values[:, LOG_NOISE])
+    if request.replicate is None and len(latent.levels) > 1:  # a replicate's part is noise here
+        within = slice(latent.n_static, None)
+        noise_slope += 2 * np.vecdot(h[:, within], (change - h @ drift)[:, within])
+        h[:, within] = change[:, within] = 0.0
+    innovation = -h @ (drift + drift.T)
+
+    (a, r), (fall, later) = signal.states[:, :, 1:, 0].swapaxes(0, 1), signal.states[:, :, 1:, 1:].swapaxes(0, 1)
+    filtered = np.eye(h.shape[1]) - fall
+    covariance = filtered - filtered @ later @ filtered
+    mean_slope = np.vecdot(slopes[:, MEAN : MEAN + latent.n_terms], posterior.seen.terms[subject])
+    mean_slope += np.vecdot(change, a + _times(filtered, r)) + np.vecdot(innovation, r)
+    variance_slope = 2 * np.vecdot(change, _times(covariance, h)) + np.vecdot(innovation, h)
+    variance_slope -= 2 * np.vecdot(innovation, _times(later @ filtered, h))
+
+    change[:, latent.n_lasting] = 0.0
+    error = scales[subject] * np.maximum(np.vecdot(change, _times(covariance, change)), 0.0)
+    error += np.sum(own.basis.slopes(times, own.mean_root[: own.basis.size].T) ** 2, axis=1)
+    reach = belief.limits(request.level, error) - belief.mean
+    # By Price's theorem, a Gaussian expectation's derivative in the variance is half its second one.
+    variances = [belief.variance + belief.noise, belief.noise]
+    _, first, second = posterior.output.expected(belief.mean, np.array(variances))
+    growth = scales[subject] * np.array([variance_slope + noise_slope, noise_slope])
+    mean, median = first * mean_slope + 0.5 * second * growth
+    depth = posterior.depth(*request[:3])
+    return np.vstack([mean, median, mean + first[0] * reach]) * depth / own.span
+
+
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (matrices @ vectors[..., None])[..., 0]
