@@ -11,6 +11,7 @@ from hdfda import parallel
 from hdfda.components.components import Components, Seen
 from hdfda.components.linear import CurveModel
 from hdfda.model.cohort import Cohort
+from hdfda.model.parameters import LEAST_NOISE
 from hdfda.model.fit import fit_screened
 from hdfda.model.result import SCALES, Model
 from hdfda.data.screening import screen
@@ -30,8 +31,6 @@ NO_COMPONENT = "no variation between subjects"
 ONE_SUBJECT = "not estimable: seen in one subject"
 NOT_FITTED = "not fitted"
 
-# Pure noise seldom gains this much log likelihood from knowing which observations share a subject.
-_LEAST_DEPENDENCE = 3.0
 _TEXTBOOK_SHARE = 0.99
 # Components are left out as long as that adds at most this share to the fitted curves' error.
 _ERROR_ALLOWANCE = 0.01
@@ -150,7 +149,7 @@ def _fit_variable(
         status = NOT_FITTED if cohort and status == OK else status
     else:
         (model, link, curves, error), noise_method = decompose(posterior, fit.grid), "likelihood"
-        is_noise = wanted is None and posterior.parameters.dependence < _LEAST_DEPENDENCE
+        is_noise = wanted is None and posterior.parameters.is_noise
         if status != OK or is_noise:
             model = replace(model, eigenvalues=np.empty(0), eigenfunctions=model.eigenfunctions[:0])
     if status == OK and not len(model.eigenvalues):
@@ -178,5 +177,6 @@ def _useful_components(model: CurveModel, scores: np.ndarray, unknown: float) ->
     """
     gains = np.mean(scores**2, axis=0)
     error = unknown + model.noise_variance * np.ptp(model.grid)
+    allowance = max(_ERROR_ALLOWANCE * error, LEAST_NOISE * gains.sum())
     losses = np.cumsum(gains[::-1])
-    return max(int(np.count_nonzero(losses > _ERROR_ALLOWANCE * error)), 1)
+    return max(int(np.count_nonzero(losses > allowance)), 1)

@@ -59,12 +59,18 @@ class Sample:
         steps = np.diff(self.times)[self.follows]
         return steps[steps > 0]
 
+    @cached_property
+    def extents(self) -> np.ndarray:
+        """Each subject's first and last time, of shape (2, n_subjects); NaN with no observation."""
+        extents, present = np.full((2, self.n_subjects), np.nan), self.counts > 0
+        starts = (np.cumsum(self.counts) - self.counts)[present]
+        extents[:, present] = [end.reduceat(self.times, starts) for end in (np.minimum, np.maximum)]
+        return extents
+
     def followed(self, times: np.ndarray) -> np.ndarray:
         """The subjects who have had their first observation and not their last, at these times."""
-        counts = self.counts[self.counts > 0]
-        ends = np.cumsum(counts)
-        first, last = np.sort(self.times[ends - counts]), np.sort(self.times[ends - 1])
-        margin = 1e-9 * (last[-1] - first[0]) if len(counts) else 0.0
+        first, last = np.sort(self.extents[:, self.counts > 0])
+        margin = 1e-9 * (last[-1] - first[0]) if len(self) else 0.0
         return first.searchsorted(times + margin, "right") - last.searchsorted(times - margin)
 
     def where(self, keep: np.ndarray) -> "Sample":

@@ -77,7 +77,7 @@ class Basis(Frozen):
         # Where the pace of visits changes a lot, a curve that is smooth on that clock would swing
         # between them. Tension draws it towards straight lines.
         unevenness = np.ptp(np.log(np.diff(knots)))
-        tension = (1 + (unevenness * length) ** 2) / pieces**2
+        tension = (1 + (unevenness**2 * length / 2) ** 2) / pieces**2
         return cls(knots, breaks[(breaks >= 0) & (breaks < 1)], float(tension))
 
     @property
@@ -131,7 +131,9 @@ class Basis(Frozen):
         slopes = np.mean(np.diff(curves) ** 2, axis=1) * (curves.shape[1] - 1) ** 2
         frequencies = np.sqrt(slopes / squares) / np.pi
         frequencies[: len(free)] = np.arange(len(free)) > 0
-        return Modes(directions, information @ directions.T, 1 / squares, frequencies, len(free))
+        order = np.append(range(len(free)), len(free) + np.argsort(frequencies[len(free) :]))
+        directions, rest = directions[order], (1 / squares[order], frequencies[order], len(free))
+        return Modes(directions, information @ directions.T, *rest)
 
     @cached_property
     def _padded(self) -> np.ndarray:

@@ -17,15 +17,18 @@ from hdfda.model.warping import Warping
 
 # In log likelihood, for up to so many observations and in proportion beyond
 TOLERANCE, ROUGH, _USUAL_SIZE = 1e-3, 0.3, 2000
-ROUGH_ITERATIONS = 40
-_MOST_MODES = 40  # of a factor, or of a variance's course
+ROUGH_ITERATIONS = 100
+_MOST_MODES = 64  # of a factor, or of a variance's course
 LEAST_FACTOR = 0.3  # effective parameters
 # What the data know of a vanishing factor vanishes too, and that must not let its prior run free.
 FLOOR = 0.3
 KEEP = 0.7
-VARIANCE, FACTOR = Rule(0, 1.0, 0.5), Rule(0, 4.0, 0.5)
+VARIANCE, FACTOR = Rule(0, 1.5, 0.95), Rule(0, 10.0, 0.9)
 DOUBTS = (0.5, 1.0, None)
 DEBUG = False
+KK=12
+STRONG=.7
+PER=25
 PILOT_TAILS = True
 
 
@@ -98,6 +101,7 @@ def parameters_of(last: Round, origin: float, span: float) -> Parameters:
         n_subjects=int(np.count_nonzero(seen.sample.counts)),
         n_observations=len(seen.sample),
         is_separable=start.is_separable(seen.sample),
+        follow_up=float(np.quantile(np.diff(seen.sample.extents, axis=0)[0, seen.sample.counts > 0], 0.95)),
         dependence=objective.likelihood.dependence(latent, objective.warping.at(bends).latent),
         objective=maximum.value,
         iterations=maximum.iterations,
@@ -149,28 +153,45 @@ class _Problem:
         bounded = self.bounded
         if is_first and not PILOT_TAILS:
             bounded = bounded._replace(bounds=bounded.bounds * [1, 1, 1, 1, 1, 0])
-        modes = seen.basis.modes(seen.information(latent, transformation))
-        latent, at_nodes = _turned(latent, modes), warping.at(bends).latent
+        information = seen.information(latent, transformation)
+        modes = seen.basis.modes(information)
+        latent, bare = _turned(latent, modes), None
+        n = np.count_nonzero(seen.sample.counts)
+        is_weak = np.sum((latent.factors @ modes.analysis) ** 2, axis=1) < STRONG * n
+        if not is_weak.all():
+            weak = np.append(np.ones(MEAN + latent.n_terms), is_weak)[:, None] * latent.functions
+            bare = seen.basis.modes(seen.information(replace(latent, functions=weak), transformation))
+            latent = _turned(latent, bare)
+        at_nodes = warping.at(bends).latent
         slopes = self.likelihood.by_row(latent, at_nodes)
         if doubt is not None:
             latent = start.with_factors(latent, seen, modes, slopes[MEAN], doubt)
         if len(latent.functions) > len(slopes):
-            modes = seen.basis.modes(seen.information(latent, transformation))
+            information = seen.information(latent, transformation)
+            modes = seen.basis.modes(information)
             slopes = self.likelihood.by_row(latent, at_nodes)
 
-        priors = self._priors(latent, modes, slopes, is_first)
+        priors, curvatures = self._priors(latent, modes, bare or modes, information, slopes, is_first)
         first_factor = MEAN + latent.n_terms
         is_kept = [own.shares.sum() > LEAST_FACTOR for own in priors[first_factor:]]
         priors[first_factor:] = [f for f, kept in zip(priors[first_factor:], is_kept, strict=True) if kept]
+        curvatures[first_factor:] = [f for f, kept in zip(curvatures[first_factor:], is_kept, strict=True) if kept]
         like = replace(latent, n_between=sum(is_kept[: latent.n_between]))
         objective = Objective(self.likelihood, warping, bounded, like, priors)
 
         logs = np.log([latent.noise, *latent.levels, *latent.processes])
-        point = np.concatenate([logs, logits, bends, *(own.start for own in priors)])
+        present, aimed = (
+            np.concatenate([logs, logits, bends, *each])
+            for each in zip(*((own.present, own.start) for own in priors), strict=True)
+        )
+        with np.errstate(all="ignore"):
+            point = aimed if objective(aimed)[0] > objective(present)[0] else present
         covariance, reach = np.eye(len(point)), np.full(len(point), np.inf)
         scalars, own = slice(len(of_scalars)), slice(len(of_scalars), len(of_scalars) + len(bends))
         covariance[scalars, scalars] = of_scalars
         covariance[own, own] = np.linalg.inv(2 * warping.information() + np.eye(len(bends)))
+        from scipy.linalg import block_diag
+        covariance[own.stop:, own.stop:] = block_diag(*[np.linalg.inv(c) for c in curvatures])
         reach[scalars], reach[own] = 1.5, 0.3
         with np.errstate(all="ignore"):  # a step that overflows is shortened like any other
             maximum = maximise(objective, point, covariance, reach, tolerance, iterations)
@@ -180,11 +201,11 @@ class _Problem:
         return Round(objective, priors, maximum)
 
     def _priors(
-        self, latent: Latent, modes: Modes, slopes: np.ndarray, is_first: bool
+        self, latent: Latent, modes: Modes, bare, matrix, slopes: np.ndarray, is_first: bool
     ) -> list[Prior]:
         """The prior of every function, from the (q, N) derivatives in their values."""
-        seen, priors = self.likelihood.observations, []
-        courses = self.pointwise.part(slice(1, _MOST_MODES * (not is_first) + is_first))
+        seen, priors, curvatures = self.likelihood.observations, [], []
+        courses = self.pointwise.part(slice(1, 1 if is_first else min(_MOST_MODES, 1 + len(seen.sample) // PER)))
         for row, function in enumerate(latent.functions):
             scores = seen.sums(slopes[row])
             if row < MEAN:
@@ -194,10 +215,14 @@ class _Problem:
                 own, rule = modes, Rule(modes.n_free, 100.0, 0.01)
                 information = np.ones(len(modes.directions))
             else:
-                own, rule = modes.part(slice(_MOST_MODES)), FACTOR
-                information = np.maximum(_empirical_information(scores, own), FLOOR)
-            priors.append(fitted_prior(rule, own, function, scores.sum(axis=0), information))
-        return priors
+                own, rule = bare.part(slice(_MOST_MODES)), FACTOR
+                share = max(np.mean(_empirical_information(scores, modes.part(slice(KK)))), FLOOR)
+                information = np.full(len(own.directions), share)
+            priors.append(prior := fitted_prior(rule, own, function, scores.sum(axis=0), information))
+            curvatures.append(np.eye(len(prior.shares)))
+            if row >= MEAN + latent.n_terms:
+                curvatures[-1] = share * prior.directions @ matrix @ prior.directions.T + np.diag(1 - prior.shares + 1e-12)
+        return priors, curvatures
 
 
 def _after(last: Round) -> _State:
@@ -225,8 +250,7 @@ def _empirical_information(scores: np.ndarray, modes: Modes) -> np.ndarray:
     Unlike Fisher's information, this holds when a few subjects make most of a function.
     """
     squares = np.sum((scores @ modes.directions.T) ** 2, axis=0)
-    padded = np.concatenate([squares[:1], squares, squares[-1:]])
-    return (padded[:-2] + 2 * squares + padded[2:]) / 4
+    return np.maximum(squares, squares.sum() / max(len(squares), 1))
 
 
 def _rounding_variance(latent: np.ndarray) -> float:

@@ -6,7 +6,7 @@ model is right, and otherwise repair it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,7 @@ from hdfda.model.priors import Rule, shrinkage
 
 _CORRECTION = Rule(1, 1e6, 0.5)
 _MOST_LEVERAGE = 0.9
-BIAS = 1.0
+BIAS, DROP0, DROP1 = 1.0, 0.1, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +81,20 @@ class PopulationMean:
 
         beyond = np.clip(abs(own.scaled(self.grid) - 0.5) - 0.5, 0, 1)
         unseen = slope**2 * (BIAS * (1 - own.mean_shares) @ spreads**2 + 3 * beyond**2)
+        unseen += self._extrapolated**2 * (DROP0**2 + DROP1 / np.count_nonzero(self.shares))
         family = posterior.output.family
         possible = ValueRange.of(rows.values)._replace(least=family.least, greatest=family.most)
         settings = freedom, level, simultaneous, possible, unseen
         return band_limits(self.estimate, influence / np.sqrt(1 - leverage), *settings)
+
+    @property
+    def _extrapolated(self) -> np.ndarray:
+        """What those who have left add to the average. It is only as right as the covariance."""
+        last, end = self.posterior.sample.extents[1], self.posterior.sample.times.max()
+        staying = self.shares[:, None] * (last[:, None] >= np.minimum(self.grid, end))
+        # One more, average subject steadies the comparison where few are left.
+        total = staying.sum(axis=0) + self.shares.max()
+        return np.sum(staying * (self.average - self.fitted.values), axis=0) / total
 
     def _least_squares(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The latent mean's (n, R) influences, (k, R) independent errors and (n, R) leverages."""
@@ -194,7 +204,8 @@ class _Correction:
         local, mass = (np.bincount(time, own) @ seen.design for own in (sizes, rows.weights))
         spread = (local / usual + 1) / (mass + 1)
         spread[: seen.basis.n_free] = 0.0
-        modes = seen.pointwise_modes(rows.weights * (seen.design @ spread)[time])
+        taut = replace(seen.basis, tension=1e3)  # straight between visits, with no overshoot
+        modes = seen.pointwise_modes(rows.weights * (seen.design @ spread)[time], taut)
         each = seen.sums(rows.residuals) @ modes.directions.T
         totals = each.sum(axis=0)
         errors = np.sqrt(np.sum((each / usual) ** 2, axis=0)) + 1e-12

@@ -77,10 +77,13 @@ class Observations:
         entries, columns = self.design.data, self.design.indices
         return entries.reshape(n_times, -1)[time], columns.reshape(n_times, -1)[time]
 
-    def pointwise_modes(self, weights: np.ndarray) -> Modes:
-        """The modes for independent observations with these (N,) `weights`."""
+    def pointwise_modes(self, weights: np.ndarray, basis: Basis | None = None) -> Modes:
+        """The modes for independent observations with these (N,) `weights`.
+
+        `basis` may differ from the model's in its tension.
+        """
         by_time = np.bincount(self.schedule.rows.time, weights)
-        return self.basis.modes((self.design.T * by_time @ self.design).toarray())
+        return (basis or self.basis).modes((self.design.T * by_time @ self.design).toarray())
 
     def filter_input(
         self, latent: Latent, transformation: Transformation

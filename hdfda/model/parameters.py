@@ -10,7 +10,7 @@ from hdfda.model.kalman import PAIRS, System
 from hdfda.model.kernels import SEEN_STATES, Kernel
 from hdfda.model.transformation import Transformation
 
-LEAST_NOISE = 1e-8  # of the latent variance; with less, rounding would steer the filter
+LEAST_NOISE = 1e-6  # of the latent variance; with less, rounding would steer the filter
 
 # The rows of `Latent.functions` before the terms
 LOG_NOISE, LOG_SCALE, MEAN = range(3)
@@ -117,6 +117,8 @@ class Parameters(Frozen):
     n_subjects, n_observations : int
     is_separable : bool
         Whether the visits can tell the error from the curve.
+    follow_up : float
+        A long time from a subject's first observation to its last, on the model's clock.
     dependence : float
         The log likelihood, less what it would be if each observation had a subject of its own.
     objective : float
@@ -136,10 +138,16 @@ class Parameters(Frozen):
     n_subjects: int
     n_observations: int
     is_separable: bool
+    follow_up: float
     dependence: float
     objective: float
     iterations: int
     converged: bool
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether the `dependence` is within what chance gives: Schwarz's bar for two parameters."""
+        return bool(self.dependence < 2 + np.log(self.n_observations))
 
     def scaled(self, times: np.ndarray) -> np.ndarray:
         """Times in the model's own unit."""

@@ -256,6 +256,12 @@ class Posterior:
         doubt += A2 * (signal.variance / signal.prior) ** 2 * of_functions
         # Beyond the data the functions stay level, where a trend of variance 1 might have gone on.
         doubt += 3 * np.clip(abs(distinct - 0.5) - 0.5, 0, 1)[place] ** 2
+        # Further from a subject's visits than anyone was followed, the correlation is a guess. If
+        # it is zero, the variance that it explains is not taken off but added.
+        first, last = self.seen.sample.extents[:, subject]
+        away = np.nan_to_num(np.maximum(first - distinct[place], distinct[place] - last))
+        guessed = np.clip(away / max(own.follow_up, 1e-9) - 0.75, 0, 1)
+        doubt += 2 * guessed * scales * (signal.prior - signal.variance)
         if own.n_subjects < 2:  # which says nothing of how subjects differ
             doubt += np.inf
         mean, confusion = signal.mean + signal.deviation, noise * (not own.is_separable)

@@ -8,7 +8,7 @@ from hdfda.model.bases import Modes
 
 _BANDWIDTHS = 0.6 * 1.5 ** np.arange(14)  # in half cycles
 _POWERS = np.array([1.0, 2.0])
-_SIZES = 4.0 ** np.arange(-1, 15)  # the best determined mode's prior variance over its error's
+_SIZES = 4.0 ** np.arange(-1, 21)  # the best determined mode's prior variance over its error's
 _NEGLIGIBLE = 0.01  # a mode that would keep less than this share of its estimate is left out
 
 
@@ -18,9 +18,9 @@ class Rule(NamedTuple):
     Attributes
     ----------
     n_free : int
-        The leading modes that have the prior variance `widest`, whatever the data.
+        The leading modes that each have the prior mean square `widest`, whatever the data.
     widest : float
-        The largest prior mean square of any one mode.
+        The largest prior mean square of the function.
     chance_of_none : float
         That all the other modes are zero.
     """
@@ -39,12 +39,13 @@ class Prior(NamedTuple):
         What each coordinate adds to the spline coefficients.
     shares : ndarray of shape (k,)
         The data's part of its precision. The prior, whose mean is zero, has the rest.
-    start : ndarray of shape (k,)
-        About its posterior mean.
+    present, start : ndarray of shape (k,)
+        Where the function is, and about where its posterior mean will be.
     """
 
     directions: np.ndarray
     shares: np.ndarray
+    present: np.ndarray
     start: np.ndarray
 
 
@@ -58,12 +59,14 @@ def fitted_prior(
     """
     count, roots = len(information), np.sqrt(information)
     directions = modes.directions[:count] / roots[:, None]
-    estimates = function @ modes.analysis[:, :count] * roots + directions @ slope
+    present = function @ modes.analysis[:, :count] * roots
+    estimates = present + directions @ slope
     precisions = modes.information[:count] * information
     shares = shrinkage(rule, estimates, precisions, modes.frequencies[:count])
     kept = shares > _NEGLIGIBLE
     deviations = np.sqrt(shares[kept])
-    return Prior(directions[kept] * deviations[:, None], shares[kept], estimates[kept] * deviations)
+    points = present[kept] / deviations, estimates[kept] * deviations
+    return Prior(directions[kept] * deviations[:, None], shares[kept], *points)
 
 
 def shrinkage(
@@ -75,15 +78,14 @@ def shrinkage(
     keeps ``v_l / (1 + v_l)``. That is averaged over a ladder of sizes and spectra, each weighted by
     its marginal likelihood.
     """
-    widest, rest = rule.widest * precisions, slice(rule.n_free, None)
-    shares = widest / (1 + widest)
+    shares, rest = 1 / (1 + 1 / (rule.widest * precisions)), slice(rule.n_free, None)
     if len(squares := frequencies[rest] ** 2):
         bandwidths = _BANDWIDTHS[: np.searchsorted(_BANDWIDTHS**2, squares.max()) + 1, None]
         spectra = np.vstack([-0.5 * squares / bandwidths**2, -np.outer(_POWERS, np.log1p(squares))])
         spectra += np.log(precisions[rest])
         spectra = np.exp(np.maximum(spectra - spectra.max(axis=1, keepdims=True), -100))
-        variances = np.minimum(_SIZES[:, None, None] * spectra, widest[rest])
-        variances = variances.reshape(-1, len(squares))
+        sizes = np.minimum(_SIZES[:, None], rule.widest / (spectra @ (1 / precisions[rest])))
+        variances = (sizes[..., None] * spectra).reshape(-1, len(squares))
         kept = variances / (1 + variances)
         evidence = 0.5 * (kept @ estimates[rest] ** 2 - np.log1p(variances).sum(axis=1))
         of_none = np.log(len(kept) * rule.chance_of_none / (1 - rule.chance_of_none))

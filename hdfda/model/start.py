@@ -13,7 +13,7 @@ from hdfda.model.parameters import MEAN, Latent
 
 # Over a short gap between visits, a process with these rates still has a correlation of one half.
 # A faster one could not be told from the error.
-_FASTEST_RATE, _FASTEST_SPEED = 0.7, 1.6
+_FASTEST_RATE, _FASTEST_SPEED = 2.0, 1.6
 _WIDEST_ANGLE, _HEAVIEST_TAILS = 0.499 * np.pi, 1 / 3
 _FEWEST_FOR_RHYTHM, _ROWS_FOR_RHYTHM, _MOST_FREQUENCIES = 12, 4000, 400
 MOST_FACTORS = 6
@@ -54,7 +54,7 @@ def with_rhythm(bounded: Bounded, sample: Sample, residuals: np.ndarray) -> Boun
         sums[k] = np.add.reduceat(waves, starts)
     power = np.mean(abs(sums) ** 2, axis=1)
     # The variance in an octave around each frequency, beyond what white noise could give
-    floor = np.median(power[count // 2 :]) * (1 + 3 / np.sqrt(len(starts)))
+    floor = np.median(power[count // 2 :]) * (1 + 6 / np.sqrt(len(starts)))
     excess = (power - floor) * np.arange(1, count + 1)
     speed, centres = np.pi * (1 + np.argmax(excess)), bounded.centres.copy()
     if excess.max() > 0:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda.components.result import FPCA
-from hdfda.components.spikes import SpikeLimits
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
 from hdfda.data.status import OK
