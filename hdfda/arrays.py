@@ -29,6 +29,11 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+def unit_of(values: np.ndarray) -> float:
+    """A power of two near the largest of `values`. Dividing by it is exact, and averts overflow."""
+    return math.ldexp(1.0, math.frexp(abs(values).max(initial=0.0))[1])
+
+
 def chunks(length: int, size: int) -> Iterator[slice]:
     """Cut ``range(length)`` into consecutive slices of at most `size`."""
     size = max(size, 1)

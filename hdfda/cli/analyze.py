@@ -66,9 +66,7 @@ def add_parser(subparsers: Any) -> None:
             help="a number, theory, or cv (default)",
         )
     group.add_argument("--kernel", choices=KERNELS, default="gaussian", help="default: gaussian")
-    group.add_argument(
-        "--weights", choices=SCHEMES, default="observation", help="default: observation"
-    )
+    group.add_argument("--weights", choices=SCHEMES, default="auto", help="default: auto")
     group.add_argument(
         "--same-visit",
         choices=SAME_VISIT,

@@ -66,7 +66,7 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         mean_bandwidth: Any = "cv",
         covariance_bandwidth: Any = "cv",
         kernel: str = "gaussian",
-        weights: str = "observation",
+        weights: str = "auto",
         grid: Any = "auto",
         domain: tuple[float, float] | None = None,
         bins: int | None = None,

@@ -26,7 +26,7 @@ class Request(NamedTuple):
         return None if self.values is None else float(self.values[(j,) * self.values.ndim])
 
     def narrowest(self, chosen: np.ndarray) -> float:
-        """The least of the `chosen` bandwidths, of shape (p,), that the grid must resolve.
+        """The least of the steps that the `chosen` bandwidths need, (p,), that the grid must take.
 
         Among many variables, cross-validation finds a few very narrow ones by chance. A grid for
         their sake would make every surface several times as dear.

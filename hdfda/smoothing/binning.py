@@ -11,9 +11,14 @@ import numpy as np
 LEAST_LOAD = 0.0101  # a node with less of an observation than this is empty
 
 
+def most_nodes(size: int) -> int:
+    """How many distinct times are still "about `size`", and so are not worth binning."""
+    return int(1.3 * size)
+
+
 def choose_nodes(times: np.ndarray, size: int) -> np.ndarray:
     """The distinct `times` if there are about `size` or fewer, else `size` even steps."""
-    most = int(1.3 * size)
+    most = most_nodes(size)
     if len(np.unique(times[: 20 * most])) <= most and len(distinct := np.unique(times)) <= most:
         return distinct
     return np.linspace(times.min(), times.max(), size)

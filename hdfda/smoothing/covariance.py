@@ -62,10 +62,14 @@ class Covariance(Derived, Surfaces):
 
     def norms(self) -> np.ndarray:
         """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
-        weights = trapezoid_weights(self.grid)
-        return reduce_pairs(
-            self.source, lambda tile: np.sqrt(np.square(tile.surfaces) @ weights @ weights)
+        weights, units = trapezoid_weights(self.grid), self.source.units
+        norms = reduce_pairs(
+            self.source.in_units(units),
+            lambda tile: np.sqrt(np.square(tile.surfaces) @ weights @ weights),
         )
+        norms *= units
+        norms *= units[:, None]
+        return norms
 
     def project(self, basis: Any) -> np.ndarray:
         """Covariances of basis coefficients: the integrals of ``b_jl(u) C_jk(u, v) b_km(v)``.

@@ -8,13 +8,13 @@ from functools import cache
 
 import numpy as np
 
+from hdfda.arrays import unit_of
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binned import own_products, smooth_own_products
 from hdfda.smoothing.binning import Binning
-from hdfda.smoothing.blocks import observation_loads
 from hdfda.smoothing.kernels import Kernel
-from hdfda.smoothing.mean import centred, stable_lines
-from hdfda.smoothing.widening import mean_widening, surface_widening
+from hdfda.smoothing.mean import NodeSmoother, stable_lines
+from hdfda.smoothing.widening import surface_widening
 
 _MEAN_FOLDS = 10
 _SURFACE_FOLDS = 5
@@ -26,7 +26,7 @@ _MEAN_DOUBT = 0.5
 _RIVAL_STEPS = 9
 
 # Candidates, as the kernel's standard deviation over the time span: three steps an octave.
-_LADDER = 0.64 * 2.0 ** (-np.arange(28) / 3)
+_LADDER = 0.64 * 2.0 ** (-np.arange(31) / 3)
 
 
 def widest_bandwidth(kernel: Kernel, span: float) -> float:
@@ -39,20 +39,23 @@ def deal_folds(informative: np.ndarray, n_folds: int) -> np.ndarray:
     return np.maximum(np.cumsum(informative) - 1, 0) % n_folds
 
 
-def choose_mean_bandwidth(
-    sample: Sample, weights: np.ndarray, kernel: Kernel, span: float, nodes: np.ndarray
-) -> float:
-    """The bandwidth with the least weighted squared error on held-out subjects."""
-    if len(nodes) == 1:
-        return widest_bandwidth(kernel, span)
-    _, deviations = centred(sample, weights)
-    loads = observation_loads(deviations, weights)
-    binning = Binning.of(sample.times, nodes)
-    fold = deal_folds(weights > 0, _MEAN_FOLDS)[sample.subject]
+def choose_mean_bandwidth(smoother: NodeSmoother, deviations: np.ndarray, span: float) -> float:
+    """The bandwidth with the least weighted squared error on held-out subjects.
+
+    `deviations`, of shape (n_observations,), are the values less their average.
+    """
+    sample, kernel, visits = smoother.sample, smoother.kernel, smoother.visits
+    nodes, binning, widening = visits.nodes, smoother.binning, smoother.widening
+    loads = np.array([smoother.mass, smoother.mass * deviations])
+    fold = deal_folds(sample.counts > 0, _MEAN_FOLDS)[sample.subject]
     held = np.array([binning.sums(load, fold, _MEAN_FOLDS) for load in loads])
     kept = held.sum(axis=1, keepdims=True) - held
+    tie = 1e-9 * (loads[1] @ deviations)
+    if visits.node is not None and not visits.is_schedule:
+        # The visits can keep their own averages, so the bandwidth is for the times between them.
+        loads *= visits.node < 0
+        held[1] = binning.sums(loads[1], fold, _MEAN_FOLDS)
     diagonal, band = binning.squares(loads[0], fold, _MEAN_FOLDS)
-    widening = mean_widening(kernel, sample, nodes)
 
     def loss(bandwidth: float) -> np.ndarray:
         fit = stable_lines(kept[0], kept[1], widening.windows(bandwidth, nodes), nodes)
@@ -60,15 +63,15 @@ def choose_mean_bandwidth(
             band * fit[:, 1:], fit[:, :-1]
         )
 
-    return _search(
-        loss, kernel, span, nodes, tie=1e-9 * (loads[1] @ deviations.values[0]), doubt=_MEAN_DOUBT
-    )
+    return _search(loss, kernel, span, nodes, tie, _MEAN_DOUBT)
 
 
 def choose_surface_bandwidth(
     residuals: Sample, weights: np.ndarray, kernel: Kernel, span: float, nodes: np.ndarray
 ) -> float:
     """The bandwidth with the least weighted squared error on held-out subjects' products."""
+    # The loss is a fourth power of the values, which could overflow in their own unit.
+    residuals = residuals.with_values(residuals.values / unit_of(residuals.values))
     held = own_products(residuals, weights, nodes, deal_folds(weights > 0, _SURFACE_FOLDS))
     if held.shape[1] == 1:
         return widest_bandwidth(kernel, span)

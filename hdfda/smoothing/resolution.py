@@ -14,12 +14,12 @@ from hdfda.smoothing.binning import choose_nodes
 from hdfda.smoothing.kernels import Kernel
 
 MOST_BINS = 1001
+USUAL_BINS = 101
 
 
-def mean_nodes(sample: Sample, bins: int | None = None) -> np.ndarray:
-    """Nodes for an automatic mean. More observations can support a narrower window, so get more."""
-    size = 101 if len(sample) < 5_000 else 201 if len(sample) < 50_000 else 401
-    return choose_nodes(sample.times, bins or size)
+def mean_bins(sample: Sample) -> int:
+    """Bins for an automatic mean. More observations can support a narrower window, so get more."""
+    return USUAL_BINS if len(sample) < 5_000 else 201 if len(sample) < 50_000 else 401
 
 
 def surface_nodes(curves: Curves, bins: int | None) -> np.ndarray:

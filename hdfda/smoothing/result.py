@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +12,17 @@ from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
 from hdfda.data.result import OnGrid, counted, time_range, value_range
+from hdfda.data.screening import Screening
 from hdfda.errors import check_level
-from hdfda.smoothing.bands import band_offsets, unseen_variance
+from hdfda.smoothing.bands import mean_band
+from hdfda.smoothing.bandwidths import FIXED
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.kernels import get_kernel
+from hdfda.smoothing.mean import NodeSmoother
+from hdfda.smoothing.resolution import mean_bins
 from hdfda.smoothing.status import NOT_OBSERVED, OK, set_aside_lines
+from hdfda.smoothing.visits import Visits, follow_up
+from hdfda.smoothing.weights import mean_mass
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +36,9 @@ class Smoothed(OnGrid):
     Attributes
     ----------
     curves : Curves
+        All the observations that were given. `screening.curves` holds those that were used.
     mean : ndarray of shape (p, R)
+        The mean of the subjects who remain at each time.
     covariance : Covariance
     mean_bandwidth : ndarray of shape (p,)
     mean_widths : ndarray of shape (p, R)
@@ -41,6 +49,10 @@ class Smoothed(OnGrid):
         The weighting scheme, or "user".
     observed_range : ndarray of shape (p, 2)
         Each variable's first and last time.
+    left_out : ndarray of shape (n_observations,), or None
+        Nonzero for the observations that `outliers` lists. None if there are none.
+    own_visits : tuple of p tuples of float
+        The times of the visits at which a mean is that visit's own average.
     """
 
     curves: Curves
@@ -52,6 +64,8 @@ class Smoothed(OnGrid):
     covariance_rule: str
     weights: str
     observed_range: np.ndarray
+    left_out: np.ndarray | None = None
+    own_visits: tuple[tuple[float, ...], ...] = ()
 
     _origin = "covariance"
 
@@ -80,9 +94,21 @@ class Smoothed(OnGrid):
         """For each variable, "ok" or the reason why its own surface is zero."""
         return pd.Series(self.covariance.source.status, index=self.variables, name="status")
 
+    @cached_property
+    def screening(self) -> Screening:
+        """The observations, told apart into those that were used and those left out."""
+        return Screening(self.curves, self.left_out)
+
+    def outliers(self) -> pd.DataFrame:
+        """The observations that were left out: subject, variable, time, value and reason.
+
+        They are copied rows, stray times and doubted values. A numeric bandwidth leaves out none.
+        """
+        return self.screening.table()
+
     def summary(self) -> pd.DataFrame:
         """One row a variable: its data, its bandwidths, and the share of windows widened."""
-        counts = self.curves.counts
+        counts = self.screening.curves.counts
         bandwidth = self.covariance_bandwidth
         own = bandwidth.diagonal() if bandwidth.ndim == 2 else bandwidth
         columns = {
@@ -111,8 +137,8 @@ class Smoothed(OnGrid):
         """Confidence bands for the means of some variables, by default all that were observed.
 
         A pointwise band covers the mean at each time with probability `level`; a `simultaneous`
-        one covers it at all times at once. Where follow-up ends with an outcome such as death,
-        a late mean describes those who are left: `still_observed` counts them.
+        one covers it at all times at once. The mean is that of the subjects who remain, which
+        matters where follow-up ends with an outcome such as death: `still_observed` counts them.
 
         Returns
         -------
@@ -137,7 +163,10 @@ class Smoothed(OnGrid):
         return pd.DataFrame(columns)
 
     def still_observed(self, variable: Hashable) -> np.ndarray:
-        """Subjects with an observation of `variable` at or after each grid time; shape (R,)."""
+        """Subjects who have entered and not yet left, at each grid time; shape (R,).
+
+        A subject enters with its first observation of `variable`, and leaves after its last.
+        """
         return self._still_observed(position(self.variables, variable), self.grid)
 
     def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
@@ -149,29 +178,35 @@ class Smoothed(OnGrid):
         return self._each(self._plot_mean, variables, ax)
 
     def _still_observed(self, j: int, times: np.ndarray) -> np.ndarray:
-        sample = self.curves.sample(j)
-        last = np.sort(sample.times[np.cumsum(sample.counts)[sample.counts > 0] - 1])
-        return len(last) - np.searchsorted(last, times - 1e-9 * np.ptp(self.grid))
+        first, last = follow_up(self.screening.curves.sample(j))
+        margin = 1e-9 * np.ptp(self.grid)
+        entered = np.sort(first).searchsorted(times + margin, "right")
+        return entered - np.sort(last).searchsorted(times - margin)
 
     def _plot_follow_up(self, j: int, ax: "Axes") -> "Axes":
         first = self.observed_range[j, 0]
         return plotting.follow_up(ax, first, self.grid, partial(self._still_observed, j))
 
     def _band(self, j: int, level: float, simultaneous: bool) -> np.ndarray:
-        source = self.covariance.source
-        residuals = source.residuals.sample(j)
+        source, sample = self.covariance.source, self.screening.curves.sample(j)
         # A variable seen at one time has a mean, though it has no weight in exact surfaces.
-        weights = source.weights[j] if source.weights[j].any() else 1.0 * (residuals.counts > 0)
-        residuals = residuals.where(weights[residuals.subject] > 0)
-        smoother = get_kernel(self.kernel), self.mean_bandwidth[j], self.grid
-        unseen = unseen_variance(self.curves.sample(j), self.grid)
-        return self.mean[j] + band_offsets(
-            residuals, unseen, weights, *smoother, level, simultaneous
-        )
+        weights = source.weights[j] if source.weights[j].any() else 1.0 * (sample.counts > 0)
+        sample = sample.where(weights[sample.subject] > 0)
+        if self.mean_rule == FIXED:
+            visits = Visits.of(sample, mean_bins(sample))
+        else:
+            visits = Visits.of(sample, None if source.bins is None else len(source.bins))
+        if len(visits.nodes) < 2:
+            visits = Visits(visits.nodes[0] + np.array([0, np.ptp(self.grid)]))
+        mass = mean_mass(sample, weights, self.weights, visits)
+        smoother = NodeSmoother(sample, mass, get_kernel(self.kernel), visits)
+        choices = self.mean_bandwidth[j], self.own_visits[j] if self.own_visits else ()
+        lower, upper = mean_band(smoother, *choices, self.grid, level, simultaneous)
+        return np.array([np.minimum(lower, self.mean[j]), np.maximum(upper, self.mean[j])])
 
     def _plot_mean(self, name: Hashable, ax: "Axes") -> "Axes":
         j = position(self.variables, name)
-        status, sample = self.covariance.source.status[j], self.curves.sample(j)
+        status, sample = self.covariance.source.status[j], self.screening.curves.sample(j)
         ax = self._panel(ax, name)
         if status == NOT_OBSERVED:
             return plotting.note(ax, status)
@@ -191,4 +226,5 @@ class Smoothed(OnGrid):
         ]
         if (bins := self.covariance.source.bins) is not None:
             lines[1] += f", times binned on {counted(len(bins), 'point')}"
+        lines += self.screening.lines()
         return "\n".join(lines + set_aside_lines(self.variables, self.covariance.source.status))

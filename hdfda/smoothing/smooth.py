@@ -11,10 +11,11 @@ import numpy as np
 from hdfda import parallel
 from hdfda.arrays import check_size, chunks
 from hdfda.data.curves import Curves
+from hdfda.data.screening import Screening, screen
 from hdfda.errors import DataError, check_choice, check_type
 from hdfda.smoothing.bandwidths import FIXED, THEORY, parse_bandwidth
 from hdfda.smoothing.covariance import Covariance
-from hdfda.smoothing.grid import USUAL_POINTS, automatic_grid, parse_grid
+from hdfda.smoothing.grid import USUAL_POINTS, automatic_grid, parse_grid, stated_domain
 from hdfda.smoothing.kernels import get_kernel
 from hdfda.smoothing.resolution import check_bins, parse_bins, surface_nodes
 from hdfda.smoothing.result import Smoothed
@@ -22,7 +23,7 @@ from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.support import SAME_VISIT
 from hdfda.smoothing.theory import COVARIANCE, MEAN
 from hdfda.smoothing.variable import Choice, VariableFit, VariableSmoother
-from hdfda.smoothing.weights import Weighting, parse_weights
+from hdfda.smoothing.weights import AUTO, Weighting, parse_weights, rate_weights
 
 _GROUP_VALUES = 2**16  # of the variables that are fitted together, so that they stay in the cache
 
@@ -32,7 +33,7 @@ def smooth(
     mean_bandwidth: Any = "cv",
     covariance_bandwidth: Any = "cv",
     kernel: str = "gaussian",
-    weights: Any = "observation",
+    weights: Any = "auto",
     same_visit: str = "auto",
     grid: Any = "auto",
     domain: tuple[float, float] | None = None,
@@ -43,6 +44,11 @@ def smooth(
     A numeric bandwidth gives the estimator of Guo, Li, Qiao and Wang exactly, and is an error if
     it leaves a window with too little data. An automatic one always works: its windows widen
     where data thin out, and its estimates are held level beyond a variable's observed range.
+    Unless a bandwidth is numeric, copied rows, stray times and doubted values are left out first,
+    with a warning; `Smoothed.outliers` lists them.
+
+    A mean is that of the subjects who remain at each time. If leaving depends on the values, it
+    differs from the mean of all who started.
 
     Parameters
     ----------
@@ -56,18 +62,21 @@ def smooth(
         With one a variable, each axis of a cross surface has its own.
     kernel : {"gaussian", "epanechnikov", "quartic", "rectangular", "gausvar"}
         The paper uses "epanechnikov". fdapace's short names work too.
-    weights : {"observation", "subject", "optimal"} or table of shape (n, p)
-        Equal weight to each observation, to each subject, or a blend of the two. A table gives
-        the weight of each observation in a curve; a product has the product of the weights.
+    weights : {"auto", "observation", "subject", "optimal"} or table of shape (n, p)
+        Equal weight to each observation, to each subject, or a blend of the two. "auto" is
+        "observation", except that with a cross-validated mean frequent visitors count no more
+        than others. A table gives the weight of each observation in a curve; a product has the
+        product of the weights.
     same_visit : {"auto", "keep", "drop"}
         Whether cross surfaces use products of two variables seen at one time, which share any
         error of that visit. "auto" keeps them at a numeric bandwidth, as the paper does.
         Otherwise it drops them, unless that leaves a pair with too few subjects.
     grid : "auto", int or array of shape (R,)
         "auto" is 51 even points, or up to 201 if the bandwidths need them. With an automatic
-        bandwidth it includes a schedule of few, uneven visits, even if that makes it uneven.
+        bandwidth it includes the visits at which a mean may bend, even if that makes it uneven.
     domain : (float, float), optional
-        The times that the grid spans; by default all that were observed.
+        The times that the grid spans; by default all that were observed. No time within a
+        given domain or grid is stray. A narrower one only cuts the output.
     bins : int, optional
         Bin the observations linearly on this many even times first (the paper's Remark 1). By
         default a numeric bandwidth bins nothing, and an automatic one takes enough bins that
@@ -85,6 +94,13 @@ def smooth(
     for_mean = parse_bandwidth(mean_bandwidth, variables, "mean_bandwidth", by_pair=False)
     for_surface = parse_bandwidth(covariance_bandwidth, variables, "covariance_bandwidth", True)
     scheme, given = parse_weights(weights, curves)
+    is_automatic = FIXED not in (for_mean.rule, for_surface.rule)
+    if scheme == AUTO and (not is_automatic or for_mean.rule == THEORY):
+        scheme = "observation"
+    stated = stated_domain(grid, domain)
+    screening = screen(curves, domain=stated) if is_automatic else Screening(curves)
+    screening.warn()
+    curves = screening.curves
     _check_design(curves)
     points, domain = parse_grid(grid, domain, curves)
     check_points = np.linspace(*domain, USUAL_POINTS) if points is None else points
@@ -104,22 +120,34 @@ def smooth(
     for request, option in [(for_mean, "mean_bandwidth"), (for_surface, "covariance_bandwidth")]:
         check_bins(even_bins, request, shape, option)
 
+    # Bandwidths are shares of the observed times, so that a narrower domain only cuts the output.
+    span = float(np.ptp(curves.domain + (domain if for_mean.rule == FIXED else ())))
+    if scheme == AUTO:
+        given = np.array([rate_weights(curves.sample(j)) for j in range(len(variables))])
+
     def smoother(j: int) -> VariableSmoother:
         sample = curves.sample(j)
-        weighting = Weighting(scheme, sample.counts, given[j], domain[1] - domain[0])
-        settings = shape, check_points, for_mean.rule == FIXED, nodes, even_bins
+        weighting = Weighting(scheme, sample.counts, given[j], span)
+        settings = shape, check_points, for_mean.rule, nodes, even_bins
         return VariableSmoother(variables[j], sample, weighting, *settings)
 
-    choices = parallel.run(
+    found = parallel.run(
         lambda j: smoother(j).choose(for_mean.own(j), for_surface.own(j)),
         range(len(variables)),
         "Bandwidths",
     )
+    choices, needs = [choice for choice, _ in found], [own for _, own in found]
     chosen = np.array([choice[:2] for choice in choices])
     if points is None:
-        narrowest = min(for_mean.narrowest(chosen[:, 0]), for_surface.narrowest(chosen[:, 1]))
+        steps = 2 * shape.spread * chosen
+        steps[:, 0] = [
+            np.inf if own.is_joined else min(own.step, step)
+            for own, step in zip(needs, steps[:, 0], strict=True)
+        ]
+        step = min(for_mean.narrowest(steps[:, 0]), for_surface.narrowest(steps[:, 1]))
         is_exact = for_mean.rule == for_surface.rule == FIXED
-        points = automatic_grid(domain, narrowest * shape.spread, curves.times, is_exact)
+        visits = None if is_exact else [own.visits for own in needs]
+        points = automatic_grid(domain, step, curves.times, visits)
         _check_room(curves, points)
     fits = _fit_alike_together(curves, smoother, points, choices)
 
@@ -138,7 +166,7 @@ def smooth(
         bins=even_bins,
     )
     return Smoothed(
-        curves=curves,
+        curves=screening.given,
         mean=np.array(fits["mean"]),
         covariance=Covariance(source),
         mean_bandwidth=chosen[:, 0],
@@ -147,6 +175,8 @@ def smooth(
         covariance_rule=for_surface.rule,
         weights=scheme,
         observed_range=np.array(fits["observed_range"]),
+        left_out=screening.reasons,
+        own_visits=tuple(choice.own_visits for choice in choices),
     )
 
 
@@ -181,10 +211,10 @@ def _check_design(curves: Curves) -> None:
             "Only one subject has observations, and a covariance needs at least 2. Check that "
             "the subject column is the right one."
         )
-    if not any(curves.sample(j).visit_counts.max() > 1 for j in range(len(curves.variables))):
+    if curves.domain[0] == curves.domain[1]:
         raise DataError(
-            "No subject has a variable measured at two different times, so no covariance over "
-            "time can be estimated. Check that the subject and time columns are the right ones."
+            f"Every observation is at the time {curves.domain[0]:.10g}, so nothing can be "
+            "estimated over time. Check that the time column is the right one."
         )
 
 

@@ -17,6 +17,8 @@ from hdfda.smoothing.status import CONSTANT, OK
 from hdfda.smoothing.support import Support
 from hdfda.smoothing.widening import surface_widening
 
+_ORDINARY_EXPONENT = 64
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SurfaceSource(Frozen):
@@ -68,6 +70,26 @@ class SurfaceSource(Frozen):
             sample = self.residuals.sample(j)
             squares[j] = np.average(sample.values**2, weights=self.weights[j][sample.subject])
         return np.sqrt(np.where(squares > 0, squares, 1.0))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What to divide residuals by, so that their fourth powers are in range; shape (p,).
+
+        It is 1 for a variable of any ordinary size, and otherwise a power of two.
+        """
+        exponents = np.frexp(self.scales)[1]
+        return np.ldexp(1.0, np.where(abs(exponents) > _ORDINARY_EXPONENT, exponents, 0))
+
+    def in_units(self, units: np.ndarray) -> "SurfaceSource":
+        """The surfaces of the residuals divided by `units`, of shape (p,)."""
+        if (units == 1).all():
+            return self
+        values = self.residuals.values / np.repeat(units, self.residuals.counts.sum(axis=0))
+        return replace(
+            self,
+            residuals=replace(self.residuals, values=values),
+            marginals=self.marginals / units[:, None, None] ** 2,
+        )
 
     def axis(self, j: int, bandwidth: float | None = None) -> Axis:
         """Variable `j` as an axis of a cross surface, with its own bandwidth or the one given."""

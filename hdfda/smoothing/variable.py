@@ -7,22 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdfda.arrays import unit_of
 from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.smoothing import binned, exact
-from hdfda.smoothing.bandwidths import too_small
+from hdfda.smoothing.bandwidths import FIXED, too_small
 from hdfda.smoothing.blocks import Axis, design_digest
 from hdfda.smoothing.crossvalidation import (
     choose_mean_bandwidth,
     choose_surface_bandwidth,
     widest_bandwidth,
 )
+from hdfda.smoothing.grid import GridNeeds
 from hdfda.smoothing.kernels import Kernel, Windows
-from hdfda.smoothing.mean import MeanFit, automatic_mean, exact_mean, level_mean
+from hdfda.smoothing.mean import MeanFit, NodeSmoother, centred, exact_mean, level_mean
+from hdfda.smoothing.misfit import mend_misfit
 from hdfda.smoothing.planes import PLANE_NEEDS
-from hdfda.smoothing.resolution import mean_nodes
 from hdfda.smoothing.status import CONSTANT, NEVER_TWICE, NOT_OBSERVED, OK, status_of
-from hdfda.smoothing.weights import Weighting
+from hdfda.smoothing.visits import Visits
+from hdfda.smoothing.weights import Weighting, mean_mass
 from hdfda.smoothing.widening import surface_widening
 
 
@@ -36,6 +39,7 @@ class Choice(NamedTuple):
     surface_bandwidth: float
     status: str
     design: bytes
+    own_visits: tuple[float, ...]
 
 
 class VariableFit(NamedTuple):
@@ -63,8 +67,8 @@ class VariableSmoother:
     kernel : Kernel
     check_points : ndarray
         Where a fixed mean bandwidth must work: the grid, or the usual one while it is open.
-    is_mean_exact : bool
-        Whether the mean is the paper's estimator, or the stabilised one that never fails.
+    mean_rule : str
+        At `FIXED` the mean is the paper's estimator, and otherwise one that never fails.
     nodes : ndarray or None
         Where to bin for an automatic surface.
     bins : ndarray or None
@@ -76,35 +80,43 @@ class VariableSmoother:
     weighting: Weighting
     kernel: Kernel
     check_points: np.ndarray
-    is_mean_exact: bool
+    mean_rule: str
     nodes: np.ndarray | None
     bins: np.ndarray | None
 
-    def choose(self, mean: float | None, surface: float | None) -> Choice:
+    def choose(self, mean: float | None, surface: float | None) -> tuple[Choice, GridNeeds]:
         """Cross-validate whichever of the bandwidths of the `mean` and the `surface` is None."""
         span, status = self.weighting.span, status_of(self._sample)
-        sample = self._sample.with_values(self._sample.values[None])
-        if mean is None and not self._is_level(status):
+        values, widest = self._sample.values[None], widest_bandwidth(self.kernel, span)
+        own: tuple[float, ...] = ()
+        needs, residuals = GridNeeds(), None
+        if self.mean_rule != FIXED and not self._is_level(status):
             # Optimal weights depend on the bandwidth, so the search holds them at a usual one.
-            weights = self.weighting.linear(0.1 * span)
-            mean = choose_mean_bandwidth(sample, weights, self.kernel, span, self._mean_nodes)
-        mean = mean or widest_bandwidth(self.kernel, span)
+            smoother = self._smoother(mean or 0.1 * span)
+            if mean is None:
+                (deviations,) = centred(values, smoother.mass)[1]
+                deviations /= unit_of(deviations)  # errors of squared errors could overflow
+                mean = choose_mean_bandwidth(smoother, deviations, span)
+                mean, own = mend_misfit(smoother, deviations, mean)
+                smoother = self._smoother(mean) if self.weighting.scheme == "optimal" else smoother
+            at_nodes, _, residuals = smoother.mean(values, mean, own, self._visits.nodes)
+            needs = GridNeeds.of(self._visits, own, at_nodes[0], float(values.std()))
+        mean = mean or widest
         if surface is None and self.nodes is not None and status == OK:
-            weights = self.weighting.linear(mean)
-            residuals = self._mean(sample, weights, mean, self.check_points).residuals
+            if residuals is None:
+                residuals = self._mean(values, mean, own, self.check_points).residuals
             weights = self.weighting.marginal(mean)
             surface = choose_surface_bandwidth(residuals, weights, self.kernel, span, self.nodes)
         design = design_digest(self.observed, self.weighting.given)
-        return Choice(mean, surface or widest_bandwidth(self.kernel, span), status, design)
+        return Choice(mean, surface or widest, status, design, own), needs
 
     def fit(self, grid: np.ndarray, choice: Choice, values: np.ndarray) -> list[VariableFit]:
         """Means and own surfaces on `grid`, for the (L, n_observations) `values` of a `choice`."""
-        sample = self._sample.with_values(values[:, self._used])
         weights = self.weighting.linear(choice.mean_bandwidth)
         marginal_weights = self.weighting.marginal(choice.mean_bandwidth)
         is_level = self._is_level(choice.status)
         means, mean_widths, residuals = self._mean(
-            sample, weights, choice.mean_bandwidth, grid, is_level
+            values[:, self._used], choice.mean_bandwidth, choice.own_visits, grid, is_level
         )
         if self.nodes is not None and len(residuals):
             widening = surface_widening(self.kernel, residuals, self.nodes)
@@ -140,26 +152,32 @@ class VariableSmoother:
         return self.observed if isinstance(self._used, slice) else self.observed.where(self._used)
 
     @cached_property
-    def _mean_nodes(self) -> np.ndarray:
-        return mean_nodes(self._sample, None if self.bins is None else len(self.bins))
+    def _visits(self) -> Visits:
+        return Visits.of(self._sample, None if self.bins is None else len(self.bins))
+
+    def _smoother(self, bandwidth: float) -> NodeSmoother:
+        weights = self.weighting.linear(bandwidth)
+        mass = mean_mass(self._sample, weights, self.weighting.scheme, self._visits)
+        return NodeSmoother(self._sample, mass, self.kernel, self._visits)
 
     def _is_level(self, status: str) -> bool:
         return status in (CONSTANT, NOT_OBSERVED) or np.ptp(self._sample.times) == 0
 
     def _mean(
         self,
-        sample: Sample,
-        weights: np.ndarray,
+        values: np.ndarray,
         bandwidth: float,
+        own: tuple[float, ...],
         points: np.ndarray,
         is_level: bool = False,
     ) -> MeanFit:
+        if self.mean_rule != FIXED and not is_level:
+            return self._smoother(bandwidth).mean(values, bandwidth, own, points)
+        sample, weights = self._sample.with_values(values), self.weighting.linear(bandwidth)
         windows = Windows.fixed(self.kernel, points, bandwidth, self.bins)
         if is_level:
             return level_mean(sample, weights, windows)
-        if self.is_mean_exact:
-            return exact_mean(sample, weights, windows, self.name)
-        return automatic_mean(sample, weights, windows, self._mean_nodes)
+        return exact_mean(sample, weights, windows, self.name)
 
     def _surfaces(self, axis: Axis) -> np.ndarray:
         if self.nodes is None:

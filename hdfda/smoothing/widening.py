@@ -11,6 +11,7 @@ from hdfda.smoothing.kernels import Kernel, Windows
 # Observations that every window must have near its centre. A surface spreads them over two axes.
 _MEAN_SUPPORT = 10
 _SURFACE_SUPPORT = 20
+_CROWDED_WINDOWS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +45,15 @@ class Widening:
         centres = np.clip(points, places[0], places[-1])  # estimates stay level beyond the data
         return BridgingWindows(kernel, centres, np.interp(centres, places, anchors.widths), anchors)
 
-    def around_gaps(self, bandwidth: float, points: np.ndarray) -> np.ndarray:
-        """The increasing `points`, where those in a gap that a window cannot span become its ends.
 
-        A line across such a gap would take its slope from the far end, and so miss the near one.
-        """
-        places, widths = self.least.centres, np.maximum(self.least.widths, bandwidth)
-        reach = 1.01 * self.least.kernel.grasp * np.minimum(widths[:-1], widths[1:])
-        gaps = np.flatnonzero(np.diff(places) > reach)
-        in_gap = np.isin(np.searchsorted(places, points) - 1, gaps)
-        return np.unique(np.concatenate([points[~in_gap], places[gaps], places[gaps + 1]]))
+def mean_widening(kernel: Kernel, sample: Sample, nodes: np.ndarray, is_crowded: bool) -> Widening:
+    """Windows for a mean that is binned on `nodes`.
 
-
-def mean_widening(kernel: Kernel, sample: Sample, nodes: np.ndarray) -> Widening:
-    """Windows for a mean that is binned on `nodes`."""
-    return _widening(kernel, sample, nodes, _MEAN_SUPPORT, 0.0)
+    Where times crowd into a short stretch, the bandwidth suits that stretch. The other windows must
+    then hold a share of the observations.
+    """
+    support = max(_MEAN_SUPPORT, len(sample) // _CROWDED_WINDOWS if is_crowded else 0)
+    return _widening(kernel, sample, nodes, support, 0.0)
 
 
 def surface_widening(kernel: Kernel, sample: Sample, nodes: np.ndarray) -> Widening:

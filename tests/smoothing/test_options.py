@@ -37,10 +37,10 @@ def test_bad_options_are_named(options, message):
         hdfda.smooth(ragged_curves(), **options)
 
 
-def test_designs_with_no_covariance_are_refused():
+def test_designs_with_one_time_or_one_subject_are_refused():
     table = ragged_table()
-    with pytest.raises(hdfda.DataError, match="measured at two different times"):
-        hdfda.smooth(hdfda.Curves.from_long(table.drop_duplicates(["subject", "variable"])))
+    with pytest.raises(hdfda.DataError, match="Every observation is at the time 3"):
+        hdfda.smooth(hdfda.Curves.from_long(table.assign(time=3.0)))
     with pytest.raises(hdfda.DataError, match="Only one subject"):
         hdfda.smooth(hdfda.Curves.from_long(table[table["subject"] == 0]))
     with pytest.raises(hdfda.HdfdaError, match=r"must be a Curves.*hdfda\.read"):

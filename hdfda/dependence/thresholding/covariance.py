@@ -42,14 +42,16 @@ class ThresholdedCovariance(OnGrid, Surfaces):
 
     def norms(self) -> np.ndarray:
         """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
-        weights = trapezoid_weights(self.grid)
+        weights, units = trapezoid_weights(self.grid), self.smoothed.source.units
+        roots = self.roots / units[:, None, None]
 
         def of_tile(tile: Tile) -> np.ndarray:
             shrinkage = self.shrinkage[np.ix_(tile.rows, tile.columns)][:, :, None, None]
-            common = self.roots[tile.rows, None].mT @ self.roots[tile.columns]
-            return np.sqrt(np.square(shrinkage * tile.surfaces + common) @ weights @ weights)
+            common = roots[tile.rows, None].mT @ roots[tile.columns]
+            norms = np.sqrt(np.square(shrinkage * tile.surfaces + common) @ weights @ weights)
+            return norms * np.outer(units[tile.rows], units[tile.columns])
 
-        return reduce_pairs(self.smoothed.source, of_tile)
+        return reduce_pairs(self.smoothed.source.in_units(units), of_tile)
 
     def to_array(self) -> np.ndarray:
         """Every surface, of shape (p, p, R, R)."""

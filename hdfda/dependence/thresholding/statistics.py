@@ -96,7 +96,9 @@ def survey(
     The statistics are the adaptive ones, unless the `norms` are given to stand for them.
     """
     points, quadrature = _integration_rule(source.grid)
-    source = source.at(points)
+    # Norms compare variables with each other, so then they share the unit of the largest.
+    shared = np.full_like(source.units, source.units[np.argmax(source.scales * source.varying)])
+    source = source.at(points).in_units(source.units if norms is None else shared)
     p, n = source.weights.shape
     present = source.weights.sum(axis=0) > 0
     n_folds = min(_FOLDS, int(present.sum())) if n_flips else 0
