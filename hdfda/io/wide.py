@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from hdfda.data.cells import Kind, Numbers
-from hdfda.data.columns import is_bookkeeping
 from hdfda.errors import DataError
+from hdfda.io.cells import Kind, Numbers
+from hdfda.io.columns import is_bookkeeping
 
 NAMELESS, BOOKKEEPING, EMPTY, TEXT = "no header", "an id or a time", "empty", "text"
 STATIC = "never changes within a subject"
@@ -50,6 +50,12 @@ def is_measured(column: pd.Series) -> bool:
     distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
     is_varied = (distinct % 1 > 0).any() or 2 * len(distinct) > max(len(column), 10)
     return bool(2 * distinct.count() > len(distinct) and is_varied)
+
+
+def is_fractional(column: pd.Series) -> bool:
+    """Whether a column holds a number that is not whole, and so is no count of trials."""
+    distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
+    return bool((distinct % 1 > 0).any())
 
 
 def has_units_in_cells(column: pd.Series) -> bool:
