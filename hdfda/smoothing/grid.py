@@ -16,7 +16,7 @@ USUAL_POINTS = 51
 MOST_AUTOMATIC_POINTS = 201
 MOST_POINTS = 2001
 _MOST_ADDED = 100  # visits that may join an even grid
-_CUT_OFF = 0.01  # the share of a mean's range that interpolation on the grid may lose at a peak
+_CUT_OFF = 0.02  # the share of a mean's range that interpolation on the grid may lose at a peak
 
 # A variable followed over less than this share of the domain is taken to be on another clock.
 _LEAST_COVERAGE = 0.05
@@ -78,13 +78,10 @@ class GridNeeds(NamedTuple):
         The longest step that does not cut off a peak.
     visits : tuple of float
         Times at which the mean may bend sharply.
-    is_joined : bool
-        Whether joining the mean at those times resolves it, so that its bandwidth is moot.
     """
 
     step: float = np.inf
     visits: tuple[float, ...] = ()
-    is_joined: bool = False
 
     @classmethod
     def of(
@@ -93,16 +90,16 @@ class GridNeeds(NamedTuple):
         """The needs of a `mean` at the nodes, of values with this standard `deviation`."""
         nodes = visits.nodes
         if visits.is_schedule and (own or is_uneven_schedule(nodes)):
-            return cls(np.inf, own or tuple(nodes.tolist()), True)
+            return cls(np.inf, own or tuple(nodes.tolist()))
         gaps = np.diff(nodes)
         bends = abs(np.diff(np.diff(mean) / gaps)) * 2 / (gaps[1:] + gaps[:-1])
         allowed = 8 * _CUT_OFF * max(np.ptp(mean), 4 * deviation)
         is_own = np.isin(nodes, own) if own else np.zeros(len(nodes), dtype=bool)
-        if visits.is_crowded:  # no even grid could follow the mean there
-            is_own[1:-1] |= bends * (np.ptp(nodes) / USUAL_POINTS) ** 2 > allowed
-            return cls(np.inf, tuple(nodes[is_own].tolist()), True)
-        bends = bends[~(is_own[:-2] | is_own[1:-1] | is_own[2:])]
-        return cls(float(np.sqrt(allowed / bends.max())) if bends.any() else np.inf, own)
+        # An even grid need not follow the mean at a visit, and cannot where times crowd.
+        is_sharp = bends * (np.ptp(nodes) / USUAL_POINTS) ** 2 > allowed
+        kept = tuple(nodes[1:-1][is_sharp & (is_own[1:-1] | visits.is_crowded)].tolist())
+        bends = bends[~(is_own[:-2] | is_own[1:-1] | is_own[2:] | visits.is_crowded)]
+        return cls(float(np.sqrt(allowed / bends.max())) if bends.any() else np.inf, kept)
 
 
 def automatic_grid(

@@ -1,7 +1,7 @@
 """The entry point of smoothing, which runs the variables and gathers their fits."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -23,6 +23,7 @@ from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.support import SAME_VISIT
 from hdfda.smoothing.theory import COVARIANCE, MEAN
 from hdfda.smoothing.variable import Choice, VariableFit, VariableSmoother
+from hdfda.smoothing.visits import Visits
 from hdfda.smoothing.weights import AUTO, Weighting, parse_weights, rate_weights
 
 _GROUP_VALUES = 2**16  # of the variables that are fitted together, so that they stay in the cache
@@ -125,31 +126,29 @@ def smooth(
     if scheme == AUTO:
         given = np.array([rate_weights(curves.sample(j)) for j in range(len(variables))])
 
-    def smoother(j: int) -> VariableSmoother:
+    def smoother(j: int, visits: Visits | None = None) -> VariableSmoother:
         sample = curves.sample(j)
         weighting = Weighting(scheme, sample.counts, given[j], span)
         settings = shape, check_points, for_mean.rule, nodes, even_bins
-        return VariableSmoother(variables[j], sample, weighting, *settings)
+        return VariableSmoother(variables[j], sample, weighting, *settings, visits)
 
     found = parallel.run(
         lambda j: smoother(j).choose(for_mean.own(j), for_surface.own(j)),
         range(len(variables)),
         "Bandwidths",
     )
-    choices, needs = [choice for choice, _ in found], [own for _, own in found]
+    choices, needs, known = zip(*found, strict=True)
     chosen = np.array([choice[:2] for choice in choices])
     if points is None:
         steps = 2 * shape.spread * chosen
-        steps[:, 0] = [
-            np.inf if own.is_joined else min(own.step, step)
-            for own, step in zip(needs, steps[:, 0], strict=True)
-        ]
+        if for_mean.values is None:  # its windows widen so often that its shape is the better guide
+            steps[:, 0] = [own.step for own in needs]
         step = min(for_mean.narrowest(steps[:, 0]), for_surface.narrowest(steps[:, 1]))
         is_exact = for_mean.rule == for_surface.rule == FIXED
         visits = None if is_exact else [own.visits for own in needs]
         points = automatic_grid(domain, step, curves.times, visits)
         _check_room(curves, points)
-    fits = _fit_alike_together(curves, smoother, points, choices)
+    fits = _fit_alike_together(curves, lambda j: smoother(j, known[j]), points, choices)
 
     source = SurfaceSource(
         residuals=replace(curves, values=np.concatenate(fits["residuals"])),
@@ -184,7 +183,7 @@ def _fit_alike_together(
     curves: Curves,
     smoother: Callable[[int], VariableSmoother],
     grid: np.ndarray,
-    choices: list[Choice],
+    choices: Sequence[Choice],
 ) -> dict[str, tuple]:
     """Each field of `VariableFit`, with an entry for every variable."""
     by_choice = defaultdict(list)

@@ -73,6 +73,8 @@ class VariableSmoother:
         Where to bin for an automatic surface.
     bins : ndarray or None
         Where the user asked to bin.
+    known_visits : Visits or None
+        What `choose` found, which spares a second search.
     """
 
     name: Hashable
@@ -83,13 +85,19 @@ class VariableSmoother:
     mean_rule: str
     nodes: np.ndarray | None
     bins: np.ndarray | None
+    known_visits: Visits | None = None
 
-    def choose(self, mean: float | None, surface: float | None) -> tuple[Choice, GridNeeds]:
-        """Cross-validate whichever of the bandwidths of the `mean` and the `surface` is None."""
+    def choose(
+        self, mean: float | None, surface: float | None
+    ) -> tuple[Choice, GridNeeds, Visits | None]:
+        """Cross-validate whichever of the bandwidths of the `mean` and the `surface` is None.
+
+        An automatic mean also gives what the grid must resolve, and the visits that it found.
+        """
         span, status = self.weighting.span, status_of(self._sample)
         values, widest = self._sample.values[None], widest_bandwidth(self.kernel, span)
         own: tuple[float, ...] = ()
-        needs, residuals = GridNeeds(), None
+        needs, residuals, visits = GridNeeds(), None, None
         if self.mean_rule != FIXED and not self._is_level(status):
             # Optimal weights depend on the bandwidth, so the search holds them at a usual one.
             smoother = self._smoother(mean or 0.1 * span)
@@ -99,8 +107,9 @@ class VariableSmoother:
                 mean = choose_mean_bandwidth(smoother, deviations, span)
                 mean, own = mend_misfit(smoother, deviations, mean)
                 smoother = self._smoother(mean) if self.weighting.scheme == "optimal" else smoother
-            at_nodes, _, residuals = smoother.mean(values, mean, own, self._visits.nodes)
-            needs = GridNeeds.of(self._visits, own, at_nodes[0], float(values.std()))
+            visits = smoother.visits
+            at_nodes, _, residuals = smoother.mean(values, mean, own, visits.nodes)
+            needs = GridNeeds.of(visits, own, at_nodes[0], float(values.std()))
         mean = mean or widest
         if surface is None and self.nodes is not None and status == OK:
             if residuals is None:
@@ -108,7 +117,7 @@ class VariableSmoother:
             weights = self.weighting.marginal(mean)
             surface = choose_surface_bandwidth(residuals, weights, self.kernel, span, self.nodes)
         design = design_digest(self.observed, self.weighting.given)
-        return Choice(mean, surface or widest, status, design, own), needs
+        return Choice(mean, surface or widest, status, design, own), needs, visits
 
     def fit(self, grid: np.ndarray, choice: Choice, values: np.ndarray) -> list[VariableFit]:
         """Means and own surfaces on `grid`, for the (L, n_observations) `values` of a `choice`."""
@@ -153,7 +162,8 @@ class VariableSmoother:
 
     @cached_property
     def _visits(self) -> Visits:
-        return Visits.of(self._sample, None if self.bins is None else len(self.bins))
+        bins = None if self.bins is None else len(self.bins)
+        return self.known_visits or Visits.of(self._sample, bins)
 
     def _smoother(self, bandwidth: float) -> NodeSmoother:
         weights = self.weighting.linear(bandwidth)

@@ -61,7 +61,7 @@ class Visits:
         np.minimum.at(centres, visit, times)
         centres += np.bincount(visit, times - centres[visit]) / np.bincount(visit)
         nodes = np.union1d(centres, _between(nodes, centres, sample.times[~is_member], is_member))
-        node = np.full(len(sample), -1)
+        node = np.full(len(sample), -1, np.int16)
         node[is_member] = np.searchsorted(nodes, centres)[visit]
         return cls(nodes, node, bool(len(added)))
 
@@ -89,7 +89,7 @@ class Visits:
             return np.zeros(len(self.nodes))
         is_first = np.append(True, ~sample.follows | (np.diff(self.node) != 0)) & (self.node >= 0)
         present = np.bincount(self.node[is_first], minlength=len(self.nodes))
-        n = np.count_nonzero(sample.counts)
+        n = int(np.count_nonzero(sample.counts))
         return present * (present >= min(_LEAST_SUBJECTS, n)) / n
 
 
@@ -166,11 +166,19 @@ def _windows(sample: Sample, most: int) -> np.ndarray | None:
     if not 0 < len(windows) <= most:
         return None
 
-    centres, gaps = np.array(sorted(windows)).T
+    centres = np.sort([centre for centre, _ in windows])
+    radii = [_radius(times, *window) for window in sorted(windows)]
     visit = np.searchsorted((centres[1:] + centres[:-1]) / 2, sample.times)
-    is_member = abs(sample.times - centres[visit]) < _WINDOW * gaps[visit]
+    is_member = abs(sample.times - centres[visit]) <= np.take(radii, visit)
     is_used = np.bincount(visit[is_member], minlength=len(centres)) > 0
     return np.where(is_member, np.cumsum(is_used)[visit] - 1, -1) if is_member.any() else None
+
+
+def _radius(times: np.ndarray, centre: float, gap: float) -> float:
+    """How far a window reaches among the sorted `times`; zero if its visits are all on time."""
+    near = times[slice(*times.searchsorted([centre - _CORE * gap, centre + _CORE * gap]))]
+    distances = np.sort(abs(near - centre))
+    return min(3 * float(distances[4 * len(near) // 5]), _WINDOW * gap)
 
 
 def _crowded(nodes: np.ndarray, unscheduled: np.ndarray, n_observations: int) -> np.ndarray:

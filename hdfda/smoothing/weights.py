@@ -93,6 +93,7 @@ def rate_weights(sample: Sample) -> np.ndarray:
         # T random times span (T - 1) / (T + 1) of the follow-up, on average.
         shares = np.minimum(within / whole * (counts + 1) / np.maximum(counts - 1, 1), 1.0)
         shares[counts == 1] = shares[counts > 1].mean()
+        shares = np.maximum(shares, np.median(shares / counts))  # none is under one usual gap
     weights[seen] = shares / counts
     return weights
 

@@ -34,8 +34,8 @@ def _beyond_a_gap(times: np.ndarray, first: float, last: float) -> np.ndarray:
     """Whether each time lies past a gap after `last` that the thinning of visits cannot explain."""
     if first < last and times.max() - last > _LEAST_GAP * (last - first):
         ordered = np.sort(times)
-        start = max(np.searchsorted(ordered, last, side="right"), (1 - _MOST_STRAYS) * len(times))
-        rows = np.arange(int(np.ceil(start)), len(times))
+        start = int(np.searchsorted(ordered, last, side="right"))
+        rows = np.arange(max(start, len(times) - int(_MOST_STRAYS * len(times))), len(times))
         for row in rows[np.diff(ordered)[rows - 1] > _LEAST_GAP * (ordered[rows - 1] - first)]:
             middle, late, edge = ordered[[row // 2, 9 * row // 10, row - 1]]
             # In a long tail, the last of the others is itself many times as far out as most.
