@@ -145,7 +145,9 @@ class NodeSmoother:
             return sums / self.totals
         windows = self.widening.windows(bandwidth, places)
         fits = stable_lines(self.totals[None], sums, windows, nodes)
-        if len(places) < len(nodes):  # a line across a gap would take its slope from the far end
+        if len(places) == 1:
+            fits = np.repeat(fits, len(nodes), axis=1)
+        elif len(places) < len(nodes):  # a line across a gap would take its slope from the far end
             fits = Binning.of(nodes, places).interpolate(fits)
         if is_own.any():
             misfits = sums[:, is_own] / self.totals[is_own] - fits[:, is_own]

@@ -63,6 +63,6 @@ def _error_variances(
     steps = np.diff(residuals)[smoother.sample.follows]
     variance = np.mean(residuals**2)
     noise = np.mean(steps**2) / 2 if len(steps) else variance
-    of_one = noise + max(variance - noise, 0.0) * (1 - attendance) + 1e-20 * np.mean(deviations**2)
+    of_one = noise + max(variance - noise, 0.0) * (1 - attendance) + 1e-12 * np.mean(deviations**2)
     squares = smoother.binning.totals(smoother.mass**2)
     return of_one * squares / np.where(smoother.totals > 0, smoother.totals, 1.0) ** 2

@@ -49,7 +49,7 @@ class Visits:
         if bins or len(nodes) < 2:
             return cls(nodes)
         visit = _shared_times(sample, most_nodes(size))
-        visit = _windows(sample, most_nodes(size)) if visit is None else visit
+        visit = _windows(sample, most_nodes(size), nodes[[0, -1]]) if visit is None else visit
         is_member = np.zeros(len(sample), dtype=bool) if visit is None else visit >= 0
         added = _crowded(nodes, sample.times[~is_member], len(sample))
         nodes = np.union1d(nodes, added) if len(added) else nodes
@@ -121,14 +121,14 @@ def _shared_times(sample: Sample, most: int) -> np.ndarray | None:
     return np.searchsorted(distinct, sample.times) // -(-len(distinct) // most)
 
 
-def _windows(sample: Sample, most: int) -> np.ndarray | None:
+def _windows(sample: Sample, most: int, ends: np.ndarray) -> np.ndarray | None:
     """Each observation's visit window, or -1; None if there are none, or over `most`.
 
     A window is a cluster of times that is narrow beside the gaps between a subject's visits.
     """
     if len(sample) > most * np.count_nonzero(sample.counts):
         return None
-    searched = sample
+    searched = sample = replace(sample, times=_shares(sample.times, *ends))
     if stride := len(sample) // _SEARCHED:
         place = np.cumsum(sample.counts > 0)
         stride = min(stride + 1, max(place[-1] // (4 * _LEAST_SUBJECTS), 1))
@@ -183,16 +183,21 @@ def _radius(times: np.ndarray, centre: float, gap: float) -> float:
 
 def _crowded(nodes: np.ndarray, unscheduled: np.ndarray, n_observations: int) -> np.ndarray:
     """Further nodes at quantiles of the `unscheduled` times, if one even bin holds too many."""
-    span = nodes[-1] - nodes[0]
-    bins = ((unscheduled - nodes[0]) * (USUAL_BINS / span)).astype(np.intp)
+    ends = nodes[[0, -1]]
+    bins = (_shares(unscheduled, *ends) * USUAL_BINS).astype(np.intp)
     if np.bincount(bins, minlength=1).max() < max(_CROWDED * n_observations, _QUANTILES):
         return nodes[:0]
-    ranks = np.arange(1, _QUANTILES) * len(unscheduled) // _QUANTILES
-    added = np.sort(unscheduled)[ranks]
-    least = span / (20 * USUAL_BINS)  # a little less than the narrowest bandwidth
-    added = added[np.unique((added - nodes[0]) // least, return_index=True)[1]]
-    added = added[abs(added[:, None] - nodes).min(axis=1) > least / 2]
-    return added[np.gradient(added) < span / USUAL_BINS] if len(added) > 1 else added
+    added = np.sort(unscheduled)[np.arange(1, _QUANTILES) * len(unscheduled) // _QUANTILES]
+    least = 1 / (20 * USUAL_BINS)  # a little less than the narrowest bandwidth
+    added = added[np.unique(_shares(added, *ends) // least, return_index=True)[1]]
+    shares = _shares(added, *ends)
+    is_new = abs(shares[:, None] - _shares(nodes, *ends)).min(axis=1) > least / 2
+    return added[is_new & (np.gradient(shares) < 1 / USUAL_BINS if len(added) > 1 else True)]
+
+
+def _shares(times: np.ndarray, first: float, last: float) -> np.ndarray:
+    """Times from 0 to 1, rounded so that ties fall the same way in any unit and from any origin."""
+    return np.rint((times - first) * (2**24 / (last - first))) / 2**24
 
 
 def _between(
@@ -203,8 +208,9 @@ def _between(
     A few such times among the visits of a schedule are shared between the visits around them.
     """
     if is_member.mean() < _SCHEDULED or len(centres) < 2:
-        return nodes[abs(nodes[:, None] - centres).min(axis=1) > 0.3 * np.diff(nodes).min()]
-    first = centres[0] - _AROUND * (centres[1] - centres[0])
-    last = centres[-1] + _AROUND * (centres[-1] - centres[-2])
+        return nodes[abs(nodes[:, None] - centres).min(axis=1) > 0.301 * np.diff(nodes).min()]
+    reach = 1.001 * _AROUND  # clear of ties with whole days
+    first = centres[0] - reach * (centres[1] - centres[0])
+    last = centres[-1] + reach * (centres[-1] - centres[-2])
     is_needed = (nodes < first) & (unscheduled < first).any()
     return nodes[is_needed | ((nodes > last) & (unscheduled > last).any())]
