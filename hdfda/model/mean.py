@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from hdfda.bands import ValueRange, band_limits
+from hdfda.smoothing.weights import rate_weights
 from hdfda.model.bases import Modes
 from hdfda.model.observations import student_weights
 from hdfda.model.posterior import Fitted, Posterior
@@ -167,7 +168,8 @@ class _Residuals:
             values = np.where(sample.censored, output.to_value(latent + errors), values)
 
         student = student_weights(own.latent.tails, sample.counts, signal.distances)
-        weights, residuals = depth * (seen.weights * members)[subject], values - fitted
+        weights = depth * (seen.weights * members * rate_weights(sample))[subject]
+        weights, residuals = weights / weights[weights > 0].mean(), values - fitted
         # A squared residual falls short of the error's by what is unknown of the curve.
         squares = residuals**2 + variance * (slopes**2 + 0.5 * bends**2 * variance)
         scores = (seen.weights * student)[subject] * errors / signal.noise
