@@ -32,10 +32,10 @@ from hdfda.interop.saving import load, save
 from hdfda.interop.scikit_fda import from_skfda
 from hdfda.io import datasets
 from hdfda.io.files import read, read_subject_table
-from hdfda.regression.fit import discriminant, regress
-from hdfda.regression.result import Discriminant, Regression
 from hdfda.model.fit import fit
 from hdfda.model.result import Model
+from hdfda.regression.fit import discriminant, regress
+from hdfda.regression.result import Discriminant, Regression
 from hdfda.simulation.design import Simulation, simulate
 from hdfda.simulation.graphs import GraphSimulation, simulate_graph
 from hdfda.simulation.plan_result import Plan

@@ -10,11 +10,11 @@ import pandas as pd
 from hdfda.arrays import check_size
 from hdfda.cli.inputs import add_file_options, add_table_options, read_file, read_subject_columns
 from hdfda.cli.script import Script
-from hdfda.model.queries import INTERVALS, OUTSIDE, is_inside
 from hdfda.data.curves import Curves, curves_behind
 from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, load
+from hdfda.model.queries import INTERVALS, OUTSIDE, is_inside
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.section import Section
 

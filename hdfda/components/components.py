@@ -12,15 +12,15 @@ from hdfda import plotting
 from hdfda.components.decomposition import Link
 from hdfda.components.linear import CurveModel, quadratic_forms
 from hdfda.components.scores import check_each_integrable, scores_by
+from hdfda.data.curves import Curves
+from hdfda.data.result import Result, counted
+from hdfda.data.sample import Sample
+from hdfda.data.status import OK
 from hdfda.model.posterior import Posterior
 from hdfda.model.prediction import predicted
 from hdfda.model.queries import Request, is_inside, sample_of
-from hdfda.data.curves import Curves
-from hdfda.smoothing.grid import trapezoid_weights
-from hdfda.data.result import Result, counted
-from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
-from hdfda.data.status import OK
+from hdfda.smoothing.grid import trapezoid_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -37,9 +37,7 @@ class Link(Frozen):
     latent: CurveModel
 
 
-def decompose(
-    posterior: Posterior, grid: np.ndarray
-) -> tuple[CurveModel, Link, np.ndarray, float]:
+def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link, np.ndarray, float]:
     """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error."""
     mean = PopulationMean(posterior, grid)
     fitted, shares = mean.fitted, mean.shares
@@ -51,9 +49,13 @@ def decompose(
     covariance += unknown * np.outer(stretch, stretch)
 
     counts = posterior.sample.visit_counts
-    kept = slice(int(np.clip(np.median(counts[counts > 0]), _FEWEST_KEPT, _MOST_KEPT)))
-    on_data, on_latent = ([own[kept] for own in eigenpairs(x, grid)] for x in (covariance, prior))
-    model = CurveModel(grid, mean.estimate, *on_data, mean.noise_variance)
-    latent = CurveModel(grid, np.zeros(len(grid)), *on_latent, noise)
+    count = int(np.clip(np.median(counts[counts > 0]), _FEWEST_KEPT, _MOST_KEPT))
+
+    def linear(centre: np.ndarray, surface: np.ndarray, noise: float) -> CurveModel:
+        values, functions = eigenpairs(surface, grid)
+        return CurveModel(grid, centre, values[:count], functions[:count], noise)
+
+    model = linear(mean.estimate, covariance, mean.noise_variance)
+    latent = linear(np.zeros(len(grid)), prior, noise)
     link = Link(mean.average, shares @ fitted.slopes, latent)
     return model, link, fitted.values, float(variances @ trapezoid_weights(grid))

@@ -9,23 +9,21 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.components.components import Components, Seen
-from hdfda.components.linear import CurveModel
-from hdfda.model.cohort import Cohort
-from hdfda.model.parameters import LEAST_NOISE
-from hdfda.model.fit import fit_screened
-from hdfda.model.result import SCALES, Model
-from hdfda.data.screening import screen
-from hdfda.smoothing.smooth import smooth
 from hdfda.components.decomposition import decompose
+from hdfda.components.linear import CurveModel
 from hdfda.components.result import FPCA
 from hdfda.components.scores import METHODS, check_design_integrable, check_each_integrable
 from hdfda.components.textbook import textbook_model
 from hdfda.data.labels import for_each_variable, listing
-from hdfda.data.sample import Sample
-from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_type
-from hdfda.smoothing.kernels import get_kernel
-from hdfda.smoothing.result import Smoothed
+from hdfda.data.screening import screen
 from hdfda.data.status import OK
+from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_type
+from hdfda.model.cohort import Cohort
+from hdfda.model.fit import fit_screened
+from hdfda.model.parameters import LEAST_NOISE
+from hdfda.model.result import SCALES, Model
+from hdfda.smoothing.result import Smoothed
+from hdfda.smoothing.smooth import smooth
 
 NO_COMPONENT = "no variation between subjects"
 ONE_SUBJECT = "not estimable: seen in one subject"
@@ -83,10 +81,12 @@ def fpca(
         if fit.left_out is None:
             screening.warn()
         # The other schemes make up for correlation within a curve, as a likelihood does by itself.
-        model = fit_screened(screening, fit.covariance.source.weights if fit.weights == "user" else None)
+        model = fit_screened(
+            screening, fit.covariance.source.weights if fit.weights == "user" else None
+        )
     elif model is not None and not np.array_equal(model.curves.values, fit.curves.values):
         raise HdfdaError("refine is a model of other curves than fit's. Fit both to the same ones.")
-    cohort = model and model.cohort(scale=scale)
+    cohort = model.cohort(scale=scale) if model else None
     components = parallel.run(
         lambda j: _fit_variable(fit, cohort, j, wanted[j], method), range(len(wanted)), "Components"
     )

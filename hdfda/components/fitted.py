@@ -71,7 +71,9 @@ class FittedCurves(OnGrid, ABC):
 
         def predict(j: int, request: Request) -> np.ndarray:
             seen = fit.screening.curves.sample(j)
-            is_alone = np.count_nonzero(seen.counts) == 1  # which says nothing of how subjects differ
+            is_alone = (
+                np.count_nonzero(seen.counts) == 1
+            )  # which says nothing of how subjects differ
             unseen = np.inf if is_alone else unseen_variance(seen, request.times)
             return under_model(j, request._replace(unseen=unseen))
 

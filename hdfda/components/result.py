@@ -12,15 +12,15 @@ from hdfda import parallel, plotting
 from hdfda.arrays import check_size
 from hdfda.components.components import Components, Seen
 from hdfda.components.fitted import FittedCurves, Predictor
-from hdfda.model.queries import Request, kept_of_new
-from hdfda.model.result import Model
-from hdfda.data.screening import Limits, Screening, screen
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
 from hdfda.data.result import counted_range
 from hdfda.data.sample import Sample
-from hdfda.smoothing.result import Smoothed
+from hdfda.data.screening import Limits, Screening, screen
 from hdfda.data.status import set_aside_lines
+from hdfda.model.queries import kept_of_new
+from hdfda.model.result import Model
+from hdfda.smoothing.result import Smoothed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from hdfda.components.linear import CurveModel
-from hdfda.model.queries import is_inside
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.errors import DataError, HdfdaError, check_choice, check_type
+from hdfda.model.queries import is_inside
 
 METHODS = ("pace", "trapezoid")
 

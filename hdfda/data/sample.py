@@ -77,6 +77,10 @@ class Sample:
         """The observations marked by the booleans `keep`."""
         return self if keep.all() else self._rows(keep, slice(0, self.n_subjects))
 
+    def reordered(self, order: np.ndarray) -> "Sample":
+        """The observations in another `order` within each subject."""
+        return self._rows(order, slice(0, self.n_subjects))
+
     def in_parts(self, size: int) -> Iterator[tuple[slice, "Sample"]]:
         """Runs of at most `size` subjects, each with the sample of those alone."""
         if self.n_subjects <= size:

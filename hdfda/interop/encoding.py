@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda.errors import HdfdaError
-from hdfda.interop.kinds import class_of, kind_of
+from hdfda.interop.kinds import RENAMED, class_of, kind_of
 
 _PLAIN_ARRAYS = "biufmMU"
 
@@ -98,7 +98,8 @@ def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) ->
         "object": built.__getitem__,
     }
     for entry in objects:
-        fields = {name: value_of(node) for name, node in entry["fields"].items()}
+        names = RENAMED.get(entry["kind"], {})
+        fields = {names.get(name, name): value_of(node) for name, node in entry["fields"].items()}
         build = _BUILDERS.get(entry["kind"]) or class_of(entry["kind"])
         built.append(build(**fields))
     return value_of(root)

@@ -6,7 +6,7 @@ its fields changes the format: see docs/saving.md.
 
 import pkgutil
 
-VERSION = 2
+VERSION = 3
 
 KINDS = {
     "curves": "data.curves:Curves",
@@ -18,7 +18,21 @@ KINDS = {
     "fpca": "components.result:FPCA",
     "components": "components.components:Components",
     "curve model": "components.linear:CurveModel",
-    "spike limits": "components.spikes:SpikeLimits",
+    "link": "components.decomposition:Link",
+    "spike limits": "data.screening.values:Limits",
+    "screening": "data.screening.result:Screening",
+    "model": "model.result:Model",
+    "design": "model.design:Design",
+    "parameters": "model.parameters:Parameters",
+    "latent": "model.parameters:Latent",
+    "kernel": "model.kernels:Kernel",
+    "basis": "model.bases:Basis",
+    "transformation": "model.transformation:Transformation",
+    "continuous family": "model.families:Family",
+    "gaussian family": "model.families:Gaussian",
+    "binary family": "model.families:Binary",
+    "ordinal family": "model.families:Ordinal",
+    "count family": "model.families:Count",
     "joint fpca": "components.joint.result:JointFPCA",
     "joint group": "components.joint.groups:Group",
     "borrowed scores": "components.joint.model:Borrowed",
@@ -41,6 +55,9 @@ KINDS = {
     "study": "simulation.study.result:Study",
     "study settings": "simulation.study.settings:StudySettings",
 }
+
+# Fields that had another name before this version, by kind
+RENAMED = {"curve model": {"spike_limits": "limits"}}
 
 _BY_PLACE = {f"hdfda.{place}": kind for kind, place in KINDS.items()}
 

@@ -32,7 +32,7 @@ class Design:
         check_type("formula", formula, str, "the names of covariates, as in 'arm + age'")
         design = cls(formula, _rows(covariates, _needed(formula), subjects))
         columns = design.columns(None, subjects)
-        rank = np.abs(np.linalg.qr(columns, mode="r").diagonal()) > 1e-8 * np.sqrt(len(subjects))
+        rank = np.abs(np.diag(np.linalg.qr(columns, mode="r"))) > 1e-8 * np.sqrt(len(subjects))
         if len(rank) < columns.shape[1] or not rank.all():
             name = design.names[int(np.argmin(np.append(rank, False)))]
             raise DataError(

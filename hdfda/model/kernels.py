@@ -17,7 +17,6 @@ import pandas as pd
 from hdfda.data.sample import Sample
 from hdfda.model.kalman import PAIRS, Rows, compiled
 
-
 SEEN_STATES = np.array([0, *range(1, 2 * PAIRS, 2)])  # each pair's second state is a velocity
 
 

@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from hdfda.bands import ValueRange, band_limits
-from hdfda.smoothing.weights import rate_weights
 from hdfda.model.bases import Modes
 from hdfda.model.observations import student_weights
 from hdfda.model.posterior import Fitted, Posterior
 from hdfda.model.priors import Rule, shrinkage
+from hdfda.smoothing.weights import rate_weights
 
-_CORRECTION = Rule(1, 1e6, 0.5)
+_CORRECTION = Rule(1, 1e6, 0.0)
 _MOST_LEVERAGE = 0.9
 BIAS, DROP0, DROP1 = 1.0, 0.1, 3.0
 

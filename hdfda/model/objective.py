@@ -16,7 +16,7 @@ from hdfda.model.warping import Warping
 
 # A standard deviation s has the log prior LIFT log(s) - (s / WIDEST)^2 / 2. The first term keeps
 # one that the data cannot pin down off zero, where it would make intervals too narrow.
-LIFT, NOISE_LIFT, WIDEST = 0.25, 1.0, 5.0
+LIFT, NOISE_LIFT, WIDEST = 0.4, 1.0, 5.0
 # The logit of a bounded parameter has a normal prior.
 LOGIT_DEVIATION = 1.5
 
@@ -81,7 +81,9 @@ class Likelihood:
         seen, size = self.observations, len(self.observations.sample)
         subject = seen.sample.subject
         sample = replace(seen.sample, n_subjects=size, subject=np.arange(size))
-        apart = replace(seen, sample=sample, terms=seen.terms[subject], weights=seen.weights[subject])
+        apart = replace(
+            seen, sample=sample, terms=seen.terms[subject], weights=seen.weights[subject]
+        )
         return self(latent, at_nodes).value - Likelihood(apart, self.nodes)(latent, at_nodes).value
 
     def _ends(self, at_nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -220,7 +222,9 @@ class Objective:
         logs, logits, _, coordinates = self.split(point)
         like, (owners, directions, *_) = self.like, self._tables
         fixed = like.n_terms, like.n_between, like.least_noise
-        return with_scalars(owners * coordinates @ directions, *fixed, logs, self.bounded.at(logits))
+        return with_scalars(
+            owners * coordinates @ directions, *fixed, logs, self.bounded.at(logits)
+        )
 
     @cached_property
     def _tables(self) -> tuple[np.ndarray, ...]:

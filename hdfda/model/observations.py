@@ -135,9 +135,7 @@ def in_model_order(sample: Sample) -> Sample:
     """Each replicate's rows together, where a `Sample` has each time's."""
     if sample.replicate is None:
         return sample
-    order = np.lexsort((sample.replicate, sample.subject))
-    arrays = sample.subject, sample.times, sample.values, sample.censored, sample.replicate
-    return Sample(sample.n_subjects, *(x if x is None else x[..., order] for x in arrays))
+    return sample.reordered(np.lexsort((sample.replicate, sample.subject)))
 
 
 def student_weights(tails: float, counts: np.ndarray, distances: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class Maximum(NamedTuple):
 
 def maximise(
     objective: Callable[[np.ndarray], tuple[float, np.ndarray]],
-    point: np.ndarray,
+    starts: list[np.ndarray],
     covariance: np.ndarray,
     reach: np.ndarray,
     tolerance: float,
@@ -30,13 +30,14 @@ def maximise(
 ) -> Maximum:
     """Raise the `objective`, which returns its value and gradient, by the BFGS method.
 
-    `covariance` is a first guess of minus the inverse Hessian, and no step moves a coordinate by
+    It sets out from the best of the `starts`. `covariance` is a first guess of minus the inverse Hessian, and no step moves a coordinate by
     more than its `reach`. The ascent has converged when three steps in a row promise less than
     `tolerance`. SciPy's BFGS tests the gradient, whose size means nothing here, and its own work
     would cost more than the objective's.
     """
     covariance, quiet = covariance.copy(), 0
-    value, gradient = objective(point)
+    tried = [(*objective(own), own) for own in starts]
+    value, gradient, point = max(tried, key=lambda own: np.nan_to_num(own[0], nan=-np.inf))
     for iteration in range(max_iterations):
         step = covariance @ gradient
         promise = float(step @ gradient)

@@ -198,7 +198,9 @@ class Posterior:
         """The map between the latent scale and that of the results."""
         return IDENTITY if self.is_latent else self.parameters.transformation
 
-    def depth(self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None) -> np.ndarray:
+    def depth(
+        self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None
+    ) -> np.ndarray:
         """What the results at these rows are multiplied by."""
         return depth_of(None if self.is_latent else self.depths, subject, times, replicate)
 
@@ -282,9 +284,7 @@ class Posterior:
             scales = self.scales(signal.distances)[subject]
             deviation = signal.deviation + (0.0 if shifts is None else shifts[part].ravel())
             variance, noise = scales * signal.variance, scales * signal.noise
-            values, slopes, bends = self.output.expected(
-                signal.mean + deviation, variance + noise
-            )
+            values, slopes, bends = self.output.expected(signal.mean + deviation, variance + noise)
             spread = variance * (slopes**2 + 0.5 * bends**2 * variance)  # two terms of Hermite's
             fitted[:, part] = np.reshape([values, spread, slopes, deviation], (4, -1, len(grid)))
         return Fitted(*fitted)

@@ -36,7 +36,10 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     own, subject = posterior.parameters, request.subject
     latent, times = own.latent, own.scaled(request.times)
     signal = posterior.signal(*request[:3], with_states=True)
-    belief, scales = posterior.belief(signal, subject, request.times), posterior.scales(signal.distances)
+    belief, scales = (
+        posterior.belief(signal, subject, request.times),
+        posterior.scales(signal.distances),
+    )
     values = own.basis.design(times) @ latent.functions.T
     slopes = own.basis.slopes(times, latent.functions)
 
@@ -54,7 +57,10 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
         h[:, within] = change[:, within] = 0.0
     innovation = -h @ (drift + drift.T)
 
-    (a, r), (fall, later) = signal.states[:, :, 1:, 0].swapaxes(0, 1), signal.states[:, :, 1:, 1:].swapaxes(0, 1)
+    (a, r), (fall, later) = (
+        signal.states[:, :, 1:, 0].swapaxes(0, 1),
+        signal.states[:, :, 1:, 1:].swapaxes(0, 1),
+    )
     filtered = np.eye(h.shape[1]) - fall
     covariance = filtered - filtered @ later @ filtered
     mean_slope = np.vecdot(slopes[:, MEAN : MEAN + latent.n_terms], posterior.seen.terms[subject])

@@ -21,13 +21,13 @@ class Rule(NamedTuple):
         The leading modes that each have the prior mean square `widest`, whatever the data.
     widest : float
         The largest prior mean square of the function.
-    chance_of_none : float
-        That all the other modes are zero.
+    least_evidence : float
+        The log Bayes factor below which all the other modes are zero.
     """
 
     n_free: int
     widest: float
-    chance_of_none: float
+    least_evidence: float
 
 
 class Prior(NamedTuple):
@@ -88,8 +88,7 @@ def shrinkage(
         variances = (sizes[..., None] * spectra).reshape(-1, len(squares))
         kept = variances / (1 + variances)
         evidence = 0.5 * (kept @ estimates[rest] ** 2 - np.log1p(variances).sum(axis=1))
-        of_none = np.log(len(kept) * rule.chance_of_none / (1 - rule.chance_of_none))
-        best = max(evidence.max(), of_none)
-        chances = np.exp(evidence - best)
-        shares[rest] = chances @ kept / (chances.sum() + np.exp(of_none - best))
+        chances = np.exp(evidence - evidence.max())
+        is_needed = evidence.max() + np.log(chances.mean()) > rule.least_evidence
+        shares[rest] = is_needed * chances @ kept / chances.sum()
     return shares

@@ -151,13 +151,14 @@ class Query:
         groups = list(pd.Series(self.variable).groupby(self.variable).indices.items())
 
         def of_group(group: tuple[int, np.ndarray]) -> np.ndarray:
-            subject, times, replicate, *settings = self.request
-            j, rows = group
-            own = subject[rows], times[rows], picked(replicate, rows)
-            return predict(j, Request(*own, *settings))
+            (j, rows), whole = group, self.request
+            own = whole.subject[rows], whole.times[rows], picked(whole.replicate, rows)
+            return predict(j, Request(*own, whole.level, whole.with_noise))
 
         columns = np.empty((4, len(self.variable)))
-        for (_, rows), own in zip(groups, parallel.run(of_group, groups, "Predicting"), strict=True):
+        for (_, rows), own in zip(
+            groups, parallel.run(of_group, groups, "Predicting"), strict=True
+        ):
             columns[:, rows] = own
         answers = dict(zip(["fitted", "median", "lower", "upper"], columns, strict=True))
         return self.table.assign(**answers, after_last_visit=self.after_last_visit)

@@ -1,7 +1,7 @@
 """The fitted likelihood model of all the variables."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -94,7 +94,15 @@ class Model(Derived):
         ``factors`` counts the functions beside the stationary processes. ``freedom`` is the
         degrees of freedom of the subjects' scales: small if some vary far more than others.
         """
-        columns = "family transformation factors freedom objective iterations converged".split()
+        columns = [
+            "family",
+            "transformation",
+            "factors",
+            "freedom",
+            "objective",
+            "iterations",
+            "converged",
+        ]
         rows = [
             (
                 own.transformation.family.name,
@@ -174,7 +182,9 @@ class Model(Derived):
         table = pd.MultiIndex.from_product(labels.values(), names=labels).to_frame(index=False)
         table = table.iloc[:, [0, 2]] if by is None else table
         mean, lower, upper, followed = bands
-        return table.assign(mean=mean, lower=lower, upper=upper, still_observed=followed.astype(int))
+        return table.assign(
+            mean=mean, lower=lower, upper=upper, still_observed=followed.astype(int)
+        )
 
     def predict(
         self,
@@ -331,7 +341,9 @@ class Model(Derived):
             lines.append(f"  families: {counts}; {ended}")
         if self.depth is not None:
             source = "total" if self.depth == TOTAL else listing([self.depth])
-            lines.append(f"  counts allow for each sample's {source}, {self.usual_depth:,.0f} on average")
+            lines.append(
+                f"  counts allow for each sample's {source}, {self.usual_depth:,.0f} on average"
+            )
         lines += self.screening.lines() + set_aside_lines(self.variables, self.statuses)
         return "\n".join(lines)
 

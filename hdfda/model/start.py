@@ -43,7 +43,9 @@ def with_rhythm(bounded: Bounded, sample: Sample, residuals: np.ndarray) -> Boun
         return bounded
     lengths = lengths[: series[:_ROWS_FOR_RHYTHM][-1] + 1]
     rows, starts = slice(lengths.sum()), np.cumsum(lengths) - lengths
-    waves = residuals[rows] - (np.add.reduceat(residuals[rows], starts) / lengths)[series[rows]] + 0j
+    waves = (
+        residuals[rows] - (np.add.reduceat(residuals[rows], starts) / lengths)[series[rows]] + 0j
+    )
     fastest = bounded.bounds[2]
     count = int(min(0.9 * fastest / np.pi, 2 * np.median(lengths), _MOST_FREQUENCIES))
     if count < _FEWEST_FOR_RHYTHM // 3:

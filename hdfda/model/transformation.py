@@ -72,7 +72,9 @@ class Transformation(Frozen):
         return float(self.nodes[0] - slopes[0] * self.latent[0]), float(slopes[0]), pieces
 
 
-IDENTITY = Transformation(Gaussian(-np.inf, np.inf, np.empty(0)), np.arange(2.0), np.arange(2.0), "")
+IDENTITY = Transformation(
+    Gaussian(-np.inf, np.inf, np.empty(0)), np.arange(2.0), np.arange(2.0), ""
+)
 
 
 def _extended(x: np.ndarray, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -12,10 +12,10 @@ from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, position
 from hdfda.data.result import OnGrid, counted
+from hdfda.data.status import OK, set_aside_lines
 from hdfda.errors import HdfdaError
 from hdfda.regression.features import features, group_sizes
 from hdfda.regression.inputs import Covariates
-from hdfda.data.status import OK, set_aside_lines
 from hdfda.solvers import blocks
 
 if TYPE_CHECKING:

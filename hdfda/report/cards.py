@@ -7,11 +7,11 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.components.components import Components
-from hdfda.model.queries import is_inside
 from hdfda.components.result import FPCA
 from hdfda.data.sample import Sample
-from hdfda.report.charts import Chart, Frame, Mark, surface
 from hdfda.data.status import OK
+from hdfda.model.queries import is_inside
+from hdfda.report.charts import Chart, Frame, Mark, surface
 
 # The page's dots are shared among the variables, so that it stays small.
 _DOTS_A_PAGE, _FEWEST_DOTS, _MOST_DOTS = 60_000, 250, 2_000

@@ -10,12 +10,12 @@ import pandas as pd
 from hdfda.arrays import chunks
 from hdfda.components.result import FPCA
 from hdfda.data.labels import listing
+from hdfda.data.status import OK
 from hdfda.report.cards import cards
 from hdfda.report.charts import Chart
 from hdfda.report.findings import distorted, followed_share, mean_changes, partly_measured
 from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
-from hdfda.data.status import OK
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -11,10 +11,10 @@ import pandas as pd
 from hdfda.arrays import check_pair_table, check_size, chunks, read_only
 from hdfda.data.labels import position
 from hdfda.data.result import Derived
+from hdfda.data.status import pair_status
 from hdfda.errors import HdfdaError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.data.status import pair_status
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import pair_surface, reduce_pairs
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
+from hdfda.data.status import NEVER_TWICE, OK, status_of
 from hdfda.errors import check_type
 from hdfda.smoothing.kernels import get_kernel
-from hdfda.data.status import NEVER_TWICE, OK, status_of
 from hdfda.smoothing.theory import COVARIANCE, MEAN, Target, log_dimension
 
 REGIMES = ("sparse", "semi-dense", "ultra-dense")

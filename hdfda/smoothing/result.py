@@ -13,6 +13,7 @@ from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
 from hdfda.data.result import OnGrid, counted, time_range, value_range
 from hdfda.data.screening import Screening
+from hdfda.data.status import NOT_OBSERVED, OK, set_aside_lines
 from hdfda.errors import check_level
 from hdfda.smoothing.bands import mean_band
 from hdfda.smoothing.bandwidths import FIXED
@@ -20,7 +21,6 @@ from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.kernels import get_kernel
 from hdfda.smoothing.mean import NodeSmoother
 from hdfda.smoothing.resolution import mean_bins
-from hdfda.data.status import NOT_OBSERVED, OK, set_aside_lines
 from hdfda.smoothing.visits import Visits, follow_up
 from hdfda.smoothing.weights import mean_mass
 

@@ -9,11 +9,11 @@ import numpy as np
 from hdfda import parallel
 from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
+from hdfda.data.status import CONSTANT, OK
 from hdfda.smoothing.binned import BinnedBlock
 from hdfda.smoothing.blocks import Axis, Block, design_digest
 from hdfda.smoothing.exact import ExactBlock
 from hdfda.smoothing.kernels import Windows, get_kernel
-from hdfda.data.status import CONSTANT, OK
 from hdfda.smoothing.support import Support
 from hdfda.smoothing.widening import surface_widening
 

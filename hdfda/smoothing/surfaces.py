@@ -7,8 +7,8 @@ import numpy as np
 
 from hdfda import plotting
 from hdfda.data.result import Result
-from hdfda.plotting.layout import shortened
 from hdfda.data.status import OK
+from hdfda.plotting.layout import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

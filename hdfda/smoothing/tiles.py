@@ -9,12 +9,12 @@ import numpy as np
 from hdfda import parallel
 from hdfda.arrays import check_pair_table, chunks
 from hdfda.data.labels import listing
+from hdfda.data.status import OK
 from hdfda.errors import BandwidthError
 from hdfda.smoothing.bandwidths import too_small
 from hdfda.smoothing.blocks import Block
 from hdfda.smoothing.planes import PLANE_NEEDS, Plane
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.data.status import OK
 
 _TILE_POINTS = 210  # grid points along a tile's side: 4 variables at R = 51
 _PANEL_BYTES = 3e8  # the most that the prepared blocks of a panel may take

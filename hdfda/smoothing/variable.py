@@ -10,6 +10,7 @@ import numpy as np
 from hdfda.arrays import unit_of
 from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
+from hdfda.data.status import CONSTANT, NEVER_TWICE, NOT_OBSERVED, OK, status_of
 from hdfda.smoothing import binned, exact
 from hdfda.smoothing.bandwidths import FIXED, too_small
 from hdfda.smoothing.blocks import Axis, design_digest
@@ -23,7 +24,6 @@ from hdfda.smoothing.kernels import Kernel, Windows
 from hdfda.smoothing.mean import MeanFit, NodeSmoother, centred, exact_mean, level_mean
 from hdfda.smoothing.misfit import mend_misfit
 from hdfda.smoothing.planes import PLANE_NEEDS
-from hdfda.data.status import CONSTANT, NEVER_TWICE, NOT_OBSERVED, OK, status_of
 from hdfda.smoothing.visits import Visits
 from hdfda.smoothing.weights import Weighting, mean_mass
 from hdfda.smoothing.widening import surface_widening

@@ -4,12 +4,12 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
+from hdfda.components.likelihood import Likelihood, design_labels
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 import hdfda
 from hdfda.components import refine
-from hdfda.components.likelihood import Likelihood, design_labels
 
 
 def analyse(values, times, **options):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hdfda.components.fit import smoothed_of
 from hdfda.components.joint import selection as rules
 from hdfda.components.joint.bases import (
     BASES,
@@ -12,13 +13,12 @@ from hdfda.components.joint.bases import (
     sufficient_basis,
 )
 from hdfda.components.joint.problem import Problem
-from hdfda.components.fit import smoothed_of
-from hdfda.model.result import Model
 from hdfda.components.joint.result import JointFPCA
 from hdfda.components.joint.weights import variable_weights
 from hdfda.components.linear import eigenpairs
 from hdfda.components.result import FPCA
 from hdfda.errors import DataError, check_choice
+from hdfda.model.result import Model
 from hdfda.smoothing.result import Smoothed
 
 _VALIDATED_COMPONENTS = 3

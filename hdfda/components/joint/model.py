@@ -8,18 +8,18 @@ from scipy import sparse
 
 from hdfda import parallel
 from hdfda.arrays import Frozen
+from hdfda.components.components import Components, Seen, latent_sample
 from hdfda.components.joint.correlations import estimate_correlations
 from hdfda.components.joint.groups import Conditioned, Group, find_groups
 from hdfda.components.joint.moments import Moments
 from hdfda.components.joint.signals import Signals
 from hdfda.components.linear import CurveModel, quadratic_forms
-from hdfda.model.queries import Request
-from hdfda.model.prediction import predicted
-from hdfda.smoothing.grid import trapezoid_weights
-from hdfda.components.components import Components, Seen, latent_sample
 from hdfda.components.result import FPCA
 from hdfda.data.sample import Sample
+from hdfda.model.prediction import predicted
+from hdfda.model.queries import Request
 from hdfda.smoothing.binning import Binning
+from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.result import Smoothed
 from hdfda.solvers.blocks import block_diagonal
 
@@ -62,13 +62,18 @@ class Borrowed(Frozen):
         spread = _spread(alone, self.reductions.shape[1])
         gained = spread @ self.reductions @ spread.mT
         if seen.posterior is None or self.shifts is None:
-            return own.linear_prediction(self.scores, model.with_uncertainty(alone) - gained, request)
+            return own.linear_prediction(
+                self.scores, model.with_uncertainty(alone) - gained, request
+            )
         basis = Binning.of(request.times, model.grid).interpolate(model.eigenfunctions).T
-        before, after = (quadratic_forms(x, request.subject, basis) for x in (alone, alone - gained))
+        before, after = (
+            quadratic_forms(x, request.subject, basis) for x in (alone, alone - gained)
+        )
         belief = seen.posterior.at(*request[:3])
         belief = belief._replace(
             mean=belief.mean + np.vecdot(self.shifts[request.subject], basis),
-            variance=belief.variance * np.divide(after, before, np.ones_like(after), where=before > 0),
+            variance=belief.variance
+            * np.divide(after, before, np.ones_like(after), where=before > 0),
         )
         return predicted(seen.posterior, request, belief)
 
@@ -77,7 +82,9 @@ def working(own: Components, seen: Seen) -> tuple[CurveModel, Sample]:
     """The linear Gaussian model and the observations by which a variable meets the others."""
     if own.link is None or seen.posterior is None or not len(own.model.eigenvalues):
         return own.model, seen.sample
-    return own.link.latent, latent_sample(seen.posterior, own.grid[[0, -1]], with_mean=False)
+    return own.link.latent, latent_sample(
+        seen.posterior, (own.grid[0], own.grid[-1]), with_mean=False
+    )
 
 
 def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Moments]:
@@ -104,7 +111,9 @@ def fit_model(pca: FPCA) -> tuple[tuple[Group, ...], tuple[Borrowed, ...], Momen
         between.append(_between(group, conditioned.recovered, members, starts))
 
     def finish(j: int) -> tuple[Borrowed, np.ndarray]:
-        borrowed, own, spread = _borrow(pca.components[j], seen(j), models[j], samples[j], added.get(j))
+        borrowed, own, spread = _borrow(
+            pca.components[j], seen(j), models[j], samples[j], added.get(j)
+        )
         gained = np.tensordot(
             shares[:, None, None] * spread @ borrowed.reductions, spread, ([0, 2], [0, 2])
         )

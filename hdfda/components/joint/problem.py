@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hdfda.arrays import check_size
-from hdfda.components.fit import check_n_components, fpca, smoothed_of
+from hdfda.components.fit import check_n_components, fpca
 from hdfda.components.joint.groups import Group
 from hdfda.components.joint.model import Borrowed, fit_model
 from hdfda.components.joint.moments import Moments, smoothed_moments
@@ -16,7 +16,7 @@ from hdfda.components.joint.result import JointFPCA
 from hdfda.components.joint.weights import parse_weights, variable_weights
 from hdfda.components.linear import signs
 from hdfda.components.result import FPCA
-from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice, check_type
+from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice
 from hdfda.model.result import Model
 from hdfda.smoothing.bandwidths import FIXED
 from hdfda.smoothing.grid import trapezoid_weights
@@ -44,7 +44,12 @@ class Problem:
 
     @classmethod
     def of(
-        cls, fit: Smoothed | Model | FPCA, smoothed: Smoothed, n_components: Any, weights: Any, covariance: str
+        cls,
+        fit: Smoothed | Model | FPCA,
+        smoothed: Smoothed,
+        n_components: Any,
+        weights: Any,
+        covariance: str,
     ) -> "Problem":
         """Check the options that both methods take, then fit."""
         check_n_components(n_components)

@@ -10,22 +10,20 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.arrays import read_only
+from hdfda.components.components import Seen, recentred, within_family
 from hdfda.components.fitted import FittedCurves, Predictor
 from hdfda.components.joint.groups import Group
 from hdfda.components.joint.model import Borrowed, borrow
-from hdfda.model.queries import Request
-from hdfda.components.components import Seen, recentred, within_family
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import align, as_labels, listing, locate
 from hdfda.data.result import counted
-from hdfda.data.sample import Sample
+from hdfda.data.status import set_aside_lines
 from hdfda.errors import HdfdaError, check_type
+from hdfda.model.queries import Request
 from hdfda.plotting import joint as drawing
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.grid import trapezoid_weights
-from hdfda.smoothing.result import Smoothed
-from hdfda.data.status import OK, set_aside_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -249,7 +247,9 @@ class JointFPCA(FittedCurves):
 
     def _expansion(self, j: int, scores: np.ndarray, seen: Seen) -> np.ndarray:
         """One variable's (n, R) curves, cut to the d components."""
-        return within_family(self._pca.components[j].mean + scores @ self.eigenfunctions[:, j], seen)
+        return within_family(
+            self._pca.components[j].mean + scores @ self.eigenfunctions[:, j], seen
+        )
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.explained[:_PLOTTED_COMPONENTS])

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from hdfda import parallel
+from hdfda.components.fit import fpca
 from hdfda.components.result import FPCA
+from hdfda.data.status import set_aside_lines
 from hdfda.dependence.graph.covariance import SOURCES, Scores, surface_covariance
 from hdfda.dependence.graph.path import GraphPath
 from hdfda.dependence.graph.result import Graph
@@ -15,7 +17,7 @@ from hdfda.dependence.graph.rules import RULES, with_edges
 from hdfda.dependence.graph.search import Choice, Search
 from hdfda.dependence.graph.tracker import Tracker
 from hdfda.errors import DataError, HdfdaError, check_choice, check_type, whole
-from hdfda.data.status import set_aside_lines
+from hdfda.model.result import Model
 from hdfda.solvers import blocks
 from hdfda.solvers.graphical import MAX_ITERATIONS, SOLVERS, TOLERANCE
 
@@ -23,7 +25,7 @@ _PATH_LENGTH = 30
 
 
 def graphical_lasso(
-    pca: FPCA,
+    pca: FPCA | Model,
     penalty: float | str = "auto",
     solver: str = "auto",
     *,
@@ -37,7 +39,8 @@ def graphical_lasso(
 
     Parameters
     ----------
-    pca : FPCA
+    pca : FPCA or Model
+        A model stands for its `fpca`.
     penalty : float, or {"auto", "adaptive", "ebic", "cv", "stability"}
         A number from 0, for every edge, to 1, for none; it does not depend on units. Or a rule.
         "auto" is "adaptive", which recovers graphs best: each pair pays its own noise level, and
@@ -62,6 +65,7 @@ def graphical_lasso(
             f"penalty={penalty!r} needs each subject's scores. Use source='scores', or else "
             "'ebic', a number or n_edges."
         )
+    pca = fpca(pca) if isinstance(pca, Model) else pca
     search = _search(pca, n_components, solver, source, tolerance, max_iterations)
     if penalty not in ("cv", "stability"):  # only they form S again, and this part is as large
         search = replace(search, scores=replace(search.scores, shared=None))
@@ -79,7 +83,7 @@ def graphical_lasso(
 
 
 def graphical_lasso_path(
-    pca: FPCA,
+    pca: FPCA | Model,
     penalties: Any = None,
     solver: str = "auto",
     *,
@@ -97,6 +101,7 @@ def graphical_lasso_path(
         penalties = np.atleast_1d(blocks.finite_array("penalties", penalties))
         if penalties.ndim != 1 or not len(penalties) or (penalties < 0).any():
             raise HdfdaError(f"penalties must be a list of numbers of 0 or more, not {penalties}.")
+    pca = fpca(pca) if isinstance(pca, Model) else pca
     search = _search(pca, n_components, solver, source, tolerance, max_iterations)
     if penalties is None:
         typical = np.median(search.tracker.norms[search.tracker.pairs])

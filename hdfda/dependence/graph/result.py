@@ -10,9 +10,9 @@ import pandas as pd
 from hdfda.arrays import read_only
 from hdfda.data.history import History
 from hdfda.data.result import Result, counted
+from hdfda.data.status import OK, pair_status, set_aside_lines
 from hdfda.dependence.graph.strength import partial_association
 from hdfda.plotting.network import network
-from hdfda.data.status import OK, pair_status, set_aside_lines
 from hdfda.solvers import blocks
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ import numpy as np
 
 from hdfda.data.labels import position
 from hdfda.data.result import OnGrid, counted
+from hdfda.data.status import OK
 from hdfda.dependence.thresholding.definite import DefiniteCovariance, nearest_definite
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.grid import trapezoid_weights
-from hdfda.data.status import OK
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import Tile, reduce_pairs
 

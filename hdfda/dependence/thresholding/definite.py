@@ -11,10 +11,10 @@ from hdfda import parallel
 from hdfda.arrays import check_size
 from hdfda.components.linear import eigenpairs
 from hdfda.data.labels import position
+from hdfda.data.status import CONSTANT, NOT_ESTIMABLE
 from hdfda.errors import TooLargeError
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.data.status import CONSTANT, NOT_ESTIMABLE
 from hdfda.smoothing.surfaces import Surfaces
 from hdfda.smoothing.tiles import Tile, walk_pairs
 

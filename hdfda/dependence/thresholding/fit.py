@@ -4,6 +4,7 @@ import numbers
 
 import numpy as np
 
+from hdfda.components.fit import smoothed_of
 from hdfda.dependence.thresholding.factors import check_factors, remove_factors
 from hdfda.dependence.thresholding.levels import discovery_level, validated_level
 from hdfda.dependence.thresholding.result import (
@@ -16,7 +17,8 @@ from hdfda.dependence.thresholding.result import (
 )
 from hdfda.dependence.thresholding.rules import parse_rule
 from hdfda.dependence.thresholding.statistics import survey
-from hdfda.errors import HdfdaError, check_choice, check_type
+from hdfda.errors import HdfdaError, check_choice
+from hdfda.model.result import Model
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.result import Smoothed
 
@@ -28,7 +30,7 @@ _FEWEST_FLIPS, _MOST_FLIPS = 40, 400
 
 
 def threshold(
-    fit: Smoothed,
+    fit: Smoothed | Model,
     method: str = ADAPTIVE,
     rule: str = "soft",
     level: float | str = "cv",
@@ -41,7 +43,8 @@ def threshold(
 
     Parameters
     ----------
-    fit : Smoothed
+    fit : Smoothed or Model
+        Of a model, its curves are smoothed with the defaults.
     method : {"adaptive", "universal"}
         What is compared with the level. "adaptive" is the root mean square of the surface over
         its standard error, which is near 1 for independent variables, in any units. "universal"
@@ -63,7 +66,7 @@ def threshold(
     -------
     Thresholded
     """
-    check_type("fit", fit, Smoothed, "hdfda.smooth(curves)")
+    fit = smoothed_of(fit)
     check_choice("method", method, METHODS)
     rule = parse_rule(rule)
     level_rule = level if isinstance(level, str) and level in ("cv", "fdr") else GIVEN

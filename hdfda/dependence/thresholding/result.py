@@ -12,13 +12,13 @@ import pandas as pd
 from hdfda.arrays import read_only
 from hdfda.data.labels import position
 from hdfda.data.result import OnGrid, counted
+from hdfda.data.status import pair_status, set_aside_lines
 from hdfda.dependence.thresholding.common import CommonComponent
 from hdfda.dependence.thresholding.covariance import ThresholdedCovariance
 from hdfda.dependence.thresholding.rules import parse_rule, shrinkage
 from hdfda.errors import HdfdaError
 from hdfda.plotting.matrices import heat_map
 from hdfda.smoothing.covariance import Covariance
-from hdfda.data.status import pair_status, set_aside_lines
 from hdfda.smoothing.variance import pair_variance
 
 if TYPE_CHECKING:

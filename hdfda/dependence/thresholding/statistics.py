@@ -10,10 +10,10 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.arrays import check_pair_table
+from hdfda.data.status import OK
 from hdfda.dependence.thresholding.levels import Tally
 from hdfda.smoothing.crossvalidation import deal_folds
 from hdfda.smoothing.source import SurfaceSource
-from hdfda.data.status import OK
 from hdfda.smoothing.tiles import Tile, pair_tile, walk_pairs
 from hdfda.smoothing.variance import quotient, sandwich, term_sums
 
