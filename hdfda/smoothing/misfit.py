@@ -13,6 +13,7 @@ from hdfda.smoothing.visits import FEW_VISITS, FULL_VISIT
 # A visit's own average costs little precision, so slight evidence against smoothing is enough.
 _SIGNIFICANCE = 0.2
 _LONE_VISIT = 2.0  # standard errors, for a visit among unscheduled times
+_ATTENDED = 0.25  # the share of the subjects that such a visit needs, to speak for the mean
 # A kernel's standard deviation, in gaps between visits, that smooths little, and nothing.
 _BARELY_SMOOTHED, _NARROWEST = 0.6, 0.25
 
@@ -39,7 +40,8 @@ def mend_misfit(
 
     times = nodes[is_visit]
     if not smoother.visits.is_schedule:
-        is_own = (attendance[is_visit] >= FULL_VISIT) | (squared_scores(bandwidth) > _LONE_VISIT**2)
+        is_off = (squared_scores(bandwidth) > _LONE_VISIT**2) & (attendance[is_visit] >= _ATTENDED)
+        is_own = is_off | (attendance[is_visit] >= FULL_VISIT)
         return bandwidth, tuple(times[is_own].tolist())
     most, total = chdtri(1, _SIGNIFICANCE / len(times)), chdtri(len(times), _SIGNIFICANCE)
     narrowest = min(_NARROWEST * np.diff(nodes).min() / smoother.kernel.spread, bandwidth)

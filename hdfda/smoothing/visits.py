@@ -18,6 +18,7 @@ _SCHEDULED = 0.9  # the share of the observations that a schedule's visits hold
 _LEAST_SUBJECTS = 5
 _CROWDED = 0.1  # the share of the observations that is too much for one bin
 _QUANTILES = 50
+_MOST_RETURNS = 1.5  # visits a subject, within one window
 _SEARCHED = 4000  # observations, which are enough to show where the windows are
 _BLOCK = 5  # successive times that share one estimate of the gap to a subject's next visit
 # Half-widths, as shares of that gap: of a window's core, of all of it, and of its surroundings.
@@ -139,7 +140,7 @@ def _windows(sample: Sample, most: int, ends: np.ndarray) -> np.ndarray | None:
     steps = np.where(np.diff(subject) == 0, np.diff(times), np.inf)
     nearest = np.minimum(np.append(steps, np.inf), np.append(np.inf, steps))
     order = np.argsort(times, kind="stable")
-    times, whole = times[order], len(times) // _BLOCK * _BLOCK
+    times, subject, whole = times[order], subject[order], len(times) // _BLOCK * _BLOCK
     gaps = np.sort(nearest[order][:whole].reshape(-1, _BLOCK))[:, _BLOCK // 2]
     centres, gaps = times[_BLOCK // 2 : whole : _BLOCK][gaps < np.inf], gaps[gaps < np.inf]
 
@@ -147,29 +148,39 @@ def _windows(sample: Sample, most: int, ends: np.ndarray) -> np.ndarray | None:
         times.searchsorted(centres + share * gaps) - times.searchsorted(centres - share * gaps)
         for share in (_CORE, _AROUND)
     )
-    even = _CORE / _AROUND  # the share that the core holds of evenly spread times
-    is_dense = (core >= 0.75 * around) & (core - even * around > 3 * np.sqrt(0.24 * around))
     is_full = core >= max(_LEAST_SUBJECTS, np.count_nonzero(searched.counts) / 10)
-    if 2 * np.count_nonzero(is_dense & is_full) > len(core):
-        is_dense = core >= 0.6 * around  # within a schedule, a loose window needs less proof
-    left = np.flatnonzero(is_dense & is_full)
-    windows: list[tuple[float, float]] = []
+    is_dense = is_full & (core >= 0.75 * around)
+    if 2 * np.count_nonzero(is_dense) > len(core):
+        is_dense = is_full & (core >= 0.6 * around)  # in a schedule, a loose window needs no proof
+    else:
+        even = _CORE / _AROUND  # the share that the core holds of evenly spread times
+        beyond_chance = 1 + np.sqrt(2 * np.log(len(core) + 10))  # standard errors, of so many tries
+        is_dense &= core - even * around > beyond_chance * np.sqrt(even * (1 - even) * around)
+    left = np.flatnonzero(is_dense)
+    windows: list[tuple[float, float, float]] = []
     while len(left):
         # Missed visits lengthen some gaps, which could merge two windows; so short ones come first.
         centre, gap = centres[best := left[np.argmin(gaps[left])]], gaps[best]
         for _ in range(2):
             near = np.flatnonzero(abs(centres - centre) < _WINDOW * gap)
             centre, gap = centres[near[len(near) // 2]], np.sort(gaps[near])[len(near) // 4]
-        if all(abs(centre - other) > _AROUND * min(gap, own) for other, own in windows):
-            windows.append((centre, gap))
+        radius = _radius(times, centre, gap)
+        rows = slice(
+            times.searchsorted(centre - radius), times.searchsorted(centre + radius, "right")
+        )
+        # A rare visitor's long gaps can make any stretch look narrow, but others come back in it.
+        is_one_visit = len(subject[rows]) <= _MOST_RETURNS * len(np.unique(subject[rows]))
+        if is_one_visit and all(
+            abs(centre - at) > _AROUND * min(gap, own) for at, own, _ in windows
+        ):
+            windows.append((centre, gap, radius))
         left = left[(left != best) & (abs(centres[left] - centre) > _AROUND * gap)]
     if not 0 < len(windows) <= most:
         return None
 
-    centres = np.sort([centre for centre, _ in windows])
-    radii = [_radius(times, *window) for window in sorted(windows)]
+    centres, _, radii = np.array(sorted(windows)).T
     visit = np.searchsorted((centres[1:] + centres[:-1]) / 2, sample.times)
-    is_member = abs(sample.times - centres[visit]) <= np.take(radii, visit)
+    is_member = abs(sample.times - centres[visit]) <= radii[visit]
     is_used = np.bincount(visit[is_member], minlength=len(centres)) > 0
     return np.where(is_member, np.cumsum(is_used)[visit] - 1, -1) if is_member.any() else None
 

@@ -17,9 +17,7 @@ SCHEMES = (AUTO, "observation", "subject", "optimal")
 
 _UNEVEN_RATES = 0.3  # a coefficient of variation beyond chance, which matters by itself
 _LEAST_RATE_SPREAD = 0.15  # one that matters if the rates go with the values
-_TELLING_VISITS = 6  # with fewer, an early last visit may be chance
-_MISSED_VISITS = 5.0  # at its own rate, outside a subject's follow-up; chance gives 4% that many
-_COMMON_DROPOUT = 0.2
+_LEAST_CHANCE = 1e-3  # so that a few short spans cannot pass for dropout in all
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,34 +75,44 @@ def rate_weights(sample: Sample) -> np.ndarray:
     counts = sample.counts[seen]
     if len(counts) < 3 or counts.min() == counts.max():
         return weights
-    expected, _ = _usual_counts(sample, np.ones(len(counts)))
-    rates = (counts + 1) / (expected + 1)
-    excess = np.sum((counts - expected) ** 2 - expected)
+    # A curve's ends define its follow-up, so only the observations between them show its rate.
+    is_inner = np.append(False, sample.follows) & np.append(sample.follows, False)
+    times, inner = np.sort(sample.times[is_inner]), np.maximum(counts - 2, 0)
+    expected, _ = _usual_counts(sample, times, np.ones(len(counts)))
+    rates = (inner + 1) / (expected + 1)
+    excess = np.sum((inner - expected) ** 2 - expected)
     is_uneven = excess > max(_UNEVEN_RATES**2 * (expected @ expected), 5 * np.linalg.norm(expected))
     if not is_uneven and (rates.std() < _LEAST_RATE_SPREAD or not _go_together(sample, rates)):
         return weights
-    # A few visits say little of how long a subject was followed. So unless many of the frequent
-    # visitors stop early or start late, everyone is taken to be followed throughout.
-    within, whole = _usual_counts(sample, counts)
-    telling = counts >= _TELLING_VISITS
-    is_cut_short = (counts - 1) * np.log(whole / within) > _MISSED_VISITS
-    shares = np.ones(len(counts))
-    if is_cut_short[telling].sum() > _COMMON_DROPOUT * telling.sum():
-        # T random times span (T - 1) / (T + 1) of the follow-up, on average.
-        shares = np.minimum(within / whole * (counts + 1) / np.maximum(counts - 1, 1), 1.0)
-        shares[counts == 1] = shares[counts > 1].mean()
-        shares = np.maximum(shares, np.median(shares / counts))  # none is under one usual gap
-    weights[seen] = shares / counts
+    within, whole = _usual_counts(sample, times, counts)
+    weights[seen] = _followed_shares(within / whole, counts) / counts
     return weights
 
 
-def _usual_counts(sample: Sample, rates: np.ndarray) -> tuple[np.ndarray, float]:
+def _followed_shares(spanned: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """How much of the study each subject was followed for, from the share that its visits span.
+
+    A few visits say little of that. So unless the spans are clearly shorter than those of random
+    times, by Fisher's combination of their p-values, everyone is taken to be followed throughout.
+    """
+    shares, several = np.ones(len(counts)), counts > 1
+    spans, sizes = spanned[several], counts[several]
+    chances = spans ** (sizes - 1.0) * (sizes - (sizes - 1) * spans)
+    if np.sum(-np.log(np.maximum(chances, _LEAST_CHANCE)) - 1) > 4 * np.sqrt(len(sizes)):
+        # T random times span (T - 1) / (T + 1) of the follow-up, on average.
+        shares[several] = np.minimum(spans * (sizes + 1) / (sizes - 1), 1.0)
+        shares[~several] = shares[several].mean()
+        shares = np.maximum(shares, shares.sum() / counts.sum())  # none is under one usual gap
+    return shares
+
+
+def _usual_counts(sample: Sample, times: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, float]:
     """The observations to expect at a rate of 1, within each subject's follow-up and overall.
 
-    This is Nelson and Aalen's estimate, for observed subjects who have these relative `rates`.
+    This is Nelson and Aalen's estimate from the observations at the sorted `times`, for observed
+    subjects who have these relative `rates`.
     """
     first, last = follow_up(sample)
-    times = np.sort(sample.times)
     before, through = times.searchsorted(first), times.searchsorted(last, "right")
     entered, left = (np.bincount(rows, rates, len(times) + 1) for rows in (before, through))
     usual = np.append(0.0, np.cumsum(1 / np.cumsum(entered - left)[:-1]))

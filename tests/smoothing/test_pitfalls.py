@@ -218,6 +218,16 @@ def test_the_band_holds_the_mean_over_people():
     assert coverage(frequent_when_sick, np.zeros_like, 40)[0] > 0.9
 
 
+def test_dropout_is_not_taken_for_a_rate_of_visits():
+    rng = np.random.default_rng(0)
+    levels, times = rng.normal(size=(600, 1)), rng.uniform(size=(600, 12))
+    values = levels + rng.normal(0, 0.5, times.shape)
+    values[(levels > 0.5) & (times > 0.3)] = np.nan
+    fit = hdfda.smooth(Curves.from_array(values, times))
+    remaining = -norm.pdf(0.5) / norm.cdf(0.5)
+    assert_allclose(mean_at(fit, [0.1, 0.8]), [0, remaining], atol=0.15)
+
+
 def test_early_dropouts_do_not_outweigh_the_others(pbcseq):
     fit = hdfda.smooth(pbcseq.select(variables="bili"))
     assert fit.mean[0, 0] == pytest.approx(
