@@ -74,7 +74,7 @@ class CurveModel(Frozen):
         """PACE, equation (17) of the paper, in the K x K form that Woodbury's identity gives."""
         binning, information = self._information(sample)
         # Curves seen at the same times have the same covariance.
-        _, first, design = np.unique(_design_labels(sample), return_index=True, return_inverse=True)
+        _, first, design = np.unique(design_labels(sample), return_index=True, return_inverse=True)
         roots = np.sqrt(self.eigenvalues)  # standardised scores keep tiny eigenvalues harmless
         basis = self.eigenfunctions * roots[:, None]
         precision = grams(binning, np.full(len(sample), self._precision), sample, basis, first)
@@ -128,7 +128,7 @@ class CurveModel(Frozen):
         return binning, sums @ self.eigenfunctions.T
 
 
-def _design_labels(sample: Sample) -> np.ndarray:
+def design_labels(sample: Sample) -> np.ndarray:
     """A number for each curve, of shape (n,), that is equal where their times are."""
     hashes = pd.util.hash_array(sample.times) | np.uint64(1)  # time zero would hash to nothing
     running = np.append(np.uint64(0), hashes.cumsum())

@@ -1,56 +1,16 @@
-"""The refined model: its likelihood, its resistance to spikes, and its intervals."""
+"""What `fpca` gives by default: known eigenvalues, resistance to spikes, and intervals."""
 
-import naive
 import numpy as np
 import pandas as pd
 import pytest
-from hdfda.components.likelihood import Likelihood, design_labels
 from numpy.testing import assert_allclose
-from scipy.stats import multivariate_normal
 
 import hdfda
-from hdfda.components import refine
+from hdfda.components.linear import design_labels
 
 
 def analyse(values, times, **options):
     return hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, times)), **options)
-
-
-def test_the_terms_are_derivatives_of_the_gaussian_density():
-    rng = np.random.default_rng(0)
-    # Padded curves, rotated ones, single points, and two designs that many curves share.
-    times = [rng.uniform(size=length) for length in [2, 3, 4, 7, 30, 60, 200, *[1] * 30]]
-    times += [rng.uniform(size=3)] * 25 + [rng.uniform(size=9)] * 25
-    sample = hdfda.Curves.from_lists([rng.normal(size=len(t)) for t in times], times).sample(0)
-    grid, functions = np.linspace(0, 1, 11), rng.normal(size=(5, 11))
-    mean, root, direction = rng.normal(size=5), rng.normal(size=(5, 5)), rng.normal(size=5)
-    covariance, step = root @ root.T, 1e-6
-    likelihood = Likelihood(sample, grid, functions)
-    terms, lengths = likelihood.terms(mean, covariance, 0.7), likelihood.lengths
-    assert len(terms.precision) == 39
-    rows = [sample.subject == i for i in likelihood.subjects]
-    curves = [
-        (naive.on_times(sample.times[own], grid, functions).T, sample.values[own]) for own in rows
-    ]
-
-    def slopes(d_mean=0.0, d_covariance=0.0, d_noise=0.0):
-        def density(x, y, h):
-            variance = x @ (covariance + h * d_covariance) @ x.T + (0.7 + h * d_noise) * np.eye(
-                len(y)
-            )
-            return multivariate_normal(x @ (mean + h * d_mean), variance).logpdf(y)
-
-        return [(density(x, y, step) - density(x, y, -step)) / (2 * step) for x, y in curves]
-
-    close = {"rtol": 1e-5, "atol": 1e-5}
-    assert_allclose(terms.pull @ direction, slopes(d_mean=direction), **close)
-    along = (terms.pull @ direction) ** 2 - likelihood.by_curve(
-        terms.precision @ direction @ direction
-    )
-    assert_allclose(along / 2, slopes(d_covariance=np.outer(direction, direction)), **close)
-    expected = likelihood.by_curve(terms.noise_expected)
-    assert_allclose((terms.noise_seen - expected) / 2, slopes(d_noise=1.0), **close)
-    assert_allclose((terms.distance - lengths) / 2, slopes(0.0, covariance, 0.7), **close)
 
 
 def test_brownian_motion_has_its_known_eigenvalues():
@@ -91,13 +51,6 @@ def test_a_visit_at_time_zero_tells_two_designs_apart():
     labels = design_labels(hdfda.Curves.from_lists(times, times).sample(0))
     assert pd.factorize(labels)[0].tolist() == [0, 1, 2, 1]
     assert labels.all()  # zero is an absent curve's
-
-
-def test_the_steps_settle(pbcseq_pca, monkeypatch):
-    monkeypatch.setattr(refine, "_STEPS", refine._STEPS + 1)
-    for own, further in zip(pbcseq_pca, hdfda.fpca(pbcseq_pca.fit), strict=True):
-        surface = own.model.covariance()
-        assert np.linalg.norm(further.model.covariance() - surface) < 0.03 * np.linalg.norm(surface)
 
 
 def test_dropout_of_high_subjects_biases_the_smoothed_mean_but_not_the_model():
