@@ -108,7 +108,8 @@ def _problem(seen: Observations, family: Family) -> tuple[Problem, State]:
     time, weights = seen.schedule.rows.time, seen.weights[seen.sample.subject]
     pointwise = seen.pointwise_modes(weights)
     crude = warping.transformation(bends).to_latent(seen.sample.values)
-    crude = np.where(np.isinf(crude), crude[::-1], crude).mean(axis=0)
+    is_finite = np.isfinite(crude)
+    crude = crude.sum(axis=0, where=is_finite) / np.maximum(is_finite.sum(axis=0), 1)
     totals = np.bincount(time, weights * crude) @ seen.design
     trend = seen.design @ (pointwise.directions @ totals @ pointwise.directions)
     # A scale for each subject has no closed form with intervals.

@@ -24,6 +24,7 @@ def predicted(posterior: Posterior, request: Request, belief: Belief | None = No
         is_finite = np.isfinite(quantiles)
         expected = output.expected(np.where(is_finite, quantiles, 0.0), belief.noise)[0]
         values = np.where(is_finite, depth * expected, values)
+        values[1:].sort(axis=0)  # on a bound they are equal but for rounding
     return np.vstack([mean, values])
 
 

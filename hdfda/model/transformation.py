@@ -111,5 +111,5 @@ def _expected(
                 value += (jump + bend * excess) * below + bend * deviation * density
                 first += bend * below + jump * density * scale
                 second += (bend - jump * x * scale) * density * scale
-        moments[0, i], moments[1, i], moments[2, i] = value, first, second
+        moments[0, i], moments[1, i], moments[2, i] = value, max(first, 0.0), second
     return moments
