@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from hdfda import FPCA, Components, Smoothed, score_curves
-from hdfda.components.fit import count_components
+from hdfda.components.counts import count_components
 from hdfda.components.noise import diagonal_noise_variance
 from hdfda.smoothing.grid import trapezoid_weights
 from r_compat.reference import Answer

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,50 +11,16 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.components.decomposition import Link
 from hdfda.components.linear import CurveModel, quadratic_forms
-from hdfda.components.scores import check_each_integrable, scores_by
-from hdfda.data.curves import Curves
+from hdfda.components.scores import check_each_integrable
+from hdfda.components.seen import Seen
 from hdfda.data.result import Result, counted
-from hdfda.data.sample import Sample
 from hdfda.data.status import OK
-from hdfda.model.posterior import Posterior
 from hdfda.model.prediction import predicted
-from hdfda.model.queries import Request, is_inside, sample_of
+from hdfda.model.queries import Request
 from hdfda.smoothing.binning import Binning
-from hdfda.smoothing.grid import trapezoid_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class Seen(NamedTuple):
-    """One variable of some subjects: its `sample` within the grid, and any `posterior` of it."""
-
-    subjects: pd.Index
-    sample: Sample
-    posterior: Posterior | None
-
-    @classmethod
-    def of(
-        cls,
-        curves: Curves,
-        variable: Hashable,
-        domain: tuple[float, float],
-        posterior: Posterior | None,
-    ) -> "Seen":
-        """Of `curves`. On the latent scale, values are the latent ones' conditional means."""
-        sample = sample_of(curves, variable, domain)
-        if posterior is not None and posterior.is_latent:
-            sample = latent_sample(posterior, domain, with_mean=True)
-        return cls(curves.subjects, sample, posterior)
-
-
-def latent_sample(posterior: Posterior, domain: tuple[float, float], with_mean: bool) -> Sample:
-    """The conditional means of the latent values within `domain`, in order of time."""
-    (signal, errors), rows = posterior.at_observations(), posterior.sample
-    values = signal.deviation + errors + with_mean * signal.mean
-    order = np.argsort(rows.subject + 1j * rows.times, kind="stable")
-    sample = Sample(rows.n_subjects, rows.subject[order], rows.times[order], values[order])
-    return sample.where(is_inside(sample.times, *domain))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,37 +102,46 @@ class Components(Result):
 
     def score(self, seen: Seen) -> np.ndarray:
         """Scores of other curves of this variable, of shape (n, d)."""
-        if self.score_method == "trapezoid" and self.n_components:
-            check_each_integrable(seen.sample, self.variable, seen.subjects)
-        elif seen.posterior is not None:
-            scores = self.project(seen.posterior.on_grid(self.grid).values)
-            return scores[:, : self.n_components] * (seen.posterior.sample.counts > 0)[:, None]
-        return scores_by(self.score_method, self.model, seen.sample)[:, : self.n_components]
-
-    def project(self, curves: np.ndarray) -> np.ndarray:
-        """The (n, K) scores of the likelihood model's (n, R) fitted `curves`."""
-        assert self.link is not None
-        weighted = self.model.eigenfunctions * trapezoid_weights(self.grid)
-        return (curves - self.link.centre) @ weighted.T
+        if not self.n_components:
+            return np.empty((len(seen.subjects), 0))
+        if self.score_method == "trapezoid":
+            check_each_integrable(sample := seen.sample(), self.variable, seen.subjects)
+            scores = self.model.trapezoid_scores(sample)
+        elif self.link and seen.posterior:
+            curves = seen.posterior.on_grid(self.grid).values
+            scores = self.link.project(curves, self.model) * seen.observed[:, None]
+        else:
+            scores = self.model.pace(seen.recorded)
+        return scores[:, : self.n_components]
 
     def on_grid(self, seen: Seen, scores: np.ndarray | None = None) -> np.ndarray:
         """The (n, R) fitted curves, of subjects whose `scores` may be known."""
         if seen.posterior is not None and not self.truncated:
             return seen.posterior.on_grid(self.grid).values
         scores = self.score(seen) if scores is None else scores
-        return within_family(self.mean + scores @ self.eigenfunctions, seen)
+        return seen.within_family(self.mean + scores @ self.eigenfunctions)
 
-    def predict(self, seen: Seen, request: Request) -> np.ndarray:
+    def predict(self, seen: Seen, request: Request, scores: np.ndarray | None = None) -> np.ndarray:
         """Fitted values, medians, and lower and upper limits, of shape (4, n_rows)."""
         if seen.posterior is None:
-            scores, covariance = self.model.posterior(seen.sample)
-            best = self.linear_prediction(scores, self.model.with_uncertainty(covariance), request)
+            means, covariance = self.model.posterior(seen.recorded)
+            best = self.linear_prediction(means, self.model.with_uncertainty(covariance), request)
         else:
             best = predicted(seen.posterior, request)
         if not self.truncated:
             return best
-        fitted = Binning.of(request.times, self.grid).along(self.on_grid(seen), request.subject)
-        return recentred(best, fitted, seen, request)
+        return self.recentred(best, self.on_grid(seen, scores), seen, request)
+
+    def recentred(
+        self, best: np.ndarray, curves: np.ndarray, seen: Seen, request: Request
+    ) -> np.ndarray:
+        """The `best` predictions, moved onto truncated (n, R) `curves` and widened by the move."""
+        fitted = Binning.of(request.times, self.grid).along(curves, request.subject)
+        if seen.posterior is not None:
+            fitted = fitted * seen.posterior.depth(*request[:3])
+        bias = NormalDist().inv_cdf(0.5 + request.level / 2) * (best[0] - fitted)
+        limits = fitted + np.array([[-1], [1]]) * np.hypot(best[2:] - best[0], bias)
+        return seen.within_family(np.vstack([fitted, fitted, limits]))
 
     def linear_prediction(
         self, scores: np.ndarray, covariance: np.ndarray, request: Request
@@ -196,20 +171,3 @@ class Components(Result):
         shares = ", ".join(f"{share:.1%}" for share in self.explained)
         body = f"{counted(self.n_components, 'component')} ({shares})" if shares else self.status
         return f"Components of {self.variable}: {body}; noise variance {self.noise_variance:.4g}"
-
-
-def within_family(values: np.ndarray, seen: Seen) -> np.ndarray:
-    """The `values`, held to what the likelihood model says that the variable can be."""
-    if seen.posterior is None:
-        return values
-    family = seen.posterior.output.family
-    return np.clip(values, family.least, family.most)
-
-
-def recentred(best: np.ndarray, fitted: np.ndarray, seen: Seen, request: Request) -> np.ndarray:
-    """Predictions around the `fitted` values of a few components, wider by what those leave out."""
-    if seen.posterior is not None:
-        fitted = fitted * seen.posterior.depth(*request[:3])
-    bias = NormalDist().inv_cdf(0.5 + request.level / 2) * (best[0] - fitted)
-    limits = fitted + np.array([[-1], [1]]) * np.hypot(best[2:] - best[0], bias)
-    return np.vstack([fitted, fitted, within_family(limits, seen)])

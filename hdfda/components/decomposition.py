@@ -36,26 +36,37 @@ class Link(Frozen):
     slope: np.ndarray
     latent: CurveModel
 
+    def project(self, curves: np.ndarray, model: CurveModel) -> np.ndarray:
+        """The (n, K) scores of (n, R) fitted `curves`, on the components of `model`."""
+        return (curves - self.centre) @ (model.eigenfunctions * trapezoid_weights(model.grid)).T
 
-def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link, np.ndarray, float]:
-    """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error."""
+
+def decompose(
+    posterior: Posterior, grid: np.ndarray, offsets: np.ndarray | None = None
+) -> tuple[CurveModel, Link, np.ndarray, float]:
+    """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error.
+
+    With (n, R) `offsets`, all are of the curves less those.
+    """
     mean = PopulationMean(posterior, grid)
     fitted, shares = mean.fitted, mean.shares
     prior, unknown, noise = average_covariances(posterior, grid)
     variances = shares @ fitted.variances
     stretch = np.sqrt(variances / np.maximum(unknown.diagonal(), 1e-300))
-    centred = fitted.values - mean.average
+    curves = fitted.values if offsets is None else fitted.values - offsets
+    centre = shares @ curves
+    centred = curves - centre
     covariance = centred.T * shares @ centred / max(1 - shares @ shares, 0.5)
     covariance += unknown * np.outer(stretch, stretch)
 
     counts = posterior.sample.visit_counts
     count = int(np.clip(np.median(counts[counts > 0]), _FEWEST_KEPT, _MOST_KEPT))
 
-    def linear(centre: np.ndarray, surface: np.ndarray, noise: float) -> CurveModel:
+    def linear(middle: np.ndarray, surface: np.ndarray, noise: float) -> CurveModel:
         values, functions = eigenpairs(surface, grid)
-        return CurveModel(grid, centre, values[:count], functions[:count], noise)
+        return CurveModel(grid, middle, values[:count], functions[:count], noise)
 
-    model = linear(mean.estimate, covariance, mean.noise_variance)
+    model = linear(mean.estimate - (mean.average - centre), covariance, mean.noise_variance)
     latent = linear(np.zeros(len(grid)), prior, noise)
-    link = Link(mean.average, shares @ fitted.slopes, latent)
-    return model, link, fitted.values, float(variances @ trapezoid_weights(grid))
+    link = Link(centre, shares @ fitted.slopes, latent)
+    return model, link, curves, float(variances @ trapezoid_weights(grid))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda.arrays import check_size
+from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
 from hdfda.data.result import OnGrid
 from hdfda.data.status import NOT_OBSERVED
@@ -25,12 +26,19 @@ class FittedCurves(OnGrid, ABC):
     """A model that estimates each subject's curves.
 
     In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
-    says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
+    says what to do with a time beyond the fitted domain: "error", "clip" or "drop". If the model
+    has a formula, new subjects need their `covariates`, a table indexed by subject.
     """
 
-    def reconstruct(self, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
+    def reconstruct(
+        self,
+        curves: Curves | None = None,
+        outside: str = "error",
+        *,
+        covariates: pd.DataFrame | None = None,
+    ) -> np.ndarray:
         """Fitted curves on the grid, of shape (n, p, R), including those never observed."""
-        of_variable = self._on_grid(curves, outside)
+        of_variable = self._on_grid(self._pca.scored(curves, outside, covariates))
         shape = len((curves or self).subjects), len(self.variables), len(self.grid)
         check_size("The fitted curves", shape, "Use predict(), or pass fewer subjects at a time.")
         fitted = np.empty(shape)
@@ -45,6 +53,8 @@ class FittedCurves(OnGrid, ABC):
         interval: str = "curve",
         level: float = 0.95,
         outside: str = "error",
+        *,
+        covariates: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         """The curves of `reconstruct` at any times, with pointwise intervals.
 
@@ -62,20 +72,23 @@ class FittedCurves(OnGrid, ABC):
         DataFrame
             `at`, with the columns fitted, median, lower, upper and after_last_visit added.
         """
-        pca, under_model = self._pca, self._predictor(curves, outside)
+        pca = self._pca
+        scored = pca.scored(curves, outside, covariates)
         fit, never = pca.fit, "it was never observed in the fitted data"
         refusals = (fit.status == NOT_OBSERVED).map({True: never, False: ""})
         if pca.model is not None:
             refusals = refusals.where(refusals != "", pca.model.refusals())
         query = Query.of(at, curves or fit.curves, refusals, fit.domain, interval, level, outside)
+        under_model = self._predictor(scored)
 
         def predict(j: int, request: Request) -> np.ndarray:
-            seen = fit.screening.curves.sample(j)
-            is_alone = (
-                np.count_nonzero(seen.counts) == 1
-            )  # which says nothing of how subjects differ
-            unseen = np.inf if is_alone else unseen_variance(seen, request.times)
-            return under_model(j, request._replace(unseen=unseen))
+            if pca.components[j].link is None:  # a likelihood model allows for this by itself
+                sample = fit.screening.curves.sample(j)
+                # One subject says nothing of how subjects differ.
+                is_alone = np.count_nonzero(sample.counts) == 1
+                unseen = np.inf if is_alone else unseen_variance(sample, request.times)
+                request = request._replace(unseen=unseen)
+            return under_model(j, request)
 
         return query.answer(predict)
 
@@ -84,9 +97,9 @@ class FittedCurves(OnGrid, ABC):
     def _pca(self) -> "FPCA": ...
 
     @abstractmethod
-    def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
+    def _on_grid(self, scored: Scored) -> Callable[[int], np.ndarray]:
         """What gives the (n, R) fitted curves of the variable at a position."""
 
     @abstractmethod
-    def _predictor(self, curves: Curves | None, outside: str) -> Predictor:
-        """What predicts for `curves`."""
+    def _predictor(self, scored: Scored) -> Predictor:
+        """What predicts for these subjects."""

@@ -10,14 +10,16 @@ import pandas as pd
 
 from hdfda import parallel, plotting
 from hdfda.arrays import check_size
-from hdfda.components.components import Components, Seen
+from hdfda.components.components import Components
 from hdfda.components.fitted import FittedCurves, Predictor
+from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
 from hdfda.data.result import counted_range
 from hdfda.data.sample import Sample
-from hdfda.data.screening import Limits, Screening, screen
+from hdfda.data.screening import Screening, screen
 from hdfda.data.status import set_aside_lines
+from hdfda.errors import HdfdaError
 from hdfda.model.queries import kept_of_new
 from hdfda.model.result import Model
 from hdfda.smoothing.result import Smoothed
@@ -33,9 +35,11 @@ class FPCA(FittedCurves):
 
     Fitted curves are conditional expectations under the likelihood `model`. With `n_components`
     given, or without that model, they are the mean plus the scores times the eigenfunctions: the
-    paper's equation (18).
+    paper's equation (18), held to what the variable can be.
+
     In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
-    says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
+    says what to do with a time beyond the fitted domain: "error", "clip" or "drop". If the model
+    has a formula, new subjects need their `covariates`, a table indexed by subject.
 
     Attributes
     ----------
@@ -66,6 +70,11 @@ class FPCA(FittedCurves):
         return np.array([own.mean for own in self])
 
     @property
+    def has_formula(self) -> bool:
+        """Whether new subjects need covariates to be scored."""
+        return self.model is not None and self.model.design is not None
+
+    @property
     def names(self) -> list[str]:
         """Column names of the scores, such as "bili_pc1"."""
         return [name for own in self for name in own.names]
@@ -84,9 +93,17 @@ class FPCA(FittedCurves):
     def __len__(self) -> int:
         return len(self.components)
 
-    def transform(self, curves: Curves | None = None, outside: str = "error") -> pd.DataFrame:
+    def transform(
+        self,
+        curves: Curves | None = None,
+        outside: str = "error",
+        *,
+        covariates: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
         """Scores, with a row a subject and a column a component. An absent curve scores zero."""
-        scores = np.hstack(self._scores(curves, outside))
+        scores = np.hstack(
+            [own for own, _ in self.scores_and_presence(curves, outside, covariates)]
+        )
         return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
 
     def score_covariance(self) -> pd.DataFrame:
@@ -125,29 +142,45 @@ class FPCA(FittedCurves):
         used = self.predict(table, outside="clip")["fitted"] if len(table) else np.empty(0)
         return table.assign(used=used, fitted_on=False)
 
-    def seen(self, curves: Curves | None = None, outside: str = "error") -> Callable[[int], Seen]:
-        """What gives the observations of the variable at a position, ready to be scored."""
+    def scored(
+        self,
+        curves: Curves | None = None,
+        outside: str = "error",
+        covariates: pd.DataFrame | None = None,
+    ) -> Scored:
+        """Some subjects' observations, less those that are doubted, ready to be scored."""
         fit, cohort = self.fit, None
+        if covariates is not None and (curves is None or not self.has_formula):
+            raise HdfdaError(
+                "covariates are those of new curves, under a model with a formula. Leave them out."
+            )
         if self.model is not None:
-            cohort = self.model.cohort(curves, None, outside, self.scale, fit.domain)
+            cohort = self.model.cohort(curves, covariates, outside, self.scale, fit.domain)
             kept = cohort.curves
         elif curves is None:
             kept = self._screening.curves
         else:
-            ends = [*fit.domain, *self._screening.curves.domain]
-            kept = kept_of_new(curves, fit.curves, self._limits, (min(ends), max(ends)), outside)
+            ends, limits = [*fit.domain, *self._screening.curves.domain], self._screening.limits
+            kept = kept_of_new(curves, fit.curves, limits, (min(ends), max(ends)), outside)
+        return Scored(kept, self.variables, fit.domain, cohort, are_new=curves is not None)
 
-        def of_variable(j: int) -> Seen:
-            is_linked = cohort is not None and self.components[j].link is not None
-            posterior = cohort.posterior(j) if cohort and is_linked else None
-            return Seen.of(kept, self.variables[j], fit.domain, posterior)
+    def scores_and_presence(
+        self, curves: Curves | None, outside: str, covariates: pd.DataFrame | None
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each variable's (n, d) scores, and whether each of the n subjects has its curve."""
+        if curves is None and covariates is None:
+            return [(own.scores, own.observed) for own in self]
+        scored = self.scored(curves, outside, covariates)
 
-        return of_variable
+        def of_variable(j: int) -> tuple[np.ndarray, np.ndarray]:
+            return self.components[j].score(seen := scored[j]), seen.observed
 
-    def samples(self, curves: Curves | None = None, outside: str = "error") -> list[Sample]:
-        """Each variable's observations within the grid, less those that are doubted."""
-        seen = self.seen(curves, outside)
-        return [seen(j).sample for j in range(len(self))]
+        return parallel.run(of_variable, range(len(self)), "Scoring")
+
+    def samples(self) -> list[Sample]:
+        """Each variable's fitted observations within the grid, on the components' scale."""
+        scored = self.scored()
+        return [scored[j].sample() for j in range(len(self))]
 
     def eigenvalue_table(self) -> pd.DataFrame:
         """One row a component: its eigenvalue, and its share of its variable's variance."""
@@ -175,7 +208,7 @@ class FPCA(FittedCurves):
         By default the subjects are five whose first scores run from low to high. Subjects that
         are given get a legend.
         """
-        return self._plot_fitted(self._on_grid(None, "error"), variables, subjects, ax)
+        return self._plot_fitted(self._on_grid(self.scored()), variables, subjects, ax)
 
     def _plot_fitted(
         self, fitted: Callable[[int], np.ndarray], variables: Any, subjects: Any, ax: "Axes | None"
@@ -183,13 +216,13 @@ class FPCA(FittedCurves):
         """`fitted` gives the (n, R) curves of the variable at a position."""
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
         names = [] if chosen is None else self.subjects[chosen].tolist()
-        seen = self.seen()
+        scored = self.scored()
 
         def draw(name: Hashable, ax: "Axes") -> object:
             j, own, ax = position(self.variables, name), self[name], self._panel(ax, name)
             if not own.n_components:
                 return plotting.note(ax, own.status)
-            sample, curves, lines = seen(j).sample, fitted(j), []
+            sample, curves, lines = scored[j].sample(), fitted(j), []
             typical = plotting.typical_subjects(own.scores[:, 0], sample.counts)
             for i in typical if chosen is None else chosen:
                 points = sample.where(sample.subject == i)
@@ -204,29 +237,22 @@ class FPCA(FittedCurves):
     def _pca(self) -> "FPCA":
         return self
 
-    @property
-    def _limits(self) -> list[Limits | None]:
-        return [own.model.limits for own in self]
-
     @cached_property
     def _screening(self) -> Screening:
         if self.model is not None:
             return self.model.screening
-        return screen(self.fit.curves, self._limits) if any(self._limits) else self.fit.screening
+        limits = [own.model.limits for own in self]  # where files of formats 1 and 2 hold them
+        return screen(self.fit.curves, limits) if any(limits) else self.fit.screening
 
-    def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
-        seen, each = self.seen(curves, outside), self.components
-        return lambda j: each[j].on_grid(seen(j), each[j].scores if curves is None else None)
+    def _on_grid(self, scored: Scored) -> Callable[[int], np.ndarray]:
+        return lambda j: self.components[j].on_grid(scored[j], self._known_scores(scored, j))
 
-    def _predictor(self, curves: Curves | None, outside: str) -> Predictor:
-        seen = self.seen(curves, outside)
-        return lambda j, request: self.components[j].predict(seen(j), request)
+    def _predictor(self, scored: Scored) -> Predictor:
+        each = self.components
+        return lambda j, request: each[j].predict(scored[j], request, self._known_scores(scored, j))
 
-    def _scores(self, curves: Curves | None, outside: str) -> list[np.ndarray]:
-        if curves is None:
-            return [own.scores for own in self]
-        seen, each = self.seen(curves, outside), self.components
-        return parallel.run(lambda j: each[j].score(seen(j)), range(len(each)), "Scoring")
+    def _known_scores(self, scored: Scored, j: int) -> np.ndarray | None:
+        return None if scored.are_new else self.components[j].scores
 
     def __repr__(self) -> str:
         counts = np.array([own.n_components for own in self])

@@ -73,11 +73,7 @@ def score_curves(
             f"{curves.place(int(np.argmin(inside)))}. Leave it out, or extend the model."
         )
     model = CurveModel(grid, mean, eigenvalues, eigenfunctions, noise_variance)
-    return scores_by(method, model, curves.sample(0))
-
-
-def scores_by(method: str, model: CurveModel, sample: Sample) -> np.ndarray:
-    """Scores of all the model's components, of shape (n, K). An absent curve gets zeros."""
+    sample = curves.sample(0)
     return model.pace(sample) if method == "pace" else model.trapezoid_scores(sample)
 
 

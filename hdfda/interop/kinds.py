@@ -35,7 +35,7 @@ KINDS = {
     "count family": "model.families:Count",
     "joint fpca": "components.joint.result:JointFPCA",
     "joint group": "components.joint.groups:Group",
-    "borrowed scores": "components.joint.model:Borrowed",
+    "borrowed scores": "components.joint.borrowed:Borrowed",
     "thresholded": "dependence.thresholding.result:Thresholded",
     "thresholded covariance": "dependence.thresholding.covariance:ThresholdedCovariance",
     "definite covariance": "dependence.thresholding.definite:DefiniteCovariance",

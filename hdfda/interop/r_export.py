@@ -3,6 +3,7 @@
 import gzip
 import os
 from collections.abc import Hashable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda.components.result import FPCA
+from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, position
 from hdfda.errors import DataError, check_type
@@ -42,15 +44,15 @@ def to_rds(
         Write this variable's entry alone, not inside a list.
     """
     if isinstance(result, Curves):
-        build: Any = curve_lists
+        build: Any = partial(curve_lists, result)
     else:
         check_type("result", result, FPCA, "hdfda.fpca(fit)")
-        build = _fpca_object
+        build = partial(_fpca_object, result, result.scored())
     if variable is None:
-        entries = [build(result, j) for j in range(len(result.variables))]
+        entries = [build(j) for j in range(len(result.variables))]
         content = RValue(entries, {"names": label_texts(result.variables)})
     else:
-        content = build(result, position(result.variables, variable))
+        content = build(position(result.variables, variable))
     Path(path).write_bytes(gzip.compress(serialize(content), compresslevel=1, mtime=0))
 
 
@@ -84,13 +86,11 @@ def _ids(subjects: pd.Index) -> np.ndarray:
     return label_texts(subjects)
 
 
-def _fpca_object(pca: FPCA, j: int) -> RValue:
+def _fpca_object(pca: FPCA, scored: Scored, j: int) -> RValue:
     own, fit = pca.components[j], pca.fit
-    d, sample = own.n_components, fit.curves.sample(j)
+    d, sample = own.n_components, scored[j].recorded
     bandwidth = fit.covariance_bandwidth
     bandwidths = fit.mean_bandwidth[j], bandwidth[(j,) * bandwidth.ndim]
-    # Observations outside a narrowed domain had no part in the scores.
-    sample = sample.where((sample.times >= own.grid[0]) & (sample.times <= own.grid[-1]))
     covariance = own.model.covariance()
     spread = np.sqrt(covariance.diagonal())
     fields = {

@@ -1,6 +1,7 @@
 """What the curves contribute to a prediction: each variable's scores, and whether it is absent."""
 
 import numpy as np
+import pandas as pd
 
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
@@ -15,11 +16,15 @@ def group_sizes(pca: FPCA) -> np.ndarray:
     return np.array([own.n_components + 1 for own in pca])
 
 
-def features(pca: FPCA, curves: Curves | None = None, outside: str = "error") -> np.ndarray:
+def features(
+    pca: FPCA,
+    curves: Curves | None = None,
+    outside: str = "error",
+    covariates: pd.DataFrame | None = None,
+) -> np.ndarray:
     """The columns of every variable in turn, of shape (n, m + p)."""
-    absent = [sample.counts == 0 for sample in pca.samples(curves, outside)]
-    ends = np.cumsum(group_sizes(pca) - 1)
-    return np.insert(pca.transform(curves, outside).to_numpy(), ends, np.transpose(absent), axis=1)
+    each = pca.scores_and_presence(curves, outside, covariates)
+    return np.column_stack([part for scores, observed in each for part in (scores, ~observed)])
 
 
 def candidate_limits(pca: FPCA, columns: np.ndarray) -> list[np.ndarray]:

@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 class LinearModel(OnGrid):
     """Linear predictors: an intercept, covariates, and the integrals of ``beta_j (X_j - mean_j)``.
 
-    In the methods, `curves` are new subjects; by default those of `pca`. A model with covariates
-    needs theirs too. `outside` is as for `FPCA.transform`.
+    In the methods, `curves` are new subjects; by default those of `pca`. A model with covariates,
+    or on the components of a model with a formula, needs theirs too. `outside` is as for
+    `FPCA.transform`.
 
     Attributes
     ----------
@@ -138,9 +139,11 @@ class LinearModel(OnGrid):
         return np.array([self.weights[part][:-1].T @ own.eigenfunctions for part, own in each])
 
     def _linear(self, curves: Curves | None, covariates: Any, outside: str) -> pd.DataFrame:
-        if covariates is not None and not len(self.covariates.labels):
+        for_scores = covariates if curves is not None and self.pca.has_formula else None
+        if covariates is not None and for_scores is None and not len(self.covariates.labels):
             raise HdfdaError("This model was fitted without covariates, so it cannot use any.")
-        design, subjects = features(self.pca, curves, outside), (curves or self.pca).subjects
+        subjects = (curves or self.pca).subjects
+        design = features(self.pca, curves, outside, for_scores)
         design = np.hstack(
             [design.clip(*self.limits), self.covariates.columns(covariates, subjects)]
         )

@@ -12,7 +12,7 @@ from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
 from hdfda.data.labels import locate, position
 from hdfda.data.result import OnGrid, counted, time_range, value_range
-from hdfda.data.screening import Screening
+from hdfda.data.screening import Limits, Screening
 from hdfda.data.status import NOT_OBSERVED, OK, set_aside_lines
 from hdfda.errors import check_level
 from hdfda.smoothing.bands import mean_band
@@ -53,6 +53,8 @@ class Smoothed(OnGrid):
         Nonzero for the observations that `outliers` lists. None if there are none.
     own_visits : tuple of p tuples of float
         The times of the visits at which a mean is that visit's own average.
+    limits : tuple of p Limits or None
+        What each variable's values were judged by. Empty if they were not screened.
     """
 
     curves: Curves
@@ -66,6 +68,7 @@ class Smoothed(OnGrid):
     observed_range: np.ndarray
     left_out: np.ndarray | None = None
     own_visits: tuple[tuple[float, ...], ...] = ()
+    limits: tuple[Limits | None, ...] = ()
 
     _origin = "covariance"
 
@@ -97,7 +100,7 @@ class Smoothed(OnGrid):
     @cached_property
     def screening(self) -> Screening:
         """The observations, told apart into those that were used and those left out."""
-        return Screening(self.curves, self.left_out)
+        return Screening(self.curves, self.left_out, self.limits)
 
     def outliers(self) -> pd.DataFrame:
         """The observations that were left out: subject, variable, time, value and reason.

@@ -30,7 +30,7 @@ _GROUP_VALUES = 2**16  # of the variables that are fitted together, so that they
 
 
 def smooth(
-    curves: Curves,
+    curves: Curves | Screening,
     mean_bandwidth: Any = "cv",
     covariance_bandwidth: Any = "cv",
     kernel: str = "gaussian",
@@ -54,6 +54,7 @@ def smooth(
     Parameters
     ----------
     curves : Curves
+        Or a model's `screening` of them, which is then used as it is.
     mean_bandwidth : "cv", "theory", float, or one float a variable
         In the data's time unit. "cv" cross-validates over subjects, for each variable. "theory"
         has the paper's order, with a constant calibrated on its simulations; it looks at the
@@ -88,6 +89,7 @@ def smooth(
     Smoothed
         Means and each variable's own surface are ready. Cross surfaces are computed on demand.
     """
+    screening, curves = (curves, curves.given) if isinstance(curves, Screening) else (None, curves)
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
     shape = get_kernel(kernel)
     check_choice("same_visit", same_visit, SAME_VISIT)
@@ -99,8 +101,9 @@ def smooth(
     if scheme == AUTO and (not is_automatic or for_mean.rule == THEORY):
         scheme = "observation"
     stated = stated_domain(grid, domain)
-    screening = screen(curves, domain=stated) if is_automatic else Screening(curves)
-    screening.warn()
+    if screening is None:
+        screening = screen(curves, domain=stated) if is_automatic else Screening(curves)
+        screening.warn()
     curves = screening.curves
     _check_design(curves)
     points, domain = parse_grid(grid, domain, curves)
@@ -176,6 +179,7 @@ def smooth(
         observed_range=np.array(fits["observed_range"]),
         left_out=screening.reasons,
         own_visits=tuple(choice.own_visits for choice in choices),
+        limits=screening.limits,
     )
 
 

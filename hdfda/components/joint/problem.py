@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from hdfda.arrays import check_size
-from hdfda.components.fit import check_n_components, fpca
+from hdfda.components.counts import check_n_components
+from hdfda.components.fit import fpca
+from hdfda.components.joint.borrowed import Borrowed
 from hdfda.components.joint.groups import Group
-from hdfda.components.joint.model import Borrowed, fit_model
+from hdfda.components.joint.model import fit_model
 from hdfda.components.joint.moments import Moments, smoothed_moments
 from hdfda.components.joint.result import JointFPCA
 from hdfda.components.joint.weights import parse_weights, variable_weights

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hdfda import plotting
+from hdfda import parallel, plotting
 from hdfda.arrays import read_only
-from hdfda.components.components import Seen, recentred, within_family
 from hdfda.components.fitted import FittedCurves, Predictor
+from hdfda.components.joint.borrowed import Borrowed
 from hdfda.components.joint.groups import Group
-from hdfda.components.joint.model import Borrowed, borrow
+from hdfda.components.joint.model import borrow, working
 from hdfda.components.result import FPCA
+from hdfda.components.seen import Scored, Seen
 from hdfda.data.curves import Curves
 from hdfda.data.labels import align, as_labels, listing, locate
 from hdfda.data.result import counted
@@ -22,7 +23,6 @@ from hdfda.data.status import set_aside_lines
 from hdfda.errors import HdfdaError, check_type
 from hdfda.model.queries import Request
 from hdfda.plotting import joint as drawing
-from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.grid import trapezoid_weights
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class JointFPCA(FittedCurves):
     eigenfunctions, and their intervals are widened by what that leaves out.
 
     In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
-    says what to do with a time beyond the fitted domain: "error", "clip" or "drop".
+    says what to do with a time beyond the fitted domain: "error", "clip" or "drop". If the model
+    has a formula, new subjects need their `covariates`, a table indexed by subject.
 
     Attributes
     ----------
@@ -109,11 +110,18 @@ class JointFPCA(FittedCurves):
     @cached_property
     def scores(self) -> np.ndarray:
         """Conditional expectations of the fitted subjects' scores, of shape (n, d)."""
-        return read_only(self._scores(self.borrowed))
+        return read_only(self._joint_scores(self.borrowed))
 
-    def transform(self, curves: Curves | None = None, outside: str = "error") -> pd.DataFrame:
+    def transform(
+        self,
+        curves: Curves | None = None,
+        outside: str = "error",
+        *,
+        covariates: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
         """Scores given whatever curves each subject has, with a column a component."""
-        scores = self._scores(self._borrowed(curves, self._pca.seen(curves, outside)))
+        scored = self._pca.scored(curves, outside, covariates)
+        scores = self._scores(scored, self._borrowed(scored))
         return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
 
     def summary(self) -> pd.DataFrame:
@@ -166,7 +174,7 @@ class JointFPCA(FittedCurves):
         self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
     ) -> "Figure":
         """Draw the curves of `reconstruct` through the observations, as `FPCA.plot_fitted` does."""
-        fitted = self._on_grid(None, "error")
+        fitted = self._on_grid(self._pca.scored())
         return self.componentwise._plot_fitted(fitted, variables, subjects, ax)
 
     def plot_scores(self, ax: "Axes | None" = None, groups: pd.Series | None = None) -> "Axes":
@@ -205,37 +213,48 @@ class JointFPCA(FittedCurves):
     def _overview(self) -> pd.DataFrame:
         return self.eigenvalue_table()
 
-    def _on_grid(self, curves: Curves | None, outside: str) -> Callable[[int], np.ndarray]:
-        seen = self._pca.seen(curves, outside)
-        borrowed = self._borrowed(curves, seen)
-        scores = self._scores(borrowed)
+    def _on_grid(self, scored: Scored) -> Callable[[int], np.ndarray]:
+        borrowed = self._borrowed(scored)
+        scores = self._scores(scored, borrowed) if self.truncated else None
 
         def of_variable(j: int) -> np.ndarray:
-            if self.truncated and self._is_selected[j]:
-                return self._expansion(j, scores, seen(j))
-            return borrowed[j].on_grid(self._pca.components[j], seen(j))
+            if scores is not None and self._is_selected[j]:
+                return self._expansion(j, scores, scored[j])
+            return borrowed[j].on_grid(self._pca.components[j], scored[j])
 
         return of_variable
 
-    def _predictor(self, curves: Curves | None, outside: str) -> Predictor:
-        seen = self._pca.seen(curves, outside)
-        borrowed = self._borrowed(curves, seen)
-        scores = self._scores(borrowed)
+    def _predictor(self, scored: Scored) -> Predictor:
+        borrowed = self._borrowed(scored)
+        scores = self._scores(scored, borrowed) if self.truncated else None
 
         def predict(j: int, request: Request) -> np.ndarray:
-            best = borrowed[j].predict(self._pca.components[j], own := seen(j), request)
-            if not (self.truncated and self._is_selected[j]):
-                return best
-            place = Binning.of(request.times, self.grid)
-            fitted = place.along(self._expansion(j, scores, own), request.subject)
-            return recentred(best, fitted, own, request)
+            own, seen = self._pca.components[j], scored[j]
+            best = borrowed[j].predict(own, seen, request)
+            if scores is not None and self._is_selected[j]:
+                return own.recentred(best, self._expansion(j, scores, seen), seen, request)
+            return best
 
         return predict
 
-    def _borrowed(self, curves: Curves | None, seen: Callable[[int], Seen]) -> Sequence[Borrowed]:
-        return self.borrowed if curves is None else borrow(self._pca, self.groups, seen)
+    def _borrowed(self, scored: Scored) -> Sequence[Borrowed]:
+        if not scored.are_new:
+            return self.borrowed
+        models, samples = working(self._pca, scored)
+        return borrow(models, self.groups, samples)
 
-    def _scores(self, borrowed: Sequence[Borrowed]) -> np.ndarray:
+    def _scores(self, scored: Scored, borrowed: Sequence[Borrowed]) -> np.ndarray:
+        """The (n, d) scores of some subjects, from what they have `_borrowed`."""
+        if not scored.are_new:
+            return self.scores
+
+        def projected(j: int) -> Borrowed:
+            own = self._pca.components[j]
+            return borrowed[j].projected(own, scored[j]) if self._is_selected[j] else borrowed[j]
+
+        return self._joint_scores(parallel.run(projected, range(len(borrowed)), "Scoring"))
+
+    def _joint_scores(self, borrowed: Sequence[Borrowed]) -> np.ndarray:
         """Inner products of the expected curves with the eigenfunctions, of shape (n, d)."""
         quadrature = trapezoid_weights(self.grid)
         scores = np.zeros((len(borrowed[0].scores), self.n_components))
@@ -247,9 +266,7 @@ class JointFPCA(FittedCurves):
 
     def _expansion(self, j: int, scores: np.ndarray, seen: Seen) -> np.ndarray:
         """One variable's (n, R) curves, cut to the d components."""
-        return within_family(
-            self._pca.components[j].mean + scores @ self.eigenfunctions[:, j], seen
-        )
+        return seen.within_family(self._pca.components[j].mean + scores @ self.eigenfunctions[:, j])
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.explained[:_PLOTTED_COMPONENTS])

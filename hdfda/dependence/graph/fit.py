@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdfda import parallel
-from hdfda.components.fit import fpca
+from hdfda.components.residuals import residual_fpca
 from hdfda.components.result import FPCA
 from hdfda.data.status import set_aside_lines
 from hdfda.dependence.graph.covariance import SOURCES, Scores, surface_covariance
@@ -40,7 +40,7 @@ def graphical_lasso(
     Parameters
     ----------
     pca : FPCA or Model
-        A model stands for its `fpca`.
+        A model stands for the components of what its formula and depths leave of the curves.
     penalty : float, or {"auto", "adaptive", "ebic", "cv", "stability"}
         A number from 0, for every edge, to 1, for none; it does not depend on units. Or a rule.
         "auto" is "adaptive", which recovers graphs best: each pair pays its own noise level, and
@@ -65,7 +65,7 @@ def graphical_lasso(
             f"penalty={penalty!r} needs each subject's scores. Use source='scores', or else "
             "'ebic', a number or n_edges."
         )
-    pca = fpca(pca) if isinstance(pca, Model) else pca
+    pca = residual_fpca(pca) if isinstance(pca, Model) else pca
     search = _search(pca, n_components, solver, source, tolerance, max_iterations)
     if penalty not in ("cv", "stability"):  # only they form S again, and this part is as large
         search = replace(search, scores=replace(search.scores, shared=None))
@@ -101,7 +101,7 @@ def graphical_lasso_path(
         penalties = np.atleast_1d(blocks.finite_array("penalties", penalties))
         if penalties.ndim != 1 or not len(penalties) or (penalties < 0).any():
             raise HdfdaError(f"penalties must be a list of numbers of 0 or more, not {penalties}.")
-    pca = fpca(pca) if isinstance(pca, Model) else pca
+    pca = residual_fpca(pca) if isinstance(pca, Model) else pca
     search = _search(pca, n_components, solver, source, tolerance, max_iterations)
     if penalties is None:
         typical = np.median(search.tracker.norms[search.tracker.pairs])

@@ -4,7 +4,7 @@ import numbers
 
 import numpy as np
 
-from hdfda.components.fit import smoothed_of
+from hdfda.components.residuals import smoothed_residuals
 from hdfda.dependence.thresholding.factors import check_factors, remove_factors
 from hdfda.dependence.thresholding.levels import discovery_level, validated_level
 from hdfda.dependence.thresholding.result import (
@@ -44,7 +44,7 @@ def threshold(
     Parameters
     ----------
     fit : Smoothed or Model
-        Of a model, its curves are smoothed with the defaults.
+        Of a model, what its formula and depths leave of the curves is smoothed with the defaults.
     method : {"adaptive", "universal"}
         What is compared with the level. "adaptive" is the root mean square of the surface over
         its standard error, which is near 1 for independent variables, in any units. "universal"
@@ -66,7 +66,7 @@ def threshold(
     -------
     Thresholded
     """
-    fit = smoothed_of(fit)
+    fit = smoothed_residuals(fit)
     check_choice("method", method, METHODS)
     rule = parse_rule(rule)
     level_rule = level if isinstance(level, str) and level in ("cv", "fdr") else GIVEN

@@ -77,10 +77,13 @@ def test_with_independent_errors_it_is_the_exact_posterior(seed):
             prior @ design.T @ np.linalg.inv(design @ prior @ design.T + np.diag(noise[variable]))
         )
         assert_allclose(np.hstack([own.scores[i] for own in borrowed]), gain @ residuals, atol=1e-5)
-        errors = [
-            own.error(model, sample, np.array([i]), GRID[[10]])[0]
-            for own, model, sample in zip(borrowed, models, samples, strict=True)
-        ]
+        joint = block_diag(
+            *(
+                own.covariance(model.posterior(sample).covariance)[i]
+                for own, model, sample in zip(borrowed, models, samples, strict=True)
+            )
+        )
+        errors = np.diag(at @ joint @ at.T)
         assert_allclose(errors, np.diag(at @ (prior - gain @ design @ prior) @ at.T), atol=1e-5)
 
 

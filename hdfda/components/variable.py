@@ -1,0 +1,61 @@
+"""Find the components of one variable, and its subjects' scores."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hdfda.components.components import Components
+from hdfda.components.counts import count_components, useful_components
+from hdfda.components.decomposition import decompose
+from hdfda.components.scores import check_design_integrable, check_each_integrable
+from hdfda.components.seen import Scored
+from hdfda.components.textbook import textbook_model
+from hdfda.data.status import OK
+from hdfda.smoothing.result import Smoothed
+
+NO_COMPONENT = "no variation between subjects"
+ONE_SUBJECT = "not estimable: seen in one subject"
+NOT_FITTED = "not fitted"
+
+_TEXTBOOK_SHARE = 0.99
+
+
+def components_of(
+    fit: Smoothed,
+    scored: Scored,
+    j: int,
+    wanted: float | None = None,
+    method: str = "pace",
+    offsets: np.ndarray | None = None,
+) -> Components:
+    """Those of the variable at position `j`, as many as are `wanted`, with scores by `method`.
+
+    `offsets`, of shape (n, R), are first taken off a likelihood model's fitted curves.
+    """
+    name, status, seen = fit.variables[j], fit.covariance.source.status[j], scored[j]
+    observed, posterior, link = seen.observed, seen.posterior, None
+    if status == OK and np.count_nonzero(observed) == 1:
+        status = ONE_SUBJECT
+    if posterior is None:
+        status = NOT_FITTED if scored.cohort and status == OK else status
+        model, noise_method = textbook_model(fit, j, seen.recorded, scored.cohort is None)
+        scores = model.pace(seen.recorded)
+    else:
+        model, link, curves, unknown = decompose(posterior, fit.grid, offsets)
+        if status != OK or (wanted is None and posterior.parameters.is_noise):
+            model = replace(model, eigenvalues=np.empty(0), eigenfunctions=model.eigenfunctions[:0])
+        scores, noise_method = link.project(curves, model) * observed[:, None], "likelihood"
+    if status == OK and not len(model.eigenvalues):
+        status = NO_COMPONENT
+
+    truncated = wanted is not None or link is None or method == "trapezoid"
+    if wanted is None and link and status == OK:
+        wanted = useful_components(model, scores[observed], unknown)
+    if method == "trapezoid" and status == OK:
+        sample = seen.sample()
+        check_design_integrable(sample, name, np.ptp(fit.grid))
+        check_each_integrable(sample, name, fit.subjects)
+        scores = model.trapezoid_scores(sample)
+    scores = scores[:, : count_components(model.eigenvalues, wanted or _TEXTBOOK_SHARE)].copy()
+    settings = method, noise_method, status, link, truncated
+    return Components(name, fit.subjects, scores, observed, model, *settings)
