@@ -61,7 +61,7 @@ class Family(Frozen):
 
     def ends(self, sample: Sample, depth: np.ndarray | float) -> np.ndarray:
         """The lower and upper end of each value's interval, of shape (2, n_observations)."""
-        ends = self._ends(sample.values) / depth
+        ends = self.interval(sample.values) / depth
         if sample.censored is not None:
             ends[0, sample.censored < 0], ends[1, sample.censored > 0] = -np.inf, np.inf
         return ends
@@ -85,7 +85,7 @@ class Family(Frozen):
         """`rounded` as the places and sizes of its jumps, and the range in which it has slope 1."""
         return np.empty(0), np.empty(0), self.least, self.most
 
-    def _ends(self, values: np.ndarray) -> np.ndarray:
+    def interval(self, values: np.ndarray) -> np.ndarray:
         ends = np.array([values, values])
         if self.least in self.levels:
             ends[:, values <= self.least] = [[-np.inf], [self.least]]
@@ -145,7 +145,7 @@ class Ordinal(Family):
     def _cuts(self) -> np.ndarray:
         return (self.levels[1:] + self.levels[:-1]) / 2
 
-    def _ends(self, values: np.ndarray) -> np.ndarray:
+    def interval(self, values: np.ndarray) -> np.ndarray:
         cuts = np.concatenate([[-np.inf], self._cuts, [np.inf]])
         return cuts[np.searchsorted(self._cuts, values) + np.array([[0], [1]])]
 
@@ -201,7 +201,7 @@ class Count(Family):
         cuts = np.arange(_EXACT_COUNTS + 1) + 0.5
         return cuts, np.append(np.ones(_EXACT_COUNTS), 0.5), cuts[-1], np.inf
 
-    def _ends(self, values: np.ndarray) -> np.ndarray:
+    def interval(self, values: np.ndarray) -> np.ndarray:
         return np.array([np.where(values > 0, values - 0.5, -np.inf), values + 0.5])
 
 

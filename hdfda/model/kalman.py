@@ -267,6 +267,8 @@ def _filter(
                 totals[subjects[i], 0] += log_chance
                 site[_LOW, i], site[_HIGH, i] = low, high
                 site[_AT_LOW, i], site[_AT_HIGH, i] = at_low, at_high
+            else:
+                site[_LOW, i] = site[_HIGH, i] = site[_AT_LOW, i] = site[_AT_HIGH, i] = 0.0
             site[_VARIANCE, i], site[_SLOPE, i], site[_CURVATURE, i] = variance, slope, curvature
 
         after = past.packed[k + 1]

@@ -1,0 +1,130 @@
+"""The objective, its gradient and the posterior, against the dense twin."""
+
+from functools import cache
+
+import dense_model
+import numpy as np
+import pandas as pd
+import pytest
+from model_designs import fit, rows_at, table_of
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from hdfda.model import objective as constants
+from hdfda.model.estimation import estimate
+from hdfda.model.posterior import signal_at
+
+CASES = ["gaussian", "lognormal", "binary", "ordinal", "count", "mostly zero", "limits", "design"]
+
+
+@cache
+def case(name):
+    """A fit with factors and changing variances, and a point beside its maximum."""
+    kind = {"limits": "lognormal", "design": "gaussian"}.get(name, name)
+    table, options = table_of(kind, n=70, T=7, slope=3.0).sample(frac=0.8, random_state=0), {}
+    if name == "limits":
+        table["censored"] = -1 * (table["value"] < 0.4)
+        table["value"] = table["value"].clip(lower=0.4)
+    if name == "design":
+        rng = np.random.default_rng(0)
+        table["replicate"] = rng.integers(2, size=len(table))
+        waves = rng.normal(size=(70, 2))[table["subject"], table["replicate"]]
+        table["value"] += 3 * waves * (table["time"] > 0.5) + rng.normal(scale=2 * table["time"])
+        options = {"formula": "x", "covariates": pd.DataFrame({"x": range(70)}), "breaks": 0.5}
+    posterior = fit(table, **options).cohort().posterior(0)
+    objective, maximum = estimate(posterior.seen, posterior.output.family, 200)
+    nudge = 0.1 * np.random.default_rng(0).normal(size=len(maximum.point))
+    return objective, maximum.point + nudge
+
+
+def test_the_cases_exercise_every_part_of_the_model():
+    latents = [objective.latent(point) for objective, point in map(case, CASES)]
+    assert any(own.n_between for own in latents)
+    assert any(len(own.factors) > own.n_between for own in latents)
+    assert any(own.functions[0].any() for own in latents)
+    assert any(own.functions[1].any() for own in latents)
+    assert {own.tails > 0 for own in latents} == {False, True}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_objective_is_the_dense_log_likelihood_plus_the_stated_priors(name):
+    objective, point = case(name)
+    logs, logits, bends, coordinates = objective.split(point)
+    warping, seen = objective.warping, objective.likelihood.observations
+    expected = dense_model.log_likelihood(
+        seen, objective.latent(point), warping.nodes, warping.at(bends).latent
+    )
+    expected += constants.NOISE_LIFT * logs[0] + constants.LIFT * logs[1:].sum()
+    expected -= np.sum((np.exp(logs) / 5) ** 2) / 2 + bends @ bends / 2
+    expected -= np.sum(((logits - objective.bounded.centres) / 1.5) ** 2) / 2
+    expected -= (1 - np.concatenate([own.shares for own in objective.priors])) @ coordinates**2 / 2
+    assert_allclose(objective(point)[0], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_gradient_is_the_objectives(name):
+    objective, point = case(name)
+    steps = 1e-5 * np.eye(len(point))
+    expected = [(objective(point + h)[0] - objective(point - h)[0]) / 2e-5 for h in steps]
+    assert_allclose(objective(point)[1], expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_posterior_is_the_dense_one(name):
+    objective, point = case(name)
+    seen, latent = objective.likelihood.observations, objective.latent(point)
+    transformation = objective.warping.transformation(objective.split(point)[2])
+    for i, times, replicate, ends in list(dense_model.subjects(seen))[:12]:
+        asked = np.array([-0.1, 0.0, 0.37, times[0], 1.0])
+        series = np.append(replicate, np.full(5, replicate[0]))
+        prior = dense_model.moments(seen.basis, latent, seen.terms[i], np.append(times, asked), series)
+        ends = dense_model.mapped(ends, transformation.nodes, transformation.latent)
+        _, mean, covariance = dense_model.condition(*prior, *ends)
+        which = None if seen.sample.replicate is None else series[-5:]
+        found = signal_at(seen, latent, transformation, np.full(5, i), asked, which)
+        assert_allclose(found.mean + found.deviation, mean[-5:], atol=1e-8)
+        assert_allclose(found.variance, covariance.diagonal()[-5:], atol=1e-8)
+        assert_allclose(found.noise, prior[2][-5:], rtol=1e-10)
+
+
+def test_matching_moments_is_close_to_the_exact_probability_of_yes_no_values():
+    objective, point = case("binary")
+    seen, latent = objective.likelihood.observations, objective.latent(point)
+    at_nodes, errors = objective.warping.at(objective.split(point)[2]).latent, []
+    for i, times, replicate, ends in list(dense_model.subjects(seen))[:20]:
+        mean, covariance, noise = dense_model.moments(seen.basis, latent, [1], times, replicate)
+        lower, upper = dense_model.mapped(ends, objective.warping.nodes, at_nodes)
+        signs, cuts = np.where(np.isinf(lower), 1, -1), np.where(np.isinf(lower), upper, lower)
+        turned = (covariance + np.diag(noise)) * np.outer(signs, signs)
+        exact = stats.multivariate_normal(signs * mean, turned, seed=i).cdf(signs * cuts)
+        errors.append(dense_model.condition(mean, covariance, noise, lower, upper)[0] - np.log(exact))
+    assert np.mean(np.abs(errors)) < 0.05
+
+
+@pytest.mark.parametrize("name", CASES[:6])
+def test_an_expected_value_is_the_integral_of_the_observed_one(name):
+    objective, point = case(name)
+    transformation = objective.warping.transformation(objective.split(point)[2])
+    normal = stats.norm.ppf((np.arange(200_000) + 0.5) / 200_000)
+    for mean, deviation in [(-1.0, 0.3), (0.2, 1.0), (1.5, 0.5)]:
+        expected = transformation.to_value(mean + deviation * normal).mean()
+        found = transformation.expected(np.array([mean]), deviation**2)[0, 0]
+        assert_allclose(found, expected, rtol=2e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "lognormal", "binary", "count", "replicates"])
+def test_derivatives_are_those_of_the_fitted_curves(name):
+    table = table_of(name.replace("replicates", "lognormal"), 80, 8, slope=2.0, mean=np.sin)
+    table["time"] = 100 + 30 * table["time"]
+    table["value"] *= 1 if name != "lognormal" else np.exp(np.random.default_rng(0).normal(scale=table["time"] / 20 - 5))
+    if name == "replicates":
+        table["replicate"] = np.arange(len(table)) % 2
+    model, at = fit(table), rows_at(range(6), [103.3, 115.1, 127.9])
+    for rows in [at, at.assign(replicate=1)][: 1 + (name == "replicates")]:
+        later, earlier = (model.predict(rows.assign(time=rows["time"] + h)) for h in (1e-3, -1e-3))
+        found = model.predict(rows, derivative=1)
+        for column in ("fitted", "median"):
+            expected = (later[column] - earlier[column]) / 2e-3
+            assert_allclose(found[column], expected, rtol=1e-3, atol=1e-5)
+        assert (found["lower"] < found["fitted"]).all()
+        assert (found["fitted"] < found["upper"]).all()
