@@ -30,7 +30,9 @@ def moments(basis, latent, terms, times, replicate):
         process += size**2 * np.exp(-decay * lag) * wave
     own = np.exp(log_scale[:, None] + log_scale) * process + within.T @ within
     own += np.sum(latent.levels[1:] ** 2)
-    covariance = latent.levels[0] ** 2 + between.T @ between + own * (replicate[:, None] == replicate)
+    covariance = (
+        latent.levels[0] ** 2 + between.T @ between + own * (replicate[:, None] == replicate)
+    )
     return terms @ effects, covariance, latent.least_noise + (latent.noise * np.exp(log_noise)) ** 2
 
 

@@ -57,3 +57,30 @@ def with_awkward_variables(table):
         first[~even].assign(variable="odd"),
     ]
     return pd.concat([table, *extra], ignore_index=True)
+
+
+KINDS_OF_VALUE = ("skewed", "yes/no", "grade", "count", "censored", "replicated")
+
+
+def curves_of_kind(kind, n=60, seed=0):
+    """Three variables at six visits on [0, 1], of which the first two share a subject's level."""
+    rng = np.random.default_rng(seed)
+    n_trials, times = 3 if kind == "replicated" else 1, np.linspace(0, 1, 6)
+    level = rng.normal(size=(n, 3, 1, 1))
+    level[:, 1] = 0.9 * level[:, 0] + 0.45 * level[:, 1]
+    latent = level + 0.5 * rng.normal(size=(n, 3, n_trials, 1)) * times
+    latent = (latent + rng.normal(0, 0.4, latent.shape) + times - 0.5).ravel()
+    values = {
+        "yes/no": 1.0 * (latent > 0.3),
+        "grade": 1.0 + np.digitize(latent, [-1, 0, 1]),
+        "count": rng.poisson(np.exp(0.7 * latent)),
+        "censored": [f"{x:.4f}" if x > 0.6 else "<0.6" for x in np.exp(0.7 * latent)],
+        "skewed": np.exp(0.7 * latent),
+        "replicated": latent,
+    }[kind]
+    axes = {"subject": range(n), "variable": list("abc"), "trial": range(n_trials), "time": times}
+    table = pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False)
+    table = table.assign(value=values)[rng.uniform(size=len(table)) > 0.15]
+    if n_trials > 1:
+        return hdfda.read(table, replicate="trial")
+    return hdfda.read(table.drop(columns="trial"))

@@ -28,14 +28,36 @@ def ages(subjects):
     return pd.DataFrame({"age": np.cos(np.arange(len(subjects))), "sex": sexes}, subjects)
 
 
-# Each takes the refined FPCA, which also holds the smoothed fit and the curves.
+def with_formula(pca):
+    return hdfda.fit(pca.fit.curves, "age + sex", ages(pca.subjects))
+
+
+def of_family(family, coded):
+    """The analysis that fits a `family`, to values that are `coded` from their ranks in (0, 1]."""
+
+    def analyse(pca):
+        curves = pca.fit.curves
+        ranks = curves.to_long().groupby("variable")["value"].rank(pct=True).to_numpy()
+        return hdfda.fit(dataclasses.replace(curves, values=coded(ranks)), family=family)
+
+    return analyse
+
+
+# Each takes the default FPCA, which also holds the model, the smoothed fit and the curves.
 ANALYSES = {
     "curves": lambda pca: pca.fit.curves,
     "regime": lambda pca: hdfda.regime(pca.fit.curves),
     "smooth": lambda pca: pca.fit,
     "smooth by theory": lambda pca: hdfda.smooth(pca.fit.curves, "theory", "theory"),
     "covariance": lambda pca: pca.fit.covariance,
+    "model": lambda pca: pca.model,
+    "model with a formula": with_formula,
+    "gaussian model": lambda pca: hdfda.fit(pca.fit.curves, family="gaussian"),
+    "binary model": of_family("binary", np.round),
+    "ordinal model": of_family("ordinal", lambda ranks: np.ceil(4 * ranks)),
+    "count model": of_family("count", lambda ranks: np.floor(9 * ranks**3)),
     "fpca": lambda pca: pca,
+    "latent fpca": lambda pca: hdfda.fpca(pca.fit, refine=pca.model, scale="latent"),
     "textbook fpca": lambda pca: hdfda.fpca(pca.fit, refine=False),
     "multivariate_fpca": lambda pca: hdfda.multivariate_fpca(pca.fit),
     "sparse_fpca": lambda pca: hdfda.sparse_fpca(pca.fit),
@@ -96,8 +118,14 @@ def members(result, plots=False):
 
 def for_new_subjects(result, curves):
     """What a model says of the subjects of `curves`; nothing for a result that is no model."""
+    at = curves.to_long().drop(columns="value")
+    if isinstance(result, hdfda.Model):
+        # Its own subjects stand in where it was fitted to other codes than those of `curves`.
+        if not all(own.transformation.family.is_continuous for own in result.parameters if own):
+            curves, at = result.curves, result.curves.to_long().drop(columns="value")
+        table = ages(curves.subjects) if result.design else None
+        return [result.predict(at, curves, covariates=table, outside="clip")]
     if hasattr(result, "reconstruct"):
-        at = curves.to_long().drop(columns="value")
         methods = [result.transform, result.reconstruct]
         return [*(method(curves) for method in methods), result.predict(at, curves)]
     if hasattr(result, "predict_proba"):

@@ -119,6 +119,7 @@ def awkward_pca():
     "name",
     [
         "smooth",
+        "model",
         "fpca",
         "multivariate_fpca",
         "threshold",

@@ -1,7 +1,9 @@
 """Every result prints, shows in a notebook and plots itself, in the data's own terms."""
 
 import io
+import json
 import re
+import zipfile
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -22,7 +24,8 @@ HOSTILE = "<b>$a_$&"
 OVER_TIME = {
     "curves", "smooth", "smooth by theory", "covariance", "fpca", "textbook fpca", "components",
     "multivariate_fpca", "sparse_fpca", "regress", "discriminant", "thresholded covariance",
-    "definite covariance", "common component",
+    "definite covariance", "common component", "latent fpca",
+    *(name for name in ANALYSES if "model" in name),
 }  # fmt: skip
 NAMES = OVER_TIME | set(ANALYSES) - {"regime"} | {
     "graph", "graphical solution", "regression solution", "simulation", "factor simulation",
@@ -54,6 +57,13 @@ def test_the_sample_has_every_kind_of_result(results):
     public = {getattr(hdfda, name) for name in hdfda.__all__}
     assert {cls for cls in public if isinstance(cls, type) and hasattr(cls, "plot")} <= kinds
     assert kinds <= {type(results[name]) for name in NAMES}
+
+
+def test_the_sample_has_every_stored_kind(results, tmp_path):
+    hdfda.save([own for name, own in results.items() if name != "comparison"], tmp_path / "all")
+    with zipfile.ZipFile(tmp_path / "all") as file:
+        stored = {entry["kind"] for entry in json.loads(file.read("hdfda.json"))["objects"]}
+    assert set(KINDS) <= stored
 
 
 @pytest.mark.parametrize("name", sorted(NAMES))

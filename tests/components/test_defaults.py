@@ -62,7 +62,7 @@ def test_dropout_of_high_subjects_biases_the_smoothed_mean_but_not_the_model():
     assert abs(pca[0].mean[-1]) < 0.15
 
 
-def test_an_entry_error_is_capped_listed_and_spoils_nothing():
+def test_an_entry_error_is_left_out_listed_and_spoils_nothing():
     truth = hdfda.simulate(100, 1, 10, seed=0)
     table = truth.curves.to_long()
     clean = hdfda.fpca(hdfda.smooth(truth.curves, grid=51))
@@ -87,19 +87,19 @@ def test_repeated_entry_errors_do_not_shape_the_model():
     assert_allclose([pca[0].eigenvalues[0], pca[0].noise_variance], [0.05**2, 0.03**2], rtol=0.1)
 
 
-def test_a_jump_is_believed_at_the_last_visit_but_not_if_the_curve_returns():
+def test_a_lone_jump_is_doubted_at_any_visit_and_one_that_lasts_is_believed():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 1)) + rng.normal(0, 0.3, (300, 5))
-    values[0, 2] = values[1, 4] = 20
-    assert analyse(values, np.arange(5)).spikes()["subject"].tolist() == [0]
+    values[0, 2] = values[1, 4] = values[2, 3] = values[2, 4] = 20
+    assert analyse(values, np.arange(5)).spikes()["subject"].tolist() == [0, 1]
 
 
-def test_a_subject_who_stays_extreme_is_believed():
+def test_a_subject_who_stays_extreme_is_believed_unless_it_seems_in_another_unit():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 1)) + rng.normal(0, 0.3, (300, 5))
-    values[0] += 30
+    values[:2] += [[15], [30]]
     pca = analyse(values, rng.uniform(size=values.shape))
-    assert pca.spikes().empty
+    assert pca.spikes()["subject"].tolist() == [1] * 5
     assert_allclose(pca.reconstruct()[0], values[0].mean(), rtol=0.05)
 
 
@@ -150,9 +150,10 @@ def test_the_band_of_a_complete_design_is_the_t_interval():
 
 def test_subjects_still_observed_are_counted(pbcseq_pca):
     fit = pbcseq_pca.fit
-    last = fit.curves.to_long().query("variable == 'chol'").groupby("subject")["time"].max()
-    assert fit.still_observed("chol").tolist() == [(last >= time).sum() for time in fit.grid]
-    assert f"n = {len(last)}" in [text.get_text() for text in fit.plot("chol").axes[0].texts]
+    times = fit.curves.to_long().query("variable == 'chol'").groupby("subject")["time"]
+    followed = [((times.min() <= time) & (times.max() >= time)).sum() for time in fit.grid]
+    assert fit.still_observed("chol").tolist() == followed
+    assert f"n = {followed[0]}" in [text.get_text() for text in fit.plot("chol").axes[0].texts]
 
 
 def test_factors_do_not_swallow_the_noise_of_a_few_subjects():

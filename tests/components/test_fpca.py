@@ -130,9 +130,11 @@ def test_order_units_and_origins_leave_the_fitted_curves_the_same(name, refine):
     check(in_days)
     eigenvalues = [pca.eigenvalue_table()["eigenvalue"] for pca in (in_days, base)]
     assert_allclose(eigenvalues[0], 365 * eigenvalues[1], rtol=1e-5)
-    for factor, offset in [(1e-9, 0.0), (-1000.0, 1e6)]:
-        changed = table.assign(value=table["value"] * factor + offset)
-        check(analyse(changed, refine=refine), factor, offset)
+    check(analyse(table.assign(value=table["value"] * 1e-9), refine=refine), 1e-9)
+    # Zero means something to the model of a positive variable, so only others are free of a shift.
+    table["value"] -= table.groupby("variable")["value"].transform("mean")
+    base, offset = analyse(table, refine=refine), 100 * table["value"].std()
+    check(analyse(table.assign(value=offset - 1000 * table["value"]), refine=refine), -1000, offset)
 
 
 @both_methods
@@ -188,10 +190,18 @@ def test_unknown_labels_are_errors(pbcseq_pca):
 
 def test_a_narrower_domain_serves_fitting_and_scoring_alike():
     curves = ragged_curves(n=60)
-    pca = hdfda.fpca(hdfda.smooth(curves, domain=(0.1, 0.9)))
+    pca = hdfda.fpca(hdfda.smooth(curves, domain=(0.1, 0.9)), refine=False)
     inside = hdfda.Curves.from_long(curves.to_long().query("0.1 <= time <= 0.9"))
     assert_allclose(pca.transform(curves), pca.scores, atol=1e-10)
     assert_allclose(pca.transform(inside), pca.scores.loc[inside.subjects], atol=1e-10)
+
+
+def test_a_narrower_domain_only_cuts_the_models_output():
+    curves = ragged_curves(n=60)
+    narrow, whole = (hdfda.fpca(hdfda.smooth(curves, domain=own)) for own in [(0.1, 0.9), None])
+    assert_allclose(narrow.transform(curves), narrow.scores, atol=1e-10)
+    at = curves.to_long().query("0.1 <= time <= 0.9")
+    pd.testing.assert_frame_equal(narrow.predict(at), whole.predict(at))
 
 
 @both_methods
@@ -233,7 +243,9 @@ def test_a_subject_of_zero_weight_is_scored_but_does_not_shape_the_model():
     table = ragged_table(n=40)
     weights = np.ones((table["subject"].nunique(), 3))
     weights[0] = 0
-    spoiled = table.assign(value=table["value"] + 50 * (table["subject"] == 0))
+    spoiled = table.assign(
+        value=table["value"] + 3 * (table["subject"] == 0)
+    )  # not so far as to be doubted
     plain, other = (
         hdfda.fpca(hdfda.smooth(hdfda.Curves.from_long(data), weights=weights), 1)["a"]
         for data in (table, spoiled)

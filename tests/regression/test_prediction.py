@@ -54,7 +54,8 @@ def test_regression_finds_the_variables_and_their_functions(truth, pca, signal, 
 
 def test_predictions_are_integrals_of_the_coefficient_functions(pca, y):
     model = regress(pca, y, penalty=0.05)
-    terms = trapezoid((pca.reconstruct() - pca.mean) * model.coefficients, pca.grid)
+    curves = pca.reconstruct()
+    terms = trapezoid((curves - curves.mean(axis=0)) * model.coefficients, pca.grid)
     assert_allclose(model.predict(), model.intercept + terms.sum(axis=1), atol=1e-9)
     assert_allclose(model.importance, terms.std(axis=0) / y.std(ddof=0), atol=1e-9)
     assert_allclose(model.predict(pca.fit.curves.select([7])), model.predict()[7])

@@ -57,7 +57,11 @@ def test_eigenfunctions_are_orthonormal_and_scores_are_inner_products(pca, metho
     assert_allclose(inner(result, functions, functions), np.eye(d), atol=1e-9)
     assert (np.diff(result.eigenvalues) <= 0).all()
     assert result.explained[:-1].sum() < 0.9 <= result.explained.sum() <= 1
-    centred = result.reconstruct() - result.mean
+    # The part of each fitted curve that its variable's own components span
+    centred, steps = result.reconstruct(), np.trapezoid(np.eye(len(result.grid)), result.grid)
+    for j, own in enumerate(pca):
+        basis = own.model.eigenfunctions
+        centred[:, j] = (centred[:, j] - own.link.centre) * steps @ basis.T @ basis
     assert_allclose(result.scores, inner(result, centred, functions), atol=1e-9)
     assert_allclose(result.summary()[result.names].sum(), 1)
 
@@ -127,9 +131,8 @@ def test_related_variables_improve_the_curves_and_intervals_cover(related, pca, 
         0.92 < np.mean(answer["lower"].le(truth.ravel()) & answer["upper"].ge(truth.ravel())) < 0.97
     )
     noisy = joint.predict(everywhere(joint), interval="observation")
-    noise = np.array([own.noise_variance for own in pca])[answer["variable"]]
-    variances = [((x["upper"] - x["fitted"]) / 1.959964) ** 2 for x in (answer, noisy)]
-    assert_allclose(variances[1] - variances[0], noise, rtol=1e-5)
+    values = pd.Series(truth.ravel() + np.random.default_rng(0).normal(0, 0.5, truth.size))
+    assert 0.94 < values.between(noisy["lower"], noisy["upper"]).mean() < 0.96
 
 
 def test_independent_curves_with_shared_errors_are_no_worse():
