@@ -11,6 +11,8 @@ from peer import real_table
 from scipy.special import expit, ndtr
 
 import hdfda
+from hdfda.model.counts import LogRate
+from hdfda.model.sites import poisson
 
 RECORD = Path(__file__).with_name("reference") / "glmmtmb.csv"
 N_SUBJECTS, N_VISITS, N_RUNS = 200, 8, 5
@@ -67,9 +69,13 @@ def log_scores(table: pd.DataFrame) -> np.ndarray:
     model = hdfda.fit(hdfda.Curves.from_long(known))
     posterior = model.cohort().posterior(0)
     belief = posterior.at(model.subjects.get_indexer(held["subject"]), held["time"].to_numpy())
-    transformation = posterior.parameters.transformation
-    ends = transformation.to_latent(transformation.family.interval(held["value"].to_numpy()))
-    low, high = (ends - belief.mean) / np.sqrt(belief.variance + belief.noise + belief.doubt)
+    transformation, values = posterior.output, held["value"].to_numpy()
+    deviations = np.sqrt(belief.variance + belief.noise + belief.doubt)
+    if isinstance(transformation, LogRate):
+        each = zip(values, belief.mean, deviations**2, strict=True)
+        return np.array([poisson(*row)[0] for row in each])
+    ends = transformation.to_latent(transformation.family.interval(values))
+    low, high = (ends - belief.mean) / deviations
     return np.log(np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low)))
 
 

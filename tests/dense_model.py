@@ -30,16 +30,24 @@ def moments(basis, latent, terms, times, replicate):
         process += size**2 * np.exp(-decay * lag) * wave
     own = np.exp(log_scale[:, None] + log_scale) * process + within.T @ within
     own += np.sum(latent.levels[1:] ** 2)
-    covariance = latent.levels[0] ** 2 + between.T @ between + own * (replicate[:, None] == replicate)
+    covariance = (
+        latent.levels[0] ** 2 + between.T @ between + own * (replicate[:, None] == replicate)
+    )
     return terms @ effects, covariance, latent.least_noise + (latent.noise * np.exp(log_noise)) ** 2
 
 
-def condition(mean, covariance, noise, lower, upper):
+def condition(mean, covariance, noise, lower, upper, counts=None):
     """The log probability of the first rows' intervals, and all rows' moments given them."""
     mean, covariance, total = mean.copy(), covariance.copy(), 0.0
     for k, (low, high) in enumerate(zip(lower, upper, strict=True)):
         before = stats.norm(mean[k], np.sqrt(covariance[k, k] + noise[k]))
-        if low == high:
+        if counts is not None:
+            z = before.mean() + before.std() * np.linspace(-12, 12, 4001)
+            density = stats.poisson.pmf(counts[k], np.exp(z - low)) * before.pdf(z)
+            total += np.log(density.sum() * (z[1] - z[0]))
+            centre = np.average(z, weights=density)
+            variance = np.average((z - centre) ** 2, weights=density)
+        elif low == high:
             total += before.logpdf(low)
             centre, variance = low, 0.0
         else:
@@ -53,7 +61,7 @@ def condition(mean, covariance, noise, lower, upper):
 
 
 def subjects(seen):
-    """Each subject's design row, weight, times, replicates and intervals on the data's scale."""
+    """Each subject's position, times, replicates, and intervals with any Poisson counts."""
     sample = seen.sample
     replicate = np.zeros(len(sample)) if sample.replicate is None else sample.replicate
     for i in np.unique(sample.subject):
@@ -75,12 +83,12 @@ def log_likelihood(seen, latent, nodes, at_nodes):
     total = 0.0
     for i, times, replicate, ends in subjects(seen):
         mean, covariance, noise = moments(seen.basis, latent, seen.terms[i], times, replicate)
-        lower, upper = mapped(ends, nodes, at_nodes)
+        lower, upper = mapped(ends[:2], nodes, at_nodes)
         if latent.tails:
             shape = covariance + np.diag(noise)
             own = stats.multivariate_t(mean, shape, df=1 / latent.tails).logpdf(lower)
         else:
-            own = condition(mean, covariance, noise, lower, upper)[0]
+            own = condition(mean, covariance, noise, lower, upper, *ends[2:])[0]
         cells = np.searchsorted(nodes[1:-1], ends[0, ends[0] == ends[1]])
         total += seen.weights[i] * own + np.log(np.diff(at_nodes) / np.diff(nodes))[cells].sum()
     return total

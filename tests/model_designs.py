@@ -11,6 +11,7 @@ KINDS = {
     "binary": lambda z, rng: 1.0 * (z > 0.5),
     "ordinal": lambda z, rng: 1.0 + np.digitize(z, [-1, 0, 1.5]),
     "count": lambda z, rng: 1.0 * rng.poisson(np.exp(z)),
+    "rounded": lambda z, rng: np.round(np.maximum(10 * z + 5, 0)),
     "mostly zero": lambda z, rng: np.exp(z) * (z > 0.7),
 }
 

@@ -32,6 +32,8 @@ KINDS = {
     "gaussian family": "model.families:Gaussian",
     "binary family": "model.families:Binary",
     "ordinal family": "model.families:Ordinal",
+    "log rate": "model.counts:LogRate",
+    "poisson family": "model.families:Poisson",
     "count family": "model.families:Count",
     "joint fpca": "components.joint.result:JointFPCA",
     "joint group": "components.joint.groups:Group",

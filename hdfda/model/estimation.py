@@ -1,66 +1,63 @@
 """Fit one variable, in rounds that each set the priors and then maximise the objective."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from hdfda.model import start
 from hdfda.model.families import Family
 from hdfda.model.objective import Likelihood, with_scalars
 from hdfda.model.observations import Observations
-from hdfda.model.parameters import LEAST_NOISE, MEAN, Parameters
+from hdfda.model.parameters import LEAST_NOISE, MEAN, Latent, Parameters
 from hdfda.model.rounds import Problem, Round, State
 from hdfda.model.warping import Warping
 
 # In log likelihood, for up to so many observations and in proportion beyond
-TOLERANCE, ROUGH, _USUAL_SIZE = 1e-3, 0.3, 2000
-ROUGH_ITERATIONS = 100
-KEEP = 0.7  # of the processes, while factors are sought that may do their work better
-DOUBTS = (0.5, 1.0)
-FACTOR_COST = 4.0  # in log likelihood, for having picked its prior among many
+_TOLERANCE, _ROUGH_TOLERANCE, _USUAL_SIZE = 1e-3, 0.3, 2000
+_ROUGH_ITERATIONS = 100
+# Each search for factors has a doubt, as for `start.with_factors`, and a share of the processes
+# that stays meanwhile. The first leaves room for factors that do the processes' work better.
+_SEARCHES = ((0.5, 0.7), (1.0, 1.0))
+_FACTOR_COST = 4.0  # in log likelihood, for having picked its prior among many
 
 
-def estimate(seen: Observations, family: Family, max_iterations: int) -> Round:
+def estimate(versions: list[tuple[Observations, Family]], max_iterations: int) -> Round:
     """The last round, which alone is run to convergence.
 
-    The first has constant variances and no factor. Each of the next two seeks more factors, and
-    keeps them if they raise the marginal likelihood.
+    The first has constant variances and no factor, and picks the likeliest of the family's
+    `versions`. Each of the next seeks more factors, and keeps them if they raise the evidence.
     """
-    problem, state = _problem(seen, family)
-    scale = max(1.0, len(seen.sample) / _USUAL_SIZE)
-    rough = ROUGH * scale, ROUGH_ITERATIONS
-    rounds = [problem.solve(problem.plan(state, None, may_vary=False), *rough)]
-    state = rounds[-1].state()
-    for number, doubt in enumerate(DOUBTS):
-        latent = state.latent
-        thinned = replace(latent, processes=latent.processes * (1 if number else KEEP))
-        plan = problem.plan(state._replace(latent=thinned), doubt)
-        best, found = None, plan.state.latent
-        if len(found.factors) > len(latent.factors):
-            rounds.append(best := problem.solve(plan, *rough))
-            ranks = np.arange(len(found.factors))
-            is_between = ranks < found.n_between
-            is_old = np.where(
-                is_between,
-                ranks < latent.n_between,
-                ranks - found.n_between < len(latent.factors) - latent.n_between,
-            )
-            plan = plan.keeping(is_old)
-        plan = plan._replace(
-            state=plan.state._replace(latent=replace(plan.state.latent, processes=latent.processes))
-        )
-        rounds.append(problem.solve(plan, *rough))
-        state = max(filter(None, [rounds[-1], best]), key=_evidence).state()
-    last = problem.solve(problem.plan(state, None), TOLERANCE * scale, max_iterations)
+    scale = max(1.0, len(versions[0][0].sample) / _USUAL_SIZE)
+    rough = _ROUGH_TOLERANCE * scale, _ROUGH_ITERATIONS
+    starts = [_problem(*own) for own in versions]
+    rounds = [own.solve(own.plan(state, None, may_vary=False), *rough) for own, state in starts]
+    chosen = int(np.argmax([_evidence(own) for own in rounds]))
+    problem, state = starts[chosen][0], rounds[chosen].state()
+
+    for doubt, share in _SEARCHES:
+        known = state.latent
+        plan = problem.plan(state.with_processes(share * known.processes), doubt)
+        plans = [plan.keeping(_is_known(plan.state.latent, known))]
+        plans[0] = plans[0]._replace(state=plans[0].state.with_processes(known.processes))
+        if len(plan.priors) > len(plans[0].priors):
+            plans.append(plan)
+        rounds += (rivals := [problem.solve(own, *rough) for own in plans])
+        state = max(rivals, key=_evidence).state()
+    last = problem.solve(problem.plan(state, None), _TOLERANCE * scale, max_iterations)
     iterations = sum(own.maximum.iterations for own in [*rounds, last])
     return last._replace(maximum=last.maximum._replace(iterations=iterations))
 
 
+def _is_known(grown: Latent, known: Latent) -> np.ndarray:
+    """Mark as many factors of each kind as were `known`; new ones come after them."""
+    between, within = np.arange(grown.n_between), np.arange(len(grown.factors) - grown.n_between)
+    return np.append(between < known.n_between, within < len(known.factors) - known.n_between)
+
+
 def _evidence(fitted: Round) -> float:
-    """Laplace's approximation of the log likelihood with the factors integrated out."""
-    factors = fitted.objective.priors[MEAN + fitted.objective.like.n_terms :]
-    costs = (FACTOR_COST - 0.5 * np.log1p(1e-15 - own.shares).sum() for own in factors)
-    return fitted.maximum.value - sum(costs)
+    """Laplace's approximation, with the factors and the transformation integrated out."""
+    objective, value = fitted.objective, fitted.maximum.value
+    for prior in objective.priors[MEAN + objective.like.n_terms :]:
+        value += 0.5 * np.log1p(1e-15 - prior.shares).sum() - _FACTOR_COST
+    return value - 0.5 * np.linalg.slogdet(objective.warping.precision())[1]
 
 
 def parameters_of(last: Round, origin: float, span: float) -> Parameters:
@@ -107,19 +104,23 @@ def _problem(seen: Observations, family: Family) -> tuple[Problem, State]:
     warping, bends = Warping.of(family, seen.sample.values)
     time, weights = seen.schedule.rows.time, seen.weights[seen.sample.subject]
     pointwise = seen.pointwise_modes(weights)
-    crude = warping.transformation(bends).to_latent(seen.sample.values)
+    crude = warping.transformation(bends).to_latent(seen.ends)
     is_finite = np.isfinite(crude)
     crude = crude.sum(axis=0, where=is_finite) / np.maximum(is_finite.sum(axis=0), 1)
+    if len(counts := seen.schedule.rows.counts):
+        crude += np.log(counts + 0.5)
     totals = np.bincount(time, weights * crude) @ seen.design
     trend = seen.design @ (pointwise.directions @ totals @ pointwise.directions)
     # A scale for each subject has no closed form with intervals.
-    bounded = start.bounded_priors(seen, seen.is_exact and family.is_flexible)
+    has_tails = seen.is_exact and family.is_flexible
+    bounded = start.bounded_priors(seen, has_tails)
     bounded = start.with_rhythm(bounded, seen.sample, crude - trend[time])
 
     n_levels, n_terms = 1 if seen.sample.replicate is None else 2, seen.terms.shape[1]
     logs = np.log([0.5, *[0.6] * n_levels, 0.3, 0.3, 0.3])
     functions = np.zeros((MEAN + n_terms, seen.basis.size))
-    least = max(LEAST_NOISE, _rounding_variance(crude) if seen.is_exact else 0.0)
+    functions[MEAN, 0] = crude.mean()
+    least = max(LEAST_NOISE, _rounding_variance(crude) if has_tails else 0.0)
     latent = with_scalars(functions, n_terms, 0, least, logs, bounded.at(bounded.centres))
     n, size = np.count_nonzero(seen.sample.counts), len(seen.sample)
     curvatures = [size, *[n] * n_levels, *[size / 20] * 3, *[size / 80] * 5, n / 100]

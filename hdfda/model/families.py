@@ -66,6 +66,10 @@ class Family(Frozen):
             ends[0, sample.censored < 0], ends[1, sample.censored > 0] = -np.inf, np.inf
         return ends
 
+    def versions(self, sample: Sample) -> list["Family"]:
+        """The forms of this family that the likelihood chooses among."""
+        return [self]
+
     def nodes(self, ends: np.ndarray) -> np.ndarray:
         """Where the transformation may bend, given the sorted finite `ends` of the data."""
         from scipy.special import ndtri
@@ -173,7 +177,10 @@ class Binary(Ordinal):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Count(Family):
-    """A count is a rate times the sample's depth, rounded. Zero takes every lower latent value."""
+    """A count is a rate times the sample's depth, rounded. Zero takes every lower latent value.
+
+    This form suits any dispersion, and any share of zeros.
+    """
 
     name = "count"
     is_continuous = False
@@ -192,6 +199,11 @@ class Count(Family):
         """See `Family.nodes`."""
         return np.geomspace(ends[0], max(ends[-1], 2 * ends[0]), _CELLS + 1)
 
+    def versions(self, sample: Sample) -> list[Family]:
+        """See `Family.versions`."""
+        is_censored = sample.censored is not None and sample.censored.any()
+        return [self] if is_censored else [Poisson(self.least, self.most, self.levels), self]
+
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """See `Family.rounded`."""
         return np.round(np.maximum(values, 0.0))
@@ -203,6 +215,18 @@ class Count(Family):
 
     def interval(self, values: np.ndarray) -> np.ndarray:
         return np.array([np.where(values > 0, values - 0.5, -np.inf), values + 0.5])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Poisson(Count):
+    """A count is Poisson, and the latent value is the log of its rate over the sample's depth."""
+
+    is_flexible = False
+
+    def ends(self, sample: Sample, depth: np.ndarray | float) -> np.ndarray:
+        """The latent value at which the rate is 1, twice, and the count; (3, n_observations)."""
+        unit = np.broadcast_to(-np.log(depth), len(sample))
+        return np.array([unit, unit, sample.values])
 
 
 FAMILIES: dict[str, type[Family]] = {

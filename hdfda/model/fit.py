@@ -133,10 +133,14 @@ def _fit_variable(
 ) -> Parameters:
     origin, span = float(sample.times.min()), float(np.ptp(sample.times)) or 1.0
     sample = in_model_order(sample)
-    ends = family.ends(sample, depth_of(depths, sample.subject, sample.times, sample.replicate))
-    rows = replace(sample, times=(sample.times - origin) / span, values=ends)
-    seen = Observations(rows, terms, weights, Basis.of(rows, (breaks - origin) / span))
-    return parameters_of(estimate(seen, family, max_iterations), origin, span)
+    depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
+    rows = replace(sample, times=(sample.times - origin) / span)
+    basis = Basis.of(rows, (breaks - origin) / span)
+    versions = [
+        (Observations(rows.with_values(own.ends(sample, depth)), terms, weights, basis), own)
+        for own in family.versions(sample)
+    ]
+    return parameters_of(estimate(versions, max_iterations), origin, span)
 
 
 def _families(family: Any, variables: pd.Index) -> list[str]:

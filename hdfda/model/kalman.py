@@ -4,7 +4,8 @@ A latent value is ``z = h's + error``. The m states s have unit variance, and mo
 matrix F between rows: ``s <- F s + innovation``. The first `n_static` states never move, the last
 ones turn in pairs, and each of the others decays by itself. A row says ``lower <= z <= upper``.
 Equal ends are an exact value. A wider interval is absorbed by matching the first two moments, and
-an infinite one says nothing, which is how a time is asked about.
+an infinite one says nothing, which is how a time is asked about. Where rows have counts, one with
+equal ends says that its count is Poisson with the log rate ``z - lower``, and is absorbed likewise.
 
 Subjects of similar length are filtered side by side, in lanes, so that every inner loop is a vector
 operation. One packed symmetric array holds the states' mean a (in its column 0) and the fall M of
@@ -12,26 +13,22 @@ their covariance ``P = I - M`` (in columns 1 to m).
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from hdfda.model.compiling import compiled
+from hdfda.model.sites import LOG_ROOT_2PI, interval, poisson
 
 PAIRS = 2
 _LANES = 64
 _BLOCK_ROWS = 4096  # so that a block's history stays in the cache
-_LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 # What the filter keeps of each row: the predictive variance, the first derivative of the row's log
 # likelihood in the predictive mean, and minus the second. For an interval, also its standardised
-# ends, and the densities there over its probability.
+# ends, and the densities there over its probability. For a count, the third and fourth derivatives.
 _VARIANCE, _SLOPE, _CURVATURE, _LOW, _HIGH, _AT_LOW, _AT_HIGH = range(7)
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and keep the result on disk."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})(function)
+_THIRD, _FOURTH = _LOW, _HIGH
 
 
 class Rows(NamedTuple):
@@ -44,12 +41,14 @@ class Rows(NamedTuple):
         The subjects that have rows, longest first.
     time, gap : ndarray of shape (n_rows,)
         Each row's place in the tables by time, and in the table of transitions.
+    counts : ndarray of shape (n_rows,), or empty
     """
 
     offsets: np.ndarray
     order: np.ndarray
     time: np.ndarray
     gap: np.ndarray
+    counts: np.ndarray
 
 
 class System(NamedTuple):
@@ -163,31 +162,6 @@ def _add_outer(packed: np.ndarray, left: np.ndarray, right: np.ndarray, width: i
                 packed[ab, i] += left[a, i] * right[b, i] + right[a, i] * left[b, i]
 
 
-@compiled
-def _mills(x: float) -> float:
-    """The normal's upper tail over its density."""
-    if x < 30:
-        return 0.5 * math.erfc(x / math.sqrt(2)) * math.exp(0.5 * x * x + _LOG_ROOT_2PI)
-    return (1 - (1 - (3 - 15 / x**2) / x**2) / x**2) / x
-
-
-@compiled
-def _interval(low: float, high: float) -> tuple[float, float, float]:
-    """A standard normal interval's log probability, and each end's density over that probability."""
-    flipped = low + high < 0
-    near, far = (-high, -low) if flipped else (low, high)
-    ratio = math.exp(0.5 * (near - far) * (near + far)) if far < np.inf else 0.0
-    if near < 0:
-        beyond = math.erfc(far / math.sqrt(2)) if ratio else 0.0
-        chance = 0.5 * (math.erfc(near / math.sqrt(2)) - beyond)
-        log_chance, at_near = math.log(chance), math.exp(-0.5 * near**2 - _LOG_ROOT_2PI) / chance
-    else:  # where the probability itself could underflow
-        at_near = 1 / (_mills(near) - (ratio * _mills(far) if ratio else 0.0))
-        log_chance = -0.5 * near**2 - _LOG_ROOT_2PI - math.log(at_near)
-    at_far = ratio * at_near
-    return (log_chance, at_far, at_near) if flipped else (log_chance, at_near, at_far)
-
-
 class _History(NamedTuple):
     """One block's filter at every step; the last axis runs over the lanes."""
 
@@ -252,15 +226,21 @@ def _filter(
             row, mean = starts[i] + k, gain[0, i]
             variance = site[_VARIANCE, i] + system.noise[rows.time[row]]
             slope = curvature = 0.0
-            if lower[row] == upper[row]:
+            if lower[row] == upper[row] and len(rows.counts):
+                log_chance, slope, second, site[_THIRD, i], site[_FOURTH, i] = poisson(
+                    rows.counts[row], mean - lower[row], variance
+                )
+                totals[subjects[i], 0] += log_chance
+                curvature = -second
+            elif lower[row] == upper[row]:
                 curvature = 1 / variance
                 slope = (lower[row] - mean) * curvature
-                totals[subjects[i], 0] -= 0.5 * math.log(variance) + _LOG_ROOT_2PI
+                totals[subjects[i], 0] -= 0.5 * math.log(variance) + LOG_ROOT_2PI
                 totals[subjects[i], 1] += slope * slope * variance
             elif lower[row] > -np.inf or upper[row] < np.inf:
                 deviation = math.sqrt(variance)
                 low, high = (lower[row] - mean) / deviation, (upper[row] - mean) / deviation
-                log_chance, at_low, at_high = _interval(low, high)
+                log_chance, at_low, at_high = interval(low, high)
                 low, high = low if at_low else 0.0, high if at_high else 0.0
                 slope = (at_low - at_high) / deviation
                 curvature = slope**2 - (low * at_low - high * at_high) / variance
@@ -336,9 +316,15 @@ def gradient(
                 variance, g, w = site[_VARIANCE, i], site[_SLOPE, i], site[_CURVATURE, i]
                 by_g, by_w = pushed[0, i], -form[i]
                 if lower[row] == upper[row]:
-                    by_end[0, row] = by_g * w - weight * student[i] * g
-                    own = 0.5 * weight * (student[i] * g * g - w)
-                    by_variance[i] = own - (by_g * g + by_w * w) * w
+                    # The probability obeys the heat equation in the mean and the variance.
+                    third = site[_THIRD, i] if len(rows.counts) else 0.0
+                    fourth = site[_FOURTH, i] if len(rows.counts) else 0.0
+                    by_end[0, row] = by_g * w + by_w * third - weight * student[i] * g
+                    by_variance[i] = (
+                        0.5 * weight * (student[i] * g * g - w)
+                        + by_g * (0.5 * third - g * w)
+                        - by_w * (0.5 * fourth + g * third + w * w)
+                    )
                 else:
                     deviation = math.sqrt(variance)
                     shift, spread = g * deviation, 1 + (g * g - w) * variance

@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.sample import Sample
-from hdfda.model.kalman import PAIRS, Rows, compiled
+from hdfda.model.compiling import compiled
+from hdfda.model.kalman import PAIRS, Rows
 
 SEEN_STATES = np.array([0, *range(1, 2 * PAIRS, 2)])  # each pair's second state is a velocity
 
@@ -130,14 +131,15 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample) -> "Schedule":
-        """For a `sample` in order of subject, replicate and time."""
+        """For the `sample` of some `Observations`."""
         time, times = pd.factorize(sample.times)
         steps = np.where(continues(sample), np.diff(sample.times), -1.0)
         gap, gaps = pd.factorize(np.append(-1.0, steps)[: max(len(sample), 1)])
         gaps[0] = 0.0
         order = np.argsort(-sample.counts, kind="stable")[: np.count_nonzero(sample.counts)]
         offsets = np.append(0, np.cumsum(sample.counts))
-        return cls(Rows(offsets, order, time, gap[: len(sample)]), times, gaps)
+        counts = sample.values[2:].flatten()
+        return cls(Rows(offsets, order, time, gap[: len(sample)], counts), times, gaps)
 
 
 def series_of(sample: Sample) -> np.ndarray:

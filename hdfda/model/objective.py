@@ -136,13 +136,13 @@ class Likelihood:
 
     @cached_property
     def _infinite(self) -> np.ndarray:
-        ends = self.observations.sample.values
+        ends = self.observations.ends
         return np.where(np.isinf(ends), ends, 0.0)
 
     @cached_property
     def _interpolation(self) -> Any:
         """From the nodes to the lower ends, and then to the upper ones unless they are the same."""
-        ends = self.observations.sample.values[: 2 - self.observations.is_exact].ravel()
+        ends = self.observations.ends[: 2 - self.observations.is_exact].ravel()
         ends = np.where(np.isinf(ends), self.nodes[0], ends)
         cell = np.searchsorted(self.nodes[1:-1], ends)
         share = (ends - self.nodes[cell]) / np.diff(self.nodes)[cell]

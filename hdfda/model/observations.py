@@ -23,7 +23,7 @@ class Observations:
     Attributes
     ----------
     sample : Sample
-        On the model's clock. Its values, of shape (2, N), are the intervals' ends.
+        On the model's clock. Its values are those of `Family.ends`.
     terms : ndarray of shape (n, n_terms)
         The subjects' rows of the design matrix, which starts with the intercept.
     weights : ndarray of shape (n,)
@@ -45,10 +45,15 @@ class Observations:
         """The basis at the distinct times, of shape (n_times, K)."""
         return self.basis.design(self.schedule.times)
 
+    @property
+    def ends(self) -> np.ndarray:
+        """Of the intervals, of shape (2, N)."""
+        return self.sample.values[:2]
+
     @cached_property
     def is_exact(self) -> bool:
         """Whether no value is an interval."""
-        return bool(np.all(self.sample.values[0] == self.sample.values[1]))
+        return bool(np.all(self.ends[0] == self.ends[1]))
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Each row's latent mean, from the functions' `values` at the distinct times."""
@@ -90,7 +95,7 @@ class Observations:
     ) -> tuple[kalman.Rows, kalman.System, np.ndarray, np.ndarray]:
         """The rows, the system, and the latent intervals less their means."""
         values = self.design @ latent.functions.T
-        lower, upper = transformation.to_latent(self.sample.values) - self.means(values)
+        lower, upper = transformation.to_latent(self.ends) - self.means(values)
         return self.schedule.rows, latent.system(values, self.schedule.gaps), lower, upper
 
     def whitened(

@@ -73,14 +73,16 @@ def signal_at(
     places[order] = np.arange(len(order))
     asked, known = places[len(sample) :], places[: len(sample)]
     replicates = replicates if replicates is None else replicates[order]
-    merged = Sample(sample.n_subjects, owners[order], all_times[order], order, None, replicates)
+    ends = np.zeros((len(sample.values), len(order)))
+    ends[:, known] = sample.values
+    merged = Sample(sample.n_subjects, owners[order], all_times[order], ends, None, replicates)
     both = replace(seen, sample=merged)
 
     rows, _, gaps = both.schedule
     values = both.design @ latent.functions.T
     system, means = latent.system(values, gaps), both.means(values)
     lower, upper = np.full(len(order), -np.inf), np.full(len(order), np.inf)
-    lower[known], upper[known] = transformation.to_latent(sample.values) - means[known]
+    lower[known], upper[known] = transformation.to_latent(sample.values[:2]) - means[known]
     totals, moments, states = kalman.smooth(rows, system, lower, upper, with_states)
     squares, time = system.loadings**2, rows.time[asked]
     within = squares[:, latent.n_static :].sum(axis=1) * is_pooled

@@ -19,12 +19,12 @@ def predicted(posterior: Posterior, request: Request, belief: Belief | None = No
     error = belief.noise if request.with_noise else belief.confusion
     limits = belief.limits(request.level, belief.variance + belief.doubt + error)
     quantiles = np.vstack([belief.mean, limits])
-    values = output.to_value(quantiles, depth)
-    if not request.with_noise:
-        is_finite = np.isfinite(quantiles)
-        expected = output.expected(np.where(is_finite, quantiles, 0.0), belief.noise)[0]
-        values = np.where(is_finite, depth * expected, values)
-        values[1:].sort(axis=0)  # on a bound they are equal but for rounding
+    if request.with_noise:
+        return np.vstack([mean, output.observed(quantiles, request.level, depth)])
+    is_finite = np.isfinite(quantiles)
+    expected = output.expected(np.where(is_finite, quantiles, 0.0), belief.noise)[0]
+    values = np.where(is_finite, depth * expected, output.to_value(quantiles))
+    values[1:].sort(axis=0)  # on a bound they are equal but for rounding
     return np.vstack([mean, values])
 
 

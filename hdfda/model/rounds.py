@@ -13,15 +13,14 @@ from hdfda.model.parameters import LOG_NOISE, MEAN, Latent
 from hdfda.model.priors import Prior, Rule, fitted_prior
 from hdfda.model.warping import Warping
 
-VARIANCE, FACTOR = Rule(0, 1.5, 0.5), Rule(0, 10.0, 0.0)
+_VARIANCE, _FACTOR = Rule(0, 1.5, 0.5), Rule(0, 10.0, 0.0)
 _WIDEST_TERM = 100.0
-_MOST_MODES, ROWS_A_MODE = 64, 25  # of a factor, and of a variance's course
-LEAST_FACTOR = 0.3  # effective parameters
+_MOST_MODES, _ROWS_A_MODE = 64, 25  # of a factor, and of a variance's course
+_LEAST_FACTOR = 0.3  # effective parameters
 # What the data know of a vanishing factor vanishes too, and that must not let its prior run free.
-FLOOR = 0.3
+_LEAST_WEIGHT = 0.3
 _TELLING_MODES = 12
 _SCALAR_REACH, _BEND_REACH = 1.5, 0.3
-DEBUG = False
 
 
 class State(NamedTuple):
@@ -32,6 +31,10 @@ class State(NamedTuple):
     warping: Warping
     bends: np.ndarray
     covariance: np.ndarray
+
+    def with_processes(self, processes: np.ndarray) -> "State":
+        """With other standard deviations of the processes."""
+        return self._replace(latent=replace(self.latent, processes=processes))
 
 
 class Round(NamedTuple):
@@ -112,7 +115,7 @@ class Problem:
             information = seen.information(latent, transformation)
             modes, slopes = seen.basis.modes(information), self.likelihood.by_row(latent, at_nodes)
 
-        count = min(_MOST_MODES, len(seen.sample) // ROWS_A_MODE) * may_vary
+        count = min(_MOST_MODES, len(seen.sample) // _ROWS_A_MODE) * may_vary
         priors, precisions = [], []
         for row, function in enumerate(latent.functions):
             scores, weight = seen.sums(slopes[row]), 0.0
@@ -120,15 +123,17 @@ class Problem:
                 own = self.pointwise.part(
                     slice(1, 1 + count * (row != LOG_NOISE or self.has_scale))
                 )
-                rule, squares = VARIANCE, _squares(scores, own)
-                # Exchangeable modes have like information, and one that seems to have less is chance.
+                rule, squares = _VARIANCE, _squares(scores, own)
+                # These modes have like information, so one that seems to have less does by chance.
                 known = np.maximum(squares, squares.sum() / max(len(squares), 1)) + 1e-9
             elif row < MEAN + latent.n_terms:
                 own, rule = modes, Rule(modes.n_free, _WIDEST_TERM, -np.inf)
                 known = np.ones(len(own.directions))
             else:
-                own, rule = bare.part(slice(_MOST_MODES)), FACTOR
-                weight = max(_squares(scores, modes.part(slice(_TELLING_MODES))).mean(), FLOOR)
+                own, rule = bare.part(slice(_MOST_MODES)), _FACTOR
+                weight = max(
+                    _squares(scores, modes.part(slice(_TELLING_MODES))).mean(), _LEAST_WEIGHT
+                )
                 known = np.full(len(own.directions), weight)
             prior = fitted_prior(rule, own, function, scores.sum(axis=0), known)
             precision = np.eye(len(prior.shares))
@@ -138,7 +143,9 @@ class Problem:
             priors.append(prior)
             precisions.append(precision)
         sizes = np.array([own.shares.sum() for own in priors[MEAN + latent.n_terms :]])
-        return Plan(state._replace(latent=latent), priors, precisions).keeping(sizes > LEAST_FACTOR)
+        return Plan(state._replace(latent=latent), priors, precisions).keeping(
+            sizes > _LEAST_FACTOR
+        )
 
     def solve(self, plan: Plan, tolerance: float, iterations: int) -> Round:
         """Maximise the objective with the priors of a `plan`."""
@@ -149,25 +156,13 @@ class Problem:
         scalars = np.log([latent.noise, *latent.levels, *latent.processes]), logits, bends
         present = np.concatenate([*scalars, *(own.present for own in plan.priors)])
         aimed = np.concatenate([*scalars, *(own.start for own in plan.priors)])
-        precisions = [2 * warping.information() + np.eye(len(bends)), *plan.precisions]
+        precisions = [warping.precision(), *plan.precisions]
         covariance = block_diag(of_scalars, *map(np.linalg.inv, precisions))
         sizes = len(of_scalars), len(bends), len(present) - len(of_scalars) - len(bends)
         reach = np.repeat([_SCALAR_REACH, _BEND_REACH, np.inf], sizes)
         with np.errstate(all="ignore"):  # a step that overflows is shortened like any other
             maximum = maximise(
                 objective, [present, aimed], covariance, reach, tolerance, iterations
-            )
-        if DEBUG:
-            l = objective.latent(maximum.point)
-            print(
-                maximum.iterations,
-                round(maximum.value, 2),
-                [round(float(o.shares.sum()), 1) for o in plan.priors],
-                round(l.noise, 3),
-                l.levels.round(2),
-                l.processes.round(2),
-                np.round([l.kernel.rate, *l.kernel.speeds, *l.kernel.angles, l.tails], 2),
-                warping.transformation(bends).name,
             )
         return Round(objective, maximum)
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from hdfda.arrays import Frozen
+from hdfda.model.compiling import compiled
 from hdfda.model.families import Family, Gaussian
-from hdfda.model.kalman import compiled
 
 # The normal distribution is read from a table, and finished by Taylor's series, good to 1e-9.
 _REACH, _STEP = 8.0, 2.0**-8
@@ -43,6 +43,10 @@ class Transformation(Frozen):
     def to_value(self, latent: np.ndarray, depth: np.ndarray | float = 1.0) -> np.ndarray:
         """The value that is observed for each latent one."""
         return self.family.rounded(depth * _extended(latent, self.latent, self.nodes))
+
+    def observed(self, quantiles: np.ndarray, level: float, depth: np.ndarray) -> np.ndarray:
+        """A new value's median and limits at this `level`, from the (3, n) latent ones."""
+        return self.to_value(quantiles, depth)
 
     def expected(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """The mean value for Gaussian latent ones, and its first two derivatives in their `means`.

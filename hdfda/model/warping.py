@@ -1,6 +1,4 @@
-"""The transformations that a fit chooses among: the log slope of each cell is linear in a few
-coefficients, which are zero for the identity.
-"""
+"""The transformations that a fit chooses among, by a few coefficients of the cells' log slopes."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdfda.model.families import Family, Ordinal
+from hdfda.model.counts import LogRate
+from hdfda.model.families import Family, Ordinal, Poisson
 from hdfda.model.transformation import Transformation
 
 _POWERS = np.array([1.0, 0.5, 0.0, -0.5])  # one of which starts the fit
@@ -16,6 +15,7 @@ _BELOW = np.array([0.02, 0.1, 0.3, 0.6])  # nodes that carry a power law on towa
 _DEGREE = 5
 _POWER_DEVIATION, _BEND_DEVIATION = 3.0, 1.5  # of the coefficients' priors
 _MOST_BEND = 3.0  # of a log slope; at a heap of equal values the density would have no bound
+_HEADROOM = np.log(10)  # of an expected rate, over the largest that was seen
 _EVIDENCE = 2.0  # times log N: what the log slopes' sum of squares must pass to be believed
 
 
@@ -59,6 +59,12 @@ class Warping:
         """For data with these (2, N) `ends`; and coefficients that make them roughly standard."""
         from scipy.special import ndtri
 
+        if isinstance(family, Poisson):  # whose ends are latent already
+            nodes, nothing = np.array([-1.0, 1.0]), np.zeros(1)
+            highest = float(np.max(np.log1p(ends[2]) + ends[0]))
+            return _Fixed(
+                family, nodes, np.empty((1, 0)), 0, nothing, nothing, highest=highest
+            ), np.empty(0)
         finite = np.sort(ends[np.isfinite(ends)])
         nodes = family.nodes(finite)
         places = np.linspace(-1, 1, len(nodes) - 1)
@@ -117,6 +123,10 @@ class Warping:
         centred = self.shapes - self.counts @ self.shapes / max(self.counts.sum(), 1)
         return centred.T * self.counts @ centred
 
+    def precision(self) -> np.ndarray:
+        """Roughly that of their posterior."""
+        return 2 * self.information() + np.eye(self.shapes.shape[1])
+
     def simplest(self, coefficients: np.ndarray) -> tuple["Warping", np.ndarray]:
         """The identity or a power in place of the rest, if the data cannot tell them apart."""
         if isinstance(self.family, Ordinal):
@@ -153,12 +163,22 @@ class Warping:
         return both / both.sum()
 
 
+@dataclass(frozen=True, eq=False)
+class _Fixed(Warping):
+    """The log link of Poisson counts, whose `highest` observed log rate is known."""
+
+    highest: float = 0.0
+
+    def transformation(self, coefficients: np.ndarray) -> Transformation:
+        return LogRate(self.family, self.nodes, self.nodes, "Poisson log", self.highest + _HEADROOM)
+
+
 def _with_tame_ends(
     nodes: np.ndarray, latent: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Go on beyond the data no more steeply than from their middle to their end.
 
-    The last cell's own slope rests on a value or two, and would rule the mean of an uncertain curve.
+    The last cell's own slope rests on a value or two, and would rule an uncertain curve's mean.
     """
     middle = np.clip(np.searchsorted(np.cumsum(weights), 0.5 + 1e-6), 1, len(nodes) - 2)
     ends, inner = [0, -1], [1, -2]

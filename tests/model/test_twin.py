@@ -12,16 +12,23 @@ from scipy import stats
 
 from hdfda.model import objective as constants
 from hdfda.model.estimation import estimate
+from hdfda.model.families import Count, Poisson
 from hdfda.model.posterior import signal_at
 
-CASES = ["gaussian", "lognormal", "binary", "ordinal", "count", "mostly zero", "limits", "design"]
+CASES = ["gaussian", "lognormal", "binary", "ordinal", "count", "mostly zero", "rounded"]
+CASES += ["limits", "design"]
 
 
 @cache
 def case(name):
     """A fit with factors and changing variances, and a point beside its maximum."""
     kind = {"limits": "lognormal", "design": "gaussian"}.get(name, name)
-    table, options = table_of(kind, n=70, T=7, slope=3.0).sample(frac=0.8, random_state=0), {}
+    table, options = (
+        table_of(kind, n=70, T=16 if name == "design" else 7, slope=3.0).sample(
+            frac=0.8, random_state=0
+        ),
+        {},
+    )
     if name == "limits":
         table["censored"] = -1 * (table["value"] < 0.4)
         table["value"] = table["value"].clip(lower=0.4)
@@ -29,10 +36,10 @@ def case(name):
         rng = np.random.default_rng(0)
         table["replicate"] = rng.integers(2, size=len(table))
         waves = rng.normal(size=(70, 2))[table["subject"], table["replicate"]]
-        table["value"] += 3 * waves * (table["time"] > 0.5) + rng.normal(scale=2 * table["time"])
+        table["value"] += 6 * waves * (table["time"] > 0.5) + rng.normal(scale=2 * table["time"])
         options = {"formula": "x", "covariates": pd.DataFrame({"x": range(70)}), "breaks": 0.5}
     posterior = fit(table, **options).cohort().posterior(0)
-    objective, maximum = estimate(posterior.seen, posterior.output.family, 200)
+    objective, maximum = estimate([(posterior.seen, posterior.output.family)], 200)
     nudge = 0.1 * np.random.default_rng(0).normal(size=len(maximum.point))
     return objective, maximum.point + nudge
 
@@ -43,6 +50,10 @@ def test_the_cases_exercise_every_part_of_the_model():
     assert any(len(own.factors) > own.n_between for own in latents)
     assert any(own.functions[0].any() for own in latents)
     assert any(own.functions[1].any() for own in latents)
+    assert {case(name)[0].warping.family.__class__ for name in ("count", "rounded")} == {
+        Poisson,
+        Count,
+    }
     assert {own.tails > 0 for own in latents} == {False, True}
 
 
@@ -77,9 +88,11 @@ def test_the_posterior_is_the_dense_one(name):
     for i, times, replicate, ends in list(dense_model.subjects(seen))[:12]:
         asked = np.array([-0.1, 0.0, 0.37, times[0], 1.0])
         series = np.append(replicate, np.full(5, replicate[0]))
-        prior = dense_model.moments(seen.basis, latent, seen.terms[i], np.append(times, asked), series)
-        ends = dense_model.mapped(ends, transformation.nodes, transformation.latent)
-        _, mean, covariance = dense_model.condition(*prior, *ends)
+        prior = dense_model.moments(
+            seen.basis, latent, seen.terms[i], np.append(times, asked), series
+        )
+        bounds = dense_model.mapped(ends[:2], transformation.nodes, transformation.latent)
+        _, mean, covariance = dense_model.condition(*prior, *bounds, *ends[2:])
         which = None if seen.sample.replicate is None else series[-5:]
         found = signal_at(seen, latent, transformation, np.full(5, i), asked, which)
         assert_allclose(found.mean + found.deviation, mean[-5:], atol=1e-8)
@@ -97,11 +110,13 @@ def test_matching_moments_is_close_to_the_exact_probability_of_yes_no_values():
         signs, cuts = np.where(np.isinf(lower), 1, -1), np.where(np.isinf(lower), upper, lower)
         turned = (covariance + np.diag(noise)) * np.outer(signs, signs)
         exact = stats.multivariate_normal(signs * mean, turned, seed=i).cdf(signs * cuts)
-        errors.append(dense_model.condition(mean, covariance, noise, lower, upper)[0] - np.log(exact))
+        errors.append(
+            dense_model.condition(mean, covariance, noise, lower, upper)[0] - np.log(exact)
+        )
     assert np.mean(np.abs(errors)) < 0.05
 
 
-@pytest.mark.parametrize("name", CASES[:6])
+@pytest.mark.parametrize("name", CASES[:7])
 def test_an_expected_value_is_the_integral_of_the_observed_one(name):
     objective, point = case(name)
     transformation = objective.warping.transformation(objective.split(point)[2])
@@ -116,7 +131,11 @@ def test_an_expected_value_is_the_integral_of_the_observed_one(name):
 def test_derivatives_are_those_of_the_fitted_curves(name):
     table = table_of(name.replace("replicates", "lognormal"), 80, 8, slope=2.0, mean=np.sin)
     table["time"] = 100 + 30 * table["time"]
-    table["value"] *= 1 if name != "lognormal" else np.exp(np.random.default_rng(0).normal(scale=table["time"] / 20 - 5))
+    table["value"] *= (
+        1
+        if name != "lognormal"
+        else np.exp(np.random.default_rng(0).normal(scale=table["time"] / 20 - 5))
+    )
     if name == "replicates":
         table["replicate"] = np.arange(len(table)) % 2
     model, at = fit(table), rows_at(range(6), [103.3, 115.1, 127.9])
@@ -128,3 +147,16 @@ def test_derivatives_are_those_of_the_fitted_curves(name):
             assert_allclose(found[column], expected, rtol=1e-3, atol=1e-5)
         assert (found["lower"] < found["fitted"]).all()
         assert (found["fitted"] < found["upper"]).all()
+
+
+@pytest.mark.parametrize(
+    ("mean", "deviation"), [(-3, 0.2), (-3, 2.5), (0.5, 0.6), (6, 0.01), (6, 1)]
+)
+def test_the_limits_of_a_poisson_count_are_those_of_simulated_ones(mean, deviation):
+    objective, _ = case("count")
+    rng, shares = np.random.default_rng(0), np.array([0.5, 0.05, 0.95])
+    counts = rng.poisson(2 * np.exp(rng.normal(mean, deviation, 400_000)))
+    latent = mean + deviation * stats.norm.ppf(shares)[:, None]
+    found = objective.warping.transformation([]).observed(latent, 0.9, np.array([2.0]))[:, 0]
+    assert np.all(np.mean(counts[:, None] <= found, axis=0) > shares - 0.005)
+    assert np.all(np.mean(counts[:, None] < found, axis=0) < shares + 0.005)
