@@ -98,10 +98,10 @@ class Basis(Frozen):
         splines = BSpline.design_matrix(inside, self._padded, _DEGREE, extrapolate=True)
         after = times[:, None] > self.breaks
         free = [np.ones(len(times)), inside, after, after * (inside[:, None] - self.breaks)]
-        values = np.column_stack([*free, splines.data.reshape(len(times), -1)])
+        values = np.column_stack([*free, splines.data.reshape(-1, _DEGREE + 1)])
         columns = np.empty(values.shape, np.int32)
         columns[:, : self.n_free] = np.arange(self.n_free)
-        columns[:, self.n_free :] = splines.indices.reshape(len(times), -1) + self.n_free
+        columns[:, self.n_free :] = splines.indices.reshape(-1, _DEGREE + 1) + self.n_free
         starts = np.arange(len(times) + 1, dtype=np.int32) * values.shape[1]
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(times), self.size))
 

@@ -34,7 +34,11 @@ def average_covariances(
     """
     own, seen, latent = posterior.parameters, posterior.seen, posterior.parameters.latent
     order = seen.schedule.rows.order
-    count = min(max(_SAMPLED_ROWS * len(order) // len(seen.sample), _FEWEST_SAMPLED), len(order))
+    order = order[seen.weights[order] > 0]
+    count = min(
+        max(_SAMPLED_ROWS * len(order) // seen.sample.counts[order].sum(), _FEWEST_SAMPLED),
+        len(order),
+    )
     is_chosen = np.zeros(seen.sample.n_subjects, bool)
     is_chosen[order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]] = True
     some = replace(seen, sample=seen.sample.where(is_chosen[seen.sample.subject]))

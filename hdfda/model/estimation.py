@@ -73,8 +73,9 @@ def parameters_of(last: Round, origin: float, span: float) -> Parameters:
     directions = block_diag(*(own.directions for own in terms))
     information = seen.information(latent, transformation, latent.n_terms)
     information = directions @ information @ directions.T
-    precision = information + np.diag(1 - np.concatenate([own.shares for own in terms]))
-    root = np.linalg.inv(np.linalg.cholesky(precision))
+    prior = np.diag(1 + 1e-12 - np.concatenate([own.shares for own in terms]))
+    values, vectors = np.linalg.eigh(information + prior)
+    root = (vectors / np.sqrt(np.maximum(values, 1e-14 * values[-1]))).T
     shares, axes = np.linalg.eigh(root @ information @ root.T)
     return Parameters(
         origin,

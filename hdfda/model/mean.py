@@ -20,7 +20,9 @@ from hdfda.smoothing.weights import rate_weights
 
 _CORRECTION = Rule(1, 1e6, 0.0)
 _MOST_LEVERAGE = 0.9
-BIAS, DROP0, DROP1 = 1.0, 0.1, 3.0
+# The squared relative error of what is extrapolated after dropout: a part that stays, as no
+# covariance is exactly right, and one that falls with the number of subjects.
+_LASTING_ERROR, _SAMPLING_ERROR = 0.02, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +83,10 @@ class PopulationMean:
         freedom = np.maximum(1 / np.sum(leverage**2, axis=0) - 1, 1)
 
         beyond = np.clip(abs(own.scaled(self.grid) - 0.5) - 0.5, 0, 1)
-        unseen = slope**2 * (BIAS * (1 - own.mean_shares) @ spreads**2 + 3 * beyond**2)
-        unseen += self._extrapolated**2 * (DROP0**2 + DROP1 / np.count_nonzero(self.shares))
+        unseen = slope**2 * ((1 - own.mean_shares) @ spreads**2 + 3 * beyond**2)
+        unseen += self._extrapolated**2 * (
+            _LASTING_ERROR + _SAMPLING_ERROR / np.count_nonzero(self.shares)
+        )
         family = posterior.output.family
         possible = ValueRange.of(rows.values)._replace(least=family.least, greatest=family.most)
         settings = freedom, level, simultaneous, possible, unseen
@@ -171,7 +175,7 @@ class _Residuals:
         weights = depth * (seen.weights * members * rate_weights(sample))[subject]
         weights, residuals = weights / weights[weights > 0].mean(), values - fitted
         # A squared residual falls short of the error's by what is unknown of the curve.
-        squares = residuals**2 + variance * (slopes**2 + 0.5 * bends**2 * variance)
+        squares = own.inflation * residuals**2 + variance * (slopes**2 + 0.5 * bends**2 * variance)
         scores = (seen.weights * student)[subject] * errors / signal.noise
         arrays = weights * residuals, weights * student[subject] * errors, scores, weights, student
         return cls(values, *arrays, float(weights @ squares / weights.sum()))

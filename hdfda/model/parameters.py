@@ -145,8 +145,13 @@ class Parameters(Frozen):
     converged: bool
 
     @property
+    def inflation(self) -> float:
+        """What undoes the bias of the variances: N over N less the mean's parameters, up to 2."""
+        return 1 / (1 - min(self.mean_shares.sum() / self.n_observations, 0.5))
+
+    @property
     def is_noise(self) -> bool:
-        """Whether the `dependence` is within what chance gives: Schwarz's bar for two parameters."""
+        """Whether the `dependence` is within what pure noise gives by chance."""
         return bool(self.dependence < 2 + np.log(self.n_observations))
 
     def scaled(self, times: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from hdfda.model.parameters import Latent, Parameters
 from hdfda.model.transformation import IDENTITY, Transformation
 
 _ROWS_AT_ONCE = 2**16
-A1, A2, A3, DF = 1.0, 1.0, 0.5, 1.0
 
 
 class Signal(NamedTuple):
@@ -231,14 +230,10 @@ class Posterior:
         return signal_at(*model, subject, own.scaled(times), replicate, with_states)
 
     def scales(self, distances: np.ndarray) -> np.ndarray:
-        """The conditional mean of each subject's squared scale, of shape (n,).
-
-        Maximum likelihood makes variances too small by the mean's share of the observations, and
-        this undoes that.
-        """
-        own, counts = self.parameters, self.sample.counts
-        tails, share = own.latent.tails, min(own.mean_shares.sum() / own.n_observations, 0.5)
-        return (1 + tails * distances) / (1 + tails * (counts - 2)) / (1 - share)
+        """The conditional mean of each subject's squared scale, times the `inflation`; (n,)."""
+        tails = self.parameters.latent.tails
+        scales = (1 + tails * distances) / (1 + tails * (self.sample.counts - 2))
+        return scales * self.parameters.inflation
 
     def belief(self, signal: Signal, subject: np.ndarray, times: np.ndarray) -> Belief:
         """Give a `signal` each subject's scale, and the error of the parameters."""
@@ -246,7 +241,7 @@ class Posterior:
         scales, tails = self.scales(signal.distances)[subject], own.latent.tails
         variance, noise = signal.variance * scales, signal.noise * scales
         left = max(own.n_observations - own.mean_shares.sum() - own.factor_freedom, 1.0)
-        freedom = 1 / (tails / (1 + tails * counts) + DF / (left + 2))
+        freedom = 1 / (tails / (1 + tails * counts) + 1 / (left + 2))
 
         place, distinct = pd.factorize(own.scaled(times))
         design, terms = own.basis.design(distinct), self.seen.terms**2
@@ -255,9 +250,9 @@ class Posterior:
         of_functions = np.vecdot(of_terms[place], terms[subject])
         of_functions += np.sum((design @ own.factor_root) ** 2, axis=1)[place]
         # An error of the functions is absorbed by a subject's own data as far as it is smooth.
-        share = (own.mean_shares.sum() + A3 * own.factor_freedom) / own.n_observations
-        doubt = A1 * share * (variance + noise)
-        doubt += A2 * (signal.variance / signal.prior) ** 2 * of_functions
+        share = (own.mean_shares.sum() + own.factor_freedom / 2) / own.n_observations
+        doubt = share * (variance + noise)
+        doubt += (signal.variance / signal.prior) ** 2 * of_functions
         # Beyond the data the functions stay level, where a trend of variance 1 might have gone on.
         doubt += 3 * np.clip(abs(distinct - 0.5) - 0.5, 0, 1)[place] ** 2
         # Further from a subject's visits than anyone was followed, the correlation is a guess. If

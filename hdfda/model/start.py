@@ -15,9 +15,10 @@ from hdfda.model.parameters import MEAN, Latent
 # A faster one could not be told from the error.
 _FASTEST_RATE, _FASTEST_SPEED = 2.0, 1.6
 _WIDEST_ANGLE, _HEAVIEST_TAILS = 0.499 * np.pi, 1 / 3
+_ENOUGH_SUBJECTS = 30
 _FEWEST_FOR_RHYTHM, _ROWS_FOR_RHYTHM, _MOST_FREQUENCIES = 12, 4000, 400
-MOST_FACTORS = 6
-KMULT, KMIN = 1.5, 8
+_MOST_FACTORS = 6
+_FEWEST_MODES, _MOST_MODES = 8, 40  # in which factors are sought
 
 
 def bounded_priors(seen: Observations, has_tails: bool) -> Bounded:
@@ -28,7 +29,8 @@ def bounded_priors(seen: Observations, has_tails: bool) -> Bounded:
     bounds = np.array([rate, speed, speed, _WIDEST_ANGLE, _WIDEST_ANGLE, _HEAVIEST_TAILS])
     medians = np.array([min(3, rate / 2), min(4, speed / 4), min(12, speed / 2), 0.8, 1.2, 0.03])
     centres = np.log(medians / (bounds - medians))
-    bounds[-1] *= has_tails
+    # A few subjects cannot show heavy tails, and the mean would fit the steadiest one alone.
+    bounds[-1] *= has_tails * min(np.count_nonzero(seen.sample.counts) / _ENOUGH_SUBJECTS, 1)
     return Bounded(bounds, centres)
 
 
@@ -74,14 +76,16 @@ def with_factors(
     1, an eigenvalue must pass the largest that chance gives: the edge of Marchenko and Pastur.
     """
     series = series_of(seen.sample)
-    directions = modes.directions[: int(np.clip(KMULT * np.median(np.bincount(series)), KMIN, 40))]
+    directions = modes.directions[
+        : int(np.clip(1.5 * np.median(np.bincount(series)), _FEWEST_MODES, _MOST_MODES))
+    ]
     owners, factors = [seen.sample.subject, series][: len(latent.levels)], []
     for known, owner in zip(np.split(latent.factors, [latent.n_between]), owners, strict=False):
         scores = (seen.sums(slopes, owner) @ directions.T)[np.unique(owner)]
         values, vectors = np.linalg.eigh((scores - scores.mean(axis=0)).T @ scores)
         edge = (1 + doubt * np.sqrt(len(directions) / len(scores))) ** 2
         # As many factors as there are visit times would leave nothing to tell the error by.
-        room = min(MOST_FACTORS, len(scores) // 3, len(modes.directions) - 1) - len(known)
+        room = min(_MOST_FACTORS, len(scores) // 3, len(modes.directions) - 1) - len(known)
         new = np.flatnonzero(values > edge)[::-1][: max(room, 0)]
         sizes = np.sqrt(len(scores) * (values[new] - 1))
         factors.append(np.vstack([known, (vectors[:, new] * sizes).T @ directions]))

@@ -1,5 +1,6 @@
 """The objective, its gradient and the posterior, against the dense twin."""
 
+from dataclasses import replace
 from functools import cache
 
 import dense_model
@@ -40,6 +41,12 @@ def case(name):
         options = {"formula": "x", "covariates": pd.DataFrame({"x": range(70)}), "breaks": 0.5}
     posterior = fit(table, **options).cohort().posterior(0)
     objective, maximum = estimate([(posterior.seen, posterior.output.family)], 200)
+    if name == "design":  # let the processes' scale change as the error's does
+        priors = objective.priors
+        cut = sum(map(len, objective.split(maximum.point)[:3])) + len(priors[0].shares)
+        point = np.delete(maximum.point, range(cut, cut + len(priors[1].shares)))
+        maximum = maximum._replace(point=np.insert(point, cut, np.ones(len(priors[0].shares))))
+        objective = replace(objective, priors=[priors[0], priors[0], *priors[2:]])
     nudge = 0.1 * np.random.default_rng(0).normal(size=len(maximum.point))
     return objective, maximum.point + nudge
 
@@ -110,10 +117,11 @@ def test_matching_moments_is_close_to_the_exact_probability_of_yes_no_values():
         signs, cuts = np.where(np.isinf(lower), 1, -1), np.where(np.isinf(lower), upper, lower)
         turned = (covariance + np.diag(noise)) * np.outer(signs, signs)
         exact = stats.multivariate_normal(signs * mean, turned, seed=i).cdf(signs * cuts)
-        errors.append(
-            dense_model.condition(mean, covariance, noise, lower, upper)[0] - np.log(exact)
-        )
-    assert np.mean(np.abs(errors)) < 0.05
+        matched = dense_model.condition(mean, covariance, noise, lower, upper)[0]
+        apart = stats.norm.logcdf(signs * (cuts - mean) / np.sqrt(turned.diagonal())).sum()
+        errors.append([matched - np.log(exact), apart - np.log(exact)])
+    matched, apart = np.mean(np.abs(errors), axis=0)
+    assert matched < 0.05 * apart  # the error of ignoring the dependence
 
 
 @pytest.mark.parametrize("name", CASES[:7])
