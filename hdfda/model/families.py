@@ -12,7 +12,7 @@ import numpy as np
 from hdfda.arrays import Frozen
 from hdfda.data.sample import Sample
 
-_MOST_GRADES = 15
+_MOST_GRADES, _USUAL_SETTINGS, _MOST_LEVELS = 15, 8, 60
 _HEAP = 0.05  # this share of equal values at one end of the range marks a limit
 _SMALL_COUNT = 5
 _EXACT_COUNTS = 12  # larger counts are averaged as if they were continuous
@@ -127,7 +127,7 @@ class Ordinal(Family):
     @staticmethod
     def refuses(values: np.ndarray) -> tuple[np.ndarray, str]:
         """See `Family.refuses`."""
-        return _beyond_the_commonest(values, 4 * _MOST_GRADES)
+        return _beyond_the_commonest(values, _MOST_LEVELS)
 
     def admits(self, values: np.ndarray) -> np.ndarray:
         """See `Family.admits`. A grade between two known ones counts as the nearer."""
@@ -244,7 +244,12 @@ def likeliest_family(values: np.ndarray, has_depth: bool) -> type[Family]:
         # Counts thin out towards their largest, where a scale of grades just ends.
         is_open = is_whole and levels[0] == 0 and counts[-1] < 0.02 * len(values)
         return Binary if len(levels) == 2 else Count if is_open else Ordinal
-    return Count if is_whole and np.mean(values <= _SMALL_COUNT) >= _HEAP else Family
+    if is_whole and np.mean(values <= _SMALL_COUNT) >= _HEAP:
+        return Count
+    # A dial with a few usual settings has no density, however many others are seen now and then.
+    inner = counts[1:-1]
+    is_heaped = inner.sum() ** 2 < _USUAL_SETTINGS * (inner @ inner) and inner.mean() >= 10
+    return Ordinal if is_heaped and len(levels) <= _MOST_LEVELS else Family
 
 
 def _beyond_the_commonest(values: np.ndarray, most: int) -> tuple[np.ndarray, str]:

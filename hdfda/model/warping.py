@@ -98,7 +98,8 @@ class Warping:
 
     def at(self, coefficients: np.ndarray) -> Warped:
         """The transformation with these (q,) `coefficients`."""
-        widths, first = self.nodes[1:] - self.nodes[:-1], self.n_powers
+        widths = self.nodes[1:] - self.nodes[:-1]
+        first = len(coefficients) if isinstance(self.family, Ordinal) else self.n_powers
         bent = np.tanh(self.shapes[:, first:] @ coefficients[first:] / _MOST_BEND)
         log_slopes = self.shapes[:, :first] @ coefficients[:first] + _MOST_BEND * bent
         shapes = self.shapes.copy()
