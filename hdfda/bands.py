@@ -12,6 +12,7 @@ _DRAWS = 4000
 # factors were set on simulated lognormal, Poisson and mostly-zero values.
 _LONG_TAIL, _SHORT_TAIL = 1.3, 0.6
 _FEW_SUBJECTS = 5.0
+_NEAR_A_BOUND = 3.0  # standard deviations of one subject
 _ON_A_BOUND = 0.02  # the share of values that must equal an extreme for it to be a bound
 
 
@@ -89,7 +90,8 @@ def band_limits(
     from scipy.special import exprel, ndtr, ndtri, stdtrit
 
     possible = possible or ValueRange()
-    event = possible.event / (np.asarray(freedom) + 1)
+    size = np.asarray(freedom) + 1  # the effective number of subjects
+    event = possible.event / size
     unit = max(abs(influence).max(), event.max()) or 1.0  # cubes of the data's unit may overflow
     terms, event = influence / unit, event / unit
     squares = terms * terms
@@ -102,8 +104,13 @@ def band_limits(
     critical = stdtrit(freedom, ndtr(gaussian))
 
     sides = np.array([[-1.0], [1.0]])
-    skewness = sides * np.divide(third, variance**1.5, out=np.zeros_like(third), where=varies)
-    usual = skewness.sum(axis=1, keepdims=True) / max(varies.sum(), 1)
+    skewness = np.divide(third, variance**1.5, out=np.zeros_like(third), where=varies)
+    usual = skewness.sum() / max(varies.sum(), 1)
+    # Near a bound skewness is to be expected. Elsewhere it must stand out from that of chance.
+    to_bound = np.minimum(estimate - possible.least, possible.greatest - estimate)
+    is_skewed = to_bound < _NEAR_A_BOUND * unit * np.sqrt(variance * size)
+    is_skewed |= np.maximum(abs(usual) / 2.5, abs(skewness) / 3.5) > np.sqrt(6) / size
+    skewness, usual = sides * skewness * is_skewed, sides * usual * is_skewed
     third = np.maximum(skewness, usual) * variance**1.5
     third = np.where(third > 0, third, _SHORT_TAIL * third) + event**3
     shift = gaussian**2 * third / (variance + event**2 + 1e-24) / 2

@@ -28,19 +28,18 @@ def mean_band(
     sample, binning, nodes = smoother.sample, smoother.binning, smoother.visits.nodes
     if np.count_nonzero(sample.counts) < 2:  # one subject says nothing of how subjects differ
         return np.outer([-np.inf, np.inf], np.ones(len(grid)))
-    resolved = max(bandwidth, 0.4 * np.diff(nodes).min() / smoother.kernel.spread)
-    to_nodes = smoother.at_nodes(np.eye(len(nodes)), resolved, own)  # the smoother as a matrix
-    to_grid = smoother.at(to_nodes, grid)
-    twice = 2 * to_grid - to_nodes * smoother.totals @ to_grid
+    to_nodes = smoother.at_nodes(np.eye(len(nodes)), bandwidth, own)  # the smoother as a matrix
+    twice = smoother.at(2 * to_nodes - to_nodes * smoother.totals @ to_nodes, grid)
 
     average, deviations = centred(sample.values[None], smoother.mass)
     (fit,) = smoother.sums(deviations) @ to_nodes
+    fit += smoother.sums(deviations - binning.interpolate(fit))[0] @ to_nodes
     residuals = deviations[0] - binning.interpolate(fit)
     mass, signal = (
         binning.sums(load, sample.subject, sample.n_subjects)
         for load in (smoother.mass, smoother.mass * residuals)
     )
-    estimate = average[0] + smoother.at(fit, grid) + signal.sum(axis=0) @ to_grid
+    estimate = average[0] + smoother.at(fit, grid)
     # A subject pulls the fit towards itself, which matters where few are left.
     leverage = np.clip(mass @ twice, -_MOST_LEVERAGE, _MOST_LEVERAGE)
     influence = signal @ twice / np.sqrt(1 - leverage)
