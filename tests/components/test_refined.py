@@ -197,9 +197,10 @@ def test_the_band_of_a_complete_design_is_the_t_interval():
 
 def test_subjects_still_observed_are_counted(pbcseq_pca):
     fit = pbcseq_pca.fit
-    last = fit.curves.to_long().query("variable == 'chol'").groupby("subject")["time"].max()
-    assert fit.still_observed("chol").tolist() == [(last >= time).sum() for time in fit.grid]
-    assert f"n = {len(last)}" in [text.get_text() for text in fit.plot("chol").axes[0].texts]
+    times = fit.curves.to_long().query("variable == 'chol'").groupby("subject")["time"]
+    followed = [((times.min() <= time) & (times.max() >= time)).sum() for time in fit.grid]
+    assert fit.still_observed("chol").tolist() == followed
+    assert f"n = {followed[0]}" in [text.get_text() for text in fit.plot("chol").axes[0].texts]
 
 
 def test_factors_do_not_swallow_the_noise_of_a_few_subjects():
