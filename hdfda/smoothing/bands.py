@@ -7,6 +7,7 @@ import numpy as np
 from hdfda.bands import ValueRange, band_limits
 from hdfda.data.sample import Sample
 from hdfda.smoothing.mean import NodeSmoother, centred
+from hdfda.smoothing.misfit import NARROWEST
 
 _MOST_LEVERAGE = 0.9
 
@@ -28,18 +29,20 @@ def mean_band(
     sample, binning, nodes = smoother.sample, smoother.binning, smoother.visits.nodes
     if np.count_nonzero(sample.counts) < 2:  # one subject says nothing of how subjects differ
         return np.outer([-np.inf, np.inf], np.ones(len(grid)))
+    is_narrow = bandwidth * smoother.kernel.spread <= NARROWEST * np.diff(nodes).min()
+    if is_narrow and not own and smoother.totals.min() >= 2:
+        own = nodes.tolist()  # a given bandwidth that reaches no other time
     to_nodes = smoother.at_nodes(np.eye(len(nodes)), bandwidth, own)  # the smoother as a matrix
     twice = smoother.at(2 * to_nodes - to_nodes * smoother.totals @ to_nodes, grid)
 
     average, deviations = centred(sample.values[None], smoother.mass)
     (fit,) = smoother.sums(deviations) @ to_nodes
-    fit += smoother.sums(deviations - binning.interpolate(fit))[0] @ to_nodes
     residuals = deviations[0] - binning.interpolate(fit)
     mass, signal = (
         binning.sums(load, sample.subject, sample.n_subjects)
         for load in (smoother.mass, smoother.mass * residuals)
     )
-    estimate = average[0] + smoother.at(fit, grid)
+    estimate = average[0] + smoother.at(fit + signal.sum(axis=0) @ to_nodes, grid)
     # A subject pulls the fit towards itself, which matters where few are left.
     leverage = np.clip(mass @ twice, -_MOST_LEVERAGE, _MOST_LEVERAGE)
     influence = signal @ twice / np.sqrt(1 - leverage)

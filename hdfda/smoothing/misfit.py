@@ -15,7 +15,7 @@ _SIGNIFICANCE = 0.2
 _LONE_VISIT = 2.0  # standard errors, for a visit among unscheduled times
 _ATTENDED = 0.25  # the share of the subjects that such a visit needs, to speak for the mean
 # A kernel's standard deviation, in gaps between visits, that smooths little, and nothing.
-_BARELY_SMOOTHED, _NARROWEST = 0.6, 0.25
+_BARELY_SMOOTHED, NARROWEST = 0.6, 0.25
 
 
 def mend_misfit(
@@ -44,7 +44,7 @@ def mend_misfit(
         is_own = is_off | (attendance[is_visit] >= FULL_VISIT)
         return bandwidth, tuple(times[is_own].tolist())
     most, total = chdtri(1, _SIGNIFICANCE / len(times)), chdtri(len(times), _SIGNIFICANCE)
-    narrowest = min(_NARROWEST * np.diff(nodes).min() / smoother.kernel.spread, bandwidth)
+    narrowest = min(NARROWEST * np.diff(nodes).min() / smoother.kernel.spread, bandwidth)
     if bandwidth * smoother.kernel.spread < _BARELY_SMOOTHED * np.median(np.diff(nodes)):
         return narrowest, tuple(times.tolist())
     while (scores := squared_scores(bandwidth)).max() > most or scores.sum() > total:
