@@ -12,7 +12,7 @@ import numpy as np
 from hdfda.arrays import Frozen
 from hdfda.data.sample import Sample
 
-_MOST_GRADES = 15
+_MOST_GRADES, _USUAL_SETTINGS, _MOST_LEVELS = 15, 8, 60
 _HEAP = 0.05  # this share of equal values at one end of the range marks a limit
 _SMALL_COUNT = 5
 _EXACT_COUNTS = 12  # larger counts are averaged as if they were continuous
@@ -65,6 +65,10 @@ class Family(Frozen):
         if sample.censored is not None:
             ends[0, sample.censored < 0], ends[1, sample.censored > 0] = -np.inf, np.inf
         return ends
+
+    def versions(self, sample: Sample) -> list["Family"]:
+        """The forms of this family that the likelihood chooses among."""
+        return [self]
 
     def nodes(self, ends: np.ndarray) -> np.ndarray:
         """Where the transformation may bend, given the sorted finite `ends` of the data."""
@@ -123,7 +127,7 @@ class Ordinal(Family):
     @staticmethod
     def refuses(values: np.ndarray) -> tuple[np.ndarray, str]:
         """See `Family.refuses`."""
-        return _beyond_the_commonest(values, 4 * _MOST_GRADES)
+        return _beyond_the_commonest(values, _MOST_LEVELS)
 
     def admits(self, values: np.ndarray) -> np.ndarray:
         """See `Family.admits`. A grade between two known ones counts as the nearer."""
@@ -173,7 +177,10 @@ class Binary(Ordinal):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Count(Family):
-    """A count is a rate times the sample's depth, rounded. Zero takes every lower latent value."""
+    """A count is a rate times the sample's depth, rounded. Zero takes every lower latent value.
+
+    This form suits any dispersion, and any share of zeros.
+    """
 
     name = "count"
     is_continuous = False
@@ -192,6 +199,11 @@ class Count(Family):
         """See `Family.nodes`."""
         return np.geomspace(ends[0], max(ends[-1], 2 * ends[0]), _CELLS + 1)
 
+    def versions(self, sample: Sample) -> list[Family]:
+        """See `Family.versions`."""
+        is_censored = sample.censored is not None and sample.censored.any()
+        return [self] if is_censored else [Poisson(self.least, self.most, self.levels), self]
+
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """See `Family.rounded`."""
         return np.round(np.maximum(values, 0.0))
@@ -203,6 +215,18 @@ class Count(Family):
 
     def interval(self, values: np.ndarray) -> np.ndarray:
         return np.array([np.where(values > 0, values - 0.5, -np.inf), values + 0.5])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Poisson(Count):
+    """A count is Poisson, and the latent value is the log of its rate over the sample's depth."""
+
+    is_flexible = False
+
+    def ends(self, sample: Sample, depth: np.ndarray | float) -> np.ndarray:
+        """The latent value at which the rate is 1, twice, and the count; (3, n_observations)."""
+        unit = np.broadcast_to(-np.log(depth), len(sample))
+        return np.array([unit, unit, sample.values])
 
 
 FAMILIES: dict[str, type[Family]] = {
@@ -220,7 +244,12 @@ def likeliest_family(values: np.ndarray, has_depth: bool) -> type[Family]:
         # Counts thin out towards their largest, where a scale of grades just ends.
         is_open = is_whole and levels[0] == 0 and counts[-1] < 0.02 * len(values)
         return Binary if len(levels) == 2 else Count if is_open else Ordinal
-    return Count if is_whole and np.mean(values <= _SMALL_COUNT) >= _HEAP else Family
+    if is_whole and np.mean(values <= _SMALL_COUNT) >= _HEAP:
+        return Count
+    # A dial with a few usual settings has no density, however many others are seen now and then.
+    inner = counts[1:-1]
+    is_heaped = inner.sum() ** 2 < _USUAL_SETTINGS * (inner @ inner) and inner.mean() >= 10
+    return Ordinal if is_heaped and len(levels) <= _MOST_LEVELS else Family
 
 
 def _beyond_the_commonest(values: np.ndarray, most: int) -> tuple[np.ndarray, str]:
