@@ -55,7 +55,12 @@ ANALYSES = {
     "gaussian model": lambda pca: hdfda.fit(pca.fit.curves, family="gaussian"),
     "binary model": of_family("binary", np.round),
     "ordinal model": of_family("ordinal", lambda ranks: np.ceil(4 * ranks)),
-    "count model": of_family("count", lambda ranks: np.floor(9 * ranks**3)),
+    "count model": of_family(
+        "count", lambda ranks: np.floor(6 + 3 * ranks)
+    ),  # too even for Poisson
+    "poisson model": of_family(
+        "count", lambda ranks: np.random.default_rng(0).poisson(np.exp(3 * ranks - 1)) * 1.0
+    ),
     "fpca": lambda pca: pca,
     "latent fpca": lambda pca: hdfda.fpca(pca.fit, refine=pca.model, scale="latent"),
     "textbook fpca": lambda pca: hdfda.fpca(pca.fit, refine=False),

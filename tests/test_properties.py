@@ -16,7 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::hdfda.HdfdaWarning")
 
 DESIGNS = ["uniform", "ties", "clusters", "shared", "two times"]
 # Infinite by definition where there is nothing to go on: a band from one subject, the penalty of
-# a pair never seen together, and the error rates of `regime`. So is a cap that is not used.
+# a pair never seen together, and the error rates of `regime`. So are a cap that is not used, and
+# the degrees of freedom of Gaussian curves.
 UNBOUNDED = ["mean_bands", "pair_penalties", "limits"]
 AWKWARD_LABELS = ["=1+1", "<script>", "$x_$", "../a"]
 
@@ -48,7 +49,8 @@ def random_curves(seed):
 def assert_finite(name, value):
     """Arrays are finite. In a table, only an empty cell may mark what cannot be estimated."""
     if isinstance(value, pd.DataFrame | pd.Series):
-        numbers = pd.DataFrame(value).select_dtypes("floating").to_numpy()
+        table = pd.DataFrame(value).select_dtypes("floating")
+        numbers = table.loc[:, [column != "freedom" for column in table]].to_numpy()
         assert not np.isinf(numbers).any(), name
     elif isinstance(value, np.ndarray | float) and np.asarray(value).dtype.kind == "f":
         assert np.isfinite(value).all(), name
@@ -67,6 +69,15 @@ EVERY_ANALYSIS = ANALYSES | {
 }
 
 
+def possible_values(result, variable):
+    pca = getattr(result, "componentwise", result)
+    model = pca if isinstance(pca, hdfda.Model) else pca.model
+    own = model and model.parameters[model.variables.get_loc(variable)]
+    if not own or getattr(pca, "scale", None) == "latent":
+        return [-np.inf, np.inf]
+    return [own.transformation.family.least, own.transformation.family.most]
+
+
 def check_analysis(name, pca):
     try:
         result = EVERY_ANALYSIS[name](pca)
@@ -78,10 +89,12 @@ def check_analysis(name, pca):
             assert_finite(f"{name}: {member}", value)
     for answer in for_new_subjects(result, pca.fit.curves):
         if isinstance(answer, pd.DataFrame) and "upper" in answer:
-            # One subject says nothing of the others, so just those intervals have no ends.
+            # One subject says nothing of the others, so just those intervals hold every value.
             lone = pca.variables[np.count_nonzero(pca.fit.curves.counts, axis=0) == 1]
             is_open = answer["variable"].isin(lone)
-            assert (answer.loc[is_open, ["lower", "upper"]] == [-np.inf, np.inf]).all(axis=None)
+            for variable, rows in answer[is_open].groupby("variable"):
+                ends = possible_values(result, variable)
+                assert (rows[["lower", "upper"]] == ends).all(axis=None), name
             assert_finite(name, answer["fitted"].to_numpy())
             answer = answer[~is_open]
         numbers = answer if isinstance(answer, np.ndarray) else pd.DataFrame(answer)

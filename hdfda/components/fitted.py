@@ -11,7 +11,6 @@ from hdfda.arrays import check_size
 from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
 from hdfda.data.result import OnGrid
-from hdfda.data.status import NOT_OBSERVED
 from hdfda.model.queries import Query, Request
 from hdfda.smoothing.bands import unseen_variance
 
@@ -72,13 +71,10 @@ class FittedCurves(OnGrid, ABC):
         DataFrame
             `at`, with the columns fitted, median, lower, upper and after_last_visit added.
         """
-        pca = self._pca
+        pca, fit = self._pca, self._pca.fit
         scored = pca.scored(curves, outside, covariates)
-        fit, never = pca.fit, "it was never observed in the fitted data"
-        refusals = (fit.status == NOT_OBSERVED).map({True: never, False: ""})
-        if pca.model is not None:
-            refusals = refusals.where(refusals != "", pca.model.refusals())
-        query = Query.of(at, curves or fit.curves, refusals, fit.domain, interval, level, outside)
+        settings = pca._refusals, fit.domain, interval, level, outside
+        query = Query.of(at, curves or fit.curves, *settings)
         under_model = self._predictor(scored)
 
         def predict(j: int, request: Request) -> np.ndarray:

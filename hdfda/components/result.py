@@ -18,7 +18,7 @@ from hdfda.data.labels import locate, position
 from hdfda.data.result import counted_range
 from hdfda.data.sample import Sample
 from hdfda.data.screening import Screening, screen
-from hdfda.data.status import set_aside_lines
+from hdfda.data.status import NOT_OBSERVED, set_aside_lines
 from hdfda.errors import HdfdaError
 from hdfda.model.queries import kept_of_new
 from hdfda.model.result import Model
@@ -137,9 +137,15 @@ class FPCA(FittedCurves):
         return self._screening.table()
 
     def spikes(self) -> pd.DataFrame:
-        """`outliers`, with each one's fitted value as ``used``, and ``fitted_on`` always False."""
+        """`outliers`, with each one's fitted value as ``used``, and ``fitted_on`` always False.
+
+        ``used`` is empty for a variable that could not be fitted.
+        """
         table = self.outliers()
-        used = self.predict(table, outside="clip")["fitted"] if len(table) else np.empty(0)
+        known = table[
+            self._refusals.to_numpy()[self.variables.get_indexer(table["variable"])] == ""
+        ]
+        used = self.predict(known, outside="clip")["fitted"] if len(known) else np.nan
         return table.assign(used=used, fitted_on=False)
 
     def scored(
@@ -236,6 +242,13 @@ class FPCA(FittedCurves):
     @property
     def _pca(self) -> "FPCA":
         return self
+
+    @property
+    def _refusals(self) -> pd.Series:
+        """For each variable, why nothing can be predicted of it; empty text if it can."""
+        refusals = self.model.refusals() if self.model else pd.Series("", self.variables)
+        never = (self.fit.status == NOT_OBSERVED).to_numpy()
+        return refusals.mask(never, "it was never observed in the fitted data")
 
     @cached_property
     def _screening(self) -> Screening:

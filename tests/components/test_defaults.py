@@ -78,6 +78,18 @@ def test_an_entry_error_is_left_out_listed_and_spoils_nothing():
     assert abs(spoiled.reconstruct()[3]).max() < 15
 
 
+def test_a_spike_in_a_variable_that_was_not_fitted_has_no_fitted_value():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(100, 2, 1)) + rng.normal(0, 0.3, (100, 2, 6))
+    values[0, :, 2] = 999
+    with pytest.warns(hdfda.HdfdaWarning):
+        model = hdfda.fit(hdfda.Curves.from_array(values, range(6)), family={0: "count"})
+    pca = hdfda.fpca(model)
+    assert pca.summary()["status"].tolist() == ["not fitted", "ok"]
+    assert_allclose(pca.spikes()["used"], [np.nan, np.median(values[0, 1])], atol=0.3)
+    assert np.isfinite(hdfda.multivariate_fpca(pca).reconstruct()).all()
+
+
 def test_repeated_entry_errors_do_not_shape_the_model():
     rng = np.random.default_rng(0)
     values = 7.4 + rng.normal(0, 0.05, (1000, 1)) + rng.normal(0, 0.03, (1000, 5))

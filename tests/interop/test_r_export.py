@@ -22,7 +22,7 @@ LARGE_IDS = [2**53 + 1 + i for i in range(7)]
 @pytest.fixture(scope="module")
 def pca():
     curves = hdfda.Curves.from_long(designs.with_awkward_variables(designs.ragged_table()))
-    return hdfda.fpca(hdfda.smooth(curves))
+    return hdfda.fpca(hdfda.smooth(curves), 2)  # fdapace's fitted curves are cut to the components
 
 
 def labelled_curves(subjects):

@@ -67,11 +67,13 @@ def test_held_out_subjects_cannot_change_a_fold(curves, y, method):
     def features(X):
         model = make_pipeline(FPCATransformer(method=method), LinearRegression())
         result = cross_validate(model, X, y, cv=[(train, test)], return_estimator=True)
-        return result["estimator"][0][0].transform(X)
+        # Leaving out doubted values regroups a batch, and with that its rounding errors.
+        return [result["estimator"][0][0].transform(X.select(own)) for own in parts]
 
+    parts = curves.subjects[:46], curves.subjects[46:]
     before, after = features(curves), features(hdfda.Curves.from_long(table))
-    assert_array_equal(before[:46], after[:46])
-    assert (before[46:] != after[46:]).all()
+    assert_array_equal(before[0], after[0])
+    assert (before[1] != after[1]).all()
 
 
 def test_a_fitted_transformer_holds_no_held_out_observation(curves):
