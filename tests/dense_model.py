@@ -19,7 +19,7 @@ def functions(basis, latent, times):
 
 def moments(basis, latent, terms, times, replicate):
     """One subject's latent mean, the covariance of its curve, and its errors' variances."""
-    log_noise, log_scale, *rest = functions(basis, latent, times)
+    log_noise, log_scale, line, *rest = functions(basis, latent, times)
     effects, factors = np.split(np.array(rest), [latent.n_terms])
     between, within = np.split(factors, [latent.n_between])
     lag, kernel = abs(times[:, None] - times), latent.kernel
@@ -31,7 +31,7 @@ def moments(basis, latent, terms, times, replicate):
     own = np.exp(log_scale[:, None] + log_scale) * process + within.T @ within
     own += np.sum(latent.levels[1:] ** 2)
     covariance = (
-        latent.levels[0] ** 2 + between.T @ between + own * (replicate[:, None] == replicate)
+        latent.levels[0] ** 2 + np.outer(line, line) + between.T @ between + own * (replicate[:, None] == replicate)
     )
     return terms @ effects, covariance, latent.least_noise + (latent.noise * np.exp(log_noise)) ** 2
 

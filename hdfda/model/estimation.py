@@ -6,7 +6,7 @@ from hdfda.model import start
 from hdfda.model.families import Family
 from hdfda.model.objective import Likelihood, with_scalars
 from hdfda.model.observations import Observations
-from hdfda.model.parameters import LEAST_NOISE, MEAN, Latent, Parameters
+from hdfda.model.parameters import LEAST_NOISE, LINE, MEAN, Latent, Parameters
 from hdfda.model.rounds import Problem, Round, State
 from hdfda.model.warping import Warping
 
@@ -69,7 +69,7 @@ def parameters_of(last: Round, origin: float, span: float) -> Parameters:
     bends = objective.split(maximum.point)[2]
     transformation = objective.warping.transformation(bends)
 
-    terms, factors = priors[MEAN : MEAN + latent.n_terms], priors[MEAN + latent.n_terms :]
+    terms, factors = priors[MEAN : MEAN + latent.n_terms], [priors[k] for k in latent.factor_rows]
     directions = block_diag(*(own.directions for own in terms))
     information = seen.information(latent, transformation, latent.n_terms)
     information = directions @ information @ directions.T
@@ -120,6 +120,7 @@ def _problem(seen: Observations, family: Family) -> tuple[Problem, State]:
     n_levels, n_terms = 1 if seen.sample.replicate is None else 2, seen.terms.shape[1]
     logs = np.log([0.5, *[0.6] * n_levels, 0.3, 0.3, 0.3])
     functions = np.zeros((MEAN + n_terms, seen.basis.size))
+    functions[LINE, :2] = -0.25, 0.7
     functions[MEAN, 0] = crude.mean()
     least = max(LEAST_NOISE, _rounding_variance(crude) if has_tails else 0.0)
     latent = with_scalars(functions, n_terms, 0, least, logs, bounded.at(bounded.centres))

@@ -16,7 +16,7 @@ from hdfda.model.warping import Warping
 
 # A standard deviation s has the log prior LIFT log(s) - (s / WIDEST)^2 / 2. The first term keeps
 # one that the data cannot pin down off zero, where it would make intervals too narrow.
-LIFT, NOISE_LIFT, WIDEST = 0.4, 1.0, 5.0
+LIFT, NOISE_LIFT, WIDEST = 0.25, 1.0, 5.0
 # The logit of a bounded parameter has a normal prior.
 LOGIT_DEVIATION = 1.5
 
@@ -110,7 +110,7 @@ class Likelihood:
         for term in range(latent.n_terms):
             own = by_mean * self.observations.row_terms[:, term] if term else by_mean
             by_value[:, MEAN + term] = -np.bincount(time, own, len(by_value))
-        by_value[:, MEAN + latent.n_terms :] = by.loadings[:, latent.factor_states]
+        by_value[:, latent.factor_rows] = by.loadings[:, latent.factor_states]
         return by_value, by_process
 
     def _student(self, tails: float, distances: np.ndarray) -> tuple[float, float]:

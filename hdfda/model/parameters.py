@@ -13,21 +13,21 @@ from hdfda.model.transformation import Transformation
 LEAST_NOISE = 1e-6  # of the latent variance; with less, rounding would steer the filter
 
 # The rows of `Latent.functions` before the terms
-LOG_NOISE, LOG_SCALE, MEAN = range(3)
+LOG_NOISE, LOG_SCALE, LINE, MEAN = range(4)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Latent(Frozen):
     """The distribution of a latent curve, and of its error.
 
-    The states are the subject's level and factors, the replicate's if there are replicates, and
-    then the processes.
+    The states are the subject's level, line and factors; the replicate's level and factors, if there
+    are replicates; and then the processes.
 
     Attributes
     ----------
-    functions : ndarray of shape (2 + terms + between + within, K)
-        Spline coefficients of the log scale of the error, that of the processes, the design's
-        terms, and the factors.
+    functions : ndarray of shape (3 + terms + between + within, K)
+        Spline coefficients of the log scale of the error, that of the processes, the line, the
+        design's terms, and the factors. The line is a factor that is straight and always there.
     n_terms, n_between : int
     least_noise, noise : float
         The error's variance is the first, plus the square of the second times its scale.
@@ -58,12 +58,12 @@ class Latent(Frozen):
     @property
     def n_static(self) -> int:
         """The states that belong to the subject, whatever the replicate."""
-        return 1 + self.n_between
+        return 2 + self.n_between
 
     @property
     def n_lasting(self) -> int:
-        """The levels and factors."""
-        return len(self.levels) + len(self.factors)
+        """The levels, the line and the factors."""
+        return 1 + len(self.levels) + len(self.factors)
 
     @property
     def level_states(self) -> list[int]:
@@ -72,8 +72,13 @@ class Latent(Frozen):
 
     @property
     def factor_states(self) -> list[int]:
-        """Where the factors stand among the states."""
+        """Where the line and the factors stand among the states."""
         return [*range(1, self.n_static), *range(self.n_static + 1, self.n_lasting)]
+
+    @property
+    def factor_rows(self) -> list[int]:
+        """Where they stand among the functions."""
+        return [LINE, *range(MEAN + self.n_terms, len(self.functions))]
 
     @property
     def process_states(self) -> np.ndarray:
@@ -84,7 +89,7 @@ class Latent(Frozen):
         """The (n_times, m) loadings, from the `functions`' (n_times, q) `values`."""
         loadings = np.zeros((len(values), self.n_lasting + 1 + 2 * PAIRS))
         loadings[:, self.level_states] = self.levels
-        loadings[:, self.factor_states] = values[:, MEAN + self.n_terms :]
+        loadings[:, self.factor_states] = values[:, self.factor_rows]
         loadings[:, self.process_states] = np.exp(values[:, LOG_SCALE, None]) * self.processes
         return loadings
 

@@ -49,7 +49,7 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     drift = np.zeros((h.shape[1],) * 2)
     drift[moving, moving] = latent.kernel.drift()
     change = h @ drift
-    change[:, latent.factor_states] += slopes[:, MEAN + latent.n_terms :]
+    change[:, latent.factor_states] += slopes[:, latent.factor_rows]
     change[:, moving] += slopes[:, LOG_SCALE, None] * h[:, moving]
     noise_slope = 2 * slopes[:, LOG_NOISE] * latent.noise**2 * np.exp(2 * values[:, LOG_NOISE])
     if request.replicate is None and len(latent.levels) > 1:  # a replicate's part is noise here

@@ -9,11 +9,12 @@ from hdfda.model import start
 from hdfda.model.bases import Modes
 from hdfda.model.objective import Bounded, Likelihood, Objective
 from hdfda.model.optimiser import Maximum, maximise
-from hdfda.model.parameters import LOG_NOISE, MEAN, Latent
+from hdfda.model.parameters import LINE, LOG_NOISE, MEAN, Latent
 from hdfda.model.priors import Prior, Rule, fitted_prior
 from hdfda.model.warping import Warping
 
 _VARIANCE, _FACTOR = Rule(0, 1.5, 0.5), Rule(0, 10.0, 0.0)
+_LINE = Rule(2, 1.0, 0.0)
 _WIDEST_TERM = 100.0
 _MOST_MODES, _ROWS_A_MODE = 64, 25  # of a factor, and of a variance's course
 _LEAST_FACTOR = 0.3  # effective parameters
@@ -119,7 +120,10 @@ class Problem:
         priors, precisions = [], []
         for row, function in enumerate(latent.functions):
             scores, weight = seen.sums(slopes[row]), 0.0
-            if row < MEAN:
+            if row == LINE:
+                own, rule = modes.part(slice(min(modes.n_free, 2))), _LINE
+                known = np.maximum(_squares(scores, own), _LEAST_WEIGHT)
+            elif row < MEAN:
                 own = self.pointwise.part(
                     slice(1, 1 + count * (row != LOG_NOISE or self.has_scale))
                 )

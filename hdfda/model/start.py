@@ -13,7 +13,7 @@ from hdfda.model.parameters import MEAN, Latent
 
 # Over a short gap between visits, a process with these rates still has a correlation of one half.
 # A faster one could not be told from the error.
-_FASTEST_RATE, _FASTEST_SPEED = 2.0, 1.6
+_FASTEST_RATE, _FASTEST_SPEED = 0.7, 1.6
 _WIDEST_ANGLE, _HEAVIEST_TAILS = 0.499 * np.pi, 1 / 3
 _ENOUGH_SUBJECTS = 30
 _FEWEST_FOR_RHYTHM, _ROWS_FOR_RHYTHM, _MOST_FREQUENCIES = 12, 4000, 400
