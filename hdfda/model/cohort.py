@@ -10,7 +10,7 @@ from hdfda.data.curves import Curves
 from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaWarning
-from hdfda.model.depths import Depths
+from hdfda.model.depths import Depths, depth_of
 from hdfda.model.families import Count
 from hdfda.model.parameters import Parameters
 from hdfda.model.posterior import Posterior
@@ -48,6 +48,13 @@ class Cohort:
     def sample(self, j: int) -> Sample:
         """The observations of the model's variable at position `j`."""
         return sample_of(self.curves, self.variables[j], self.domain)
+
+    def at_usual_depth(self, j: int) -> Sample:
+        """Those observations, with counts scaled to the depth that means and curves refer to."""
+        sample, own = self.sample(j), self.parameters[j]
+        depths = self.depths if own and isinstance(own.transformation.family, Count) else None
+        depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
+        return sample.with_values(sample.values / depth)
 
     def weights(self, j: int) -> np.ndarray:
         """The subjects' weights in that variable, with a mean of 1 over those that count; (n,)."""

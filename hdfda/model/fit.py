@@ -35,6 +35,7 @@ def fit(
     *,
     breaks: float | Sequence[float] = (),
     depth: Hashable = "auto",
+    domain: tuple[float, float] | None = None,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Model:
     """Fit each variable by likelihood: a latent Gaussian curve, seen through a monotone map.
@@ -54,6 +55,8 @@ def fit(
     depth : "auto", "total", None or a variable's label
         What scales all the counts of a sample: their total, nothing, or that variable. "auto" is
         "total" for 50 or more variables that are counted in every sample, and otherwise None.
+    domain : (float, float), optional
+        Times that are vouched for: no visit within them is left out as stray.
     max_iterations : int
         Of the optimiser's last round.
 
@@ -73,7 +76,7 @@ def fit(
     if formula is None and covariates is not None:
         raise HdfdaError("covariates need a formula that names them, such as 'arm + age'.")
     design = None if formula is None else Design.of(formula, covariates, curves.subjects)
-    screening = screen(curves)
+    screening = screen(curves, domain=domain)
     screening.warn()
     return fit_screened(screening, None, design, family, breaks, depth, max_iterations)
 
@@ -177,7 +180,7 @@ def _warn_of_failures(model: Model, max_iterations: int) -> None:
         warnings.warn(
             f"The fit of {listing(short)} did not converge within max_iterations={max_iterations}, "
             "so its estimates may still be off. Raise that, or check the variable's family and "
-            "values. The other variables are not affected; see summary().",
+            "values. The other variables are not affected.",
             HdfdaWarning,
             stacklevel=4,
         )

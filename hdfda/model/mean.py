@@ -5,21 +5,17 @@ each subject once, however often seen, and goes on after dropout. The residuals 
 model is right, and otherwise repair it.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from hdfda.bands import ValueRange, band_limits
-from hdfda.model.bases import Modes
-from hdfda.model.observations import student_weights
 from hdfda.model.posterior import Fitted, Posterior
-from hdfda.model.priors import Rule, shrinkage
-from hdfda.smoothing.weights import rate_weights
+from hdfda.model.residuals import Correction, Residuals
 
-_CORRECTION = Rule(1, 1e6, 0.0)
 _MOST_LEVERAGE = 0.9
+_FEW_SUBJECTS = 5  # with so many still observed, the sandwich and the model count alike
 # The squared relative error of what is extrapolated after dropout: a part that stays, as no
 # covariance is exactly right, and one that falls with the number of subjects.
 _LASTING_ERROR, _SAMPLING_ERROR = 0.02, 4.0
@@ -51,14 +47,29 @@ class PopulationMean:
 
     @cached_property
     def estimate(self) -> np.ndarray:
-        """Of shape (R,)."""
-        family = self.posterior.output.family
-        correction = self._correction.estimate(self._on_grid)
-        return np.clip(self.average + correction, family.least, family.most)
+        """Of shape (R,). Where nobody was seen, it stays between its values before and after."""
+        own, family = self.posterior.parameters, self.posterior.output.family
+        estimate, times = self._unbounded.copy(), own.scaled(self.grid)
+        starts, stops = self.posterior.seen.holes
+        hole = np.searchsorted(stops, times)
+        is_inside = times > np.append(starts, np.inf)[hole] + 1e-9
+        if is_inside.any():
+            ends, place = np.unique(
+                [starts[hole[is_inside]], stops[hole[is_inside]]], return_inverse=True
+            )
+            at_ends = self.shares @ self.posterior.on_grid(own.origin + own.span * ends).values
+            at_ends += self._correction.estimate(own.basis.design(ends).toarray())
+            bounds = np.sort(at_ends[place.reshape(2, -1)], axis=0)
+            estimate[is_inside] = np.clip(estimate[is_inside], *bounds)
+        return np.clip(estimate, family.least, family.most)
+
+    @cached_property
+    def _unbounded(self) -> np.ndarray:
+        return self.average + self._correction.estimate(self._on_grid)
 
     @cached_property
     def noise_variance(self) -> float:
-        """The average variance of an observation around its subject's curve, on the data's scale."""
+        """The average variance of an observation around its subject's curve."""
         return self._rows.noise_variance
 
     def band(self, level: float, simultaneous: bool) -> np.ndarray:
@@ -82,15 +93,20 @@ class PopulationMean:
         leverage = np.minimum(leverage[present], _MOST_LEVERAGE)
         freedom = np.maximum(1 / np.sum(leverage**2, axis=0) - 1, 1)
 
-        beyond = np.clip(abs(own.scaled(self.grid) - 0.5) - 0.5, 0, 1)
-        unseen = slope**2 * ((1 - own.mean_shares) @ spreads**2 + 3 * beyond**2)
-        unseen += self._extrapolated**2 * (
-            _LASTING_ERROR + _SAMPLING_ERROR / np.count_nonzero(self.shares)
-        )
+        influence /= np.sqrt(1 - leverage)
+
+        # What the subjects' terms cannot show: the bias of smoothing, what happens beyond the data
+        # and between visits, the error of extrapolating after dropout, and the scatter of a few.
+        unseen = slope**2 * ((1 - own.mean_shares) @ spreads**2 + own.trend_variance(self.grid))
+        unseen += (self.estimate - self._unbounded) ** 2
+        relative = _LASTING_ERROR + _SAMPLING_ERROR / np.count_nonzero(self.shares)
+        unseen += relative * self._extrapolated**2
+        shortfall = slope**2 * (own.mean_shares @ spreads**2) - np.sum(influence**2, axis=0)
+        unseen += np.maximum(shortfall, 0) / (1 + freedom / _FEW_SUBJECTS)
         family = posterior.output.family
         possible = ValueRange.of(rows.values)._replace(least=family.least, greatest=family.most)
         settings = freedom, level, simultaneous, possible, unseen
-        return band_limits(self.estimate, influence / np.sqrt(1 - leverage), *settings)
+        return band_limits(self.estimate, influence, *settings)
 
     @property
     def _extrapolated(self) -> np.ndarray:
@@ -124,109 +140,9 @@ class PopulationMean:
         return own.basis.design(own.scaled(self.grid)).toarray()
 
     @cached_property
-    def _rows(self) -> "_Residuals":
-        return _Residuals.of(self.posterior, self.shares > 0)
+    def _rows(self) -> "Residuals":
+        return Residuals.of(self.posterior, self.shares > 0)
 
     @cached_property
-    def _correction(self) -> "_Correction":
-        return _Correction.of(self.posterior, self._rows)
-
-
-@dataclass(frozen=True, eq=False)
-class _Residuals:
-    """What the fitted curves leave at the N observations.
-
-    Attributes
-    ----------
-    values : ndarray of shape (N,)
-        At the average depth. One past a limit is replaced by its conditional median.
-    residuals, latent_residuals, scores : ndarray of shape (N,)
-        On the data's scale and on the latent one; and the log likelihood's derivative in the
-        row's mean. All are multiplied by their weights.
-    weights : ndarray of shape (N,)
-    student : ndarray of shape (n,)
-        The Student weights.
-    noise_variance : float
-    """
-
-    values: np.ndarray
-    residuals: np.ndarray
-    latent_residuals: np.ndarray
-    scores: np.ndarray
-    weights: np.ndarray
-    student: np.ndarray
-    noise_variance: float
-
-    @classmethod
-    def of(cls, posterior: Posterior, members: np.ndarray) -> "_Residuals":
-        own, seen, sample = posterior.parameters, posterior.seen, posterior.sample
-        (signal, errors), subject = posterior.at_observations(), sample.subject
-        scales, latent = posterior.scales(signal.distances)[subject], signal.mean + signal.deviation
-        variance, output = scales * signal.variance, posterior.output
-        fitted, slopes, bends = output.expected(latent, variance + scales * signal.noise)
-        depth = posterior.depth(subject, sample.times, sample.replicate)
-        values = sample.values / depth
-        if posterior.is_latent:
-            values = latent + errors
-        elif sample.censored is not None:
-            values = np.where(sample.censored, output.to_value(latent + errors), values)
-
-        student = student_weights(own.latent.tails, sample.counts, signal.distances)
-        weights = depth * (seen.weights * members * rate_weights(sample))[subject]
-        weights, residuals = weights / weights[weights > 0].mean(), values - fitted
-        # A squared residual falls short of the error's by what is unknown of the curve.
-        squares = own.inflation * residuals**2 + variance * (slopes**2 + 0.5 * bends**2 * variance)
-        scores = (seen.weights * student)[subject] * errors / signal.noise
-        arrays = weights * residuals, weights * student[subject] * errors, scores, weights, student
-        return cls(values, *arrays, float(weights @ squares / weights.sum()))
-
-
-@dataclass(frozen=True, eq=False)
-class _Correction:
-    """A spline times the residuals' local spread, so that a noisy visit spoils no quiet one.
-
-    Attributes
-    ----------
-    posterior : Posterior
-    spread : ndarray of shape (K,)
-        The spread's coefficients.
-    modes : Modes
-    totals, shares : ndarray of shape (k,)
-        The residuals' coefficients, and how much of each stands out from chance.
-    """
-
-    posterior: Posterior
-    spread: np.ndarray
-    modes: Modes
-    totals: np.ndarray
-    shares: np.ndarray
-
-    @classmethod
-    def of(cls, posterior: Posterior, rows: _Residuals) -> "_Correction":
-        seen = posterior.seen
-        time, sizes = seen.schedule.rows.time, abs(rows.residuals)
-        usual = sizes.sum() / rows.weights.sum() or 1.0
-        # B-splines are positive and sum to one, so these are local averages.
-        local, mass = (np.bincount(time, own) @ seen.design for own in (sizes, rows.weights))
-        spread = (local / usual + 1) / (mass + 1)
-        spread[: seen.basis.n_free] = 0.0
-        taut = replace(seen.basis, tension=1e3)  # straight between visits, with no overshoot
-        modes = seen.pointwise_modes(rows.weights * (seen.design @ spread)[time], taut)
-        each = seen.sums(rows.residuals) @ modes.directions.T
-        totals = each.sum(axis=0)
-        errors = np.sqrt(np.sum((each / usual) ** 2, axis=0)) + 1e-12
-        precisions = modes.information / errors**2
-        shares = shrinkage(_CORRECTION, totals / usual / errors, precisions, modes.frequencies)
-        return cls(posterior, spread, modes, totals, shares)
-
-    def estimate(self, design: np.ndarray) -> np.ndarray:
-        """At the times whose (R, K) `design` this is."""
-        return design @ self.spread * (design @ (self.shares * self.totals @ self.modes.directions))
-
-    def smoother(self, least: np.ndarray, design: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """From weighted residuals to each subject's (n, R) term, keeping at `least` these shares."""
-        seen, shares = self.posterior.seen, self.shares.copy()
-        shares[: len(least)] = np.maximum(shares[: len(least)], least[: len(shares)])
-        matrix = self.modes.directions.T * shares @ self.modes.directions @ design.T
-        matrix *= design @ self.spread
-        return lambda residuals: seen.sums(residuals) @ matrix
+    def _correction(self) -> "Correction":
+        return Correction.of(self.posterior, self._rows)

@@ -45,6 +45,13 @@ class Observations:
         """The basis at the distinct times, of shape (n_times, K)."""
         return self.basis.design(self.schedule.times)
 
+    @cached_property
+    def holes(self) -> np.ndarray:
+        """The starts and ends, (2, n_holes), of times over a knot's step long that nobody has."""
+        times, knots = np.sort(self.schedule.times), self.basis.knots
+        is_hole = np.diff(np.interp(times, knots, np.arange(len(knots)))) > 1.25
+        return np.array([times[:-1][is_hole], times[1:][is_hole]])
+
     @property
     def ends(self) -> np.ndarray:
         """Of the intervals, of shape (2, N)."""

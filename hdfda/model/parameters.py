@@ -159,6 +159,13 @@ class Parameters(Frozen):
         """Whether the `dependence` is within what pure noise gives by chance."""
         return bool(self.dependence < 2 + np.log(self.n_observations))
 
+    def trend_variance(self, times: np.ndarray) -> np.ndarray:
+        """The squared error to allow for at `times` beyond the data, where functions stay level.
+
+        It is that of a straight trend with all the latent variance, for up to the range again.
+        """
+        return 3 * np.clip(abs(self.scaled(times) - 0.5) - 0.5, 0, 1) ** 2
+
     def scaled(self, times: np.ndarray) -> np.ndarray:
         """Times in the model's own unit."""
         return (times - self.origin) / self.span

@@ -15,6 +15,7 @@ from hdfda.model.parameters import Latent, Parameters
 from hdfda.model.transformation import IDENTITY, Transformation
 
 _ROWS_AT_ONCE = 2**16
+_FEW_SUBJECTS = 1.5  # over n: the share that a variance estimated from n subjects falls short by
 
 
 class Signal(NamedTuple):
@@ -253,8 +254,7 @@ class Posterior:
         share = (own.mean_shares.sum() + own.factor_freedom / 2) / own.n_observations
         doubt = share * (variance + noise)
         doubt += (signal.variance / signal.prior) ** 2 * of_functions
-        # Beyond the data the functions stay level, where a trend of variance 1 might have gone on.
-        doubt += 3 * np.clip(abs(distinct - 0.5) - 0.5, 0, 1)[place] ** 2
+        doubt += own.trend_variance(times) + _FEW_SUBJECTS / own.n_subjects * variance
         # Further from a subject's visits than anyone was followed, the correlation is a guess. If
         # it is zero, the variance that it explains is not taken off but added.
         first, last = self.seen.sample.extents[:, subject]

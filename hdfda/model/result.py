@@ -178,9 +178,8 @@ class Model(Derived):
             return np.hstack(rows)
 
         bands = np.hstack([np.empty((4, 0)), *parallel.run(of_variable, chosen.tolist(), "Bands")])
-        labels = {"variable": self.variables[chosen], by: list(groups), "time": grid}
-        table = pd.MultiIndex.from_product(labels.values(), names=labels).to_frame(index=False)
-        table = table.iloc[:, [0, 2]] if by is None else table
+        axes = [self.variables[chosen], *[pd.Index(list(groups), name=by)] * (by is not None)]
+        table = pd.MultiIndex.from_product([*axes, pd.Index(grid, name="time")]).to_frame(False)
         mean, lower, upper, followed = bands
         return table.assign(
             mean=mean, lower=lower, upper=upper, still_observed=followed.astype(int)
@@ -325,7 +324,8 @@ class Model(Derived):
         if self.statuses[j] not in (OK, CONSTANT):
             return plotting.note(ax, self.statuses[j].partition(":")[0])
         sample, band = cohort.sample(j), self._band(cohort, j, self._groups(None)[None], self.grid)
-        plotting.mean_over_points(ax, self.grid, band[0], band[1:], sample.times, sample.values)
+        values = cohort.at_usual_depth(j).values
+        plotting.mean_over_points(ax, self.grid, band[0], band[1:], sample.times, values)
         return plotting.follow_up(ax, sample.times.min(), self.grid, sample.followed)
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ from hdfda.model.priors import Prior, Rule, fitted_prior
 from hdfda.model.warping import Warping
 
 _VARIANCE, _FACTOR = Rule(0, 1.5, 0.5), Rule(0, 10.0, 0.0)
-_LINE = Rule(2, 1.0, 0.0)
+_LINE = Rule(0, 1.0, -np.inf)
 _WIDEST_TERM = 100.0
 _MOST_MODES, _ROWS_A_MODE = 64, 25  # of a factor, and of a variance's course
 _LEAST_FACTOR = 0.3  # effective parameters

@@ -26,6 +26,12 @@ def bounded_priors(seen: Observations, has_tails: bool) -> Bounded:
     gaps = seen.schedule.gaps[seen.schedule.rows.gap]
     short = float(np.quantile(gaps[gaps > 0], 0.1, method="lower")) if gaps.any() else 1.0
     rate, speed = _FASTEST_RATE / short, _FASTEST_SPEED / short
+    # A rhythm must not swing unseen within a stretch that most subjects pass without a visit.
+    starts, stops = seen.holes
+    is_passed = 2 * seen.sample.followed((starts + stops) / 2) > np.count_nonzero(
+        seen.sample.counts
+    )
+    speed = min(speed, np.pi / np.max((stops - starts)[is_passed], initial=1e-12))
     bounds = np.array([rate, speed, speed, _WIDEST_ANGLE, _WIDEST_ANGLE, _HEAVIEST_TAILS])
     medians = np.array([min(3, rate / 2), min(4, speed / 4), min(12, speed / 2), 0.8, 1.2, 0.03])
     centres = np.log(medians / (bounds - medians))

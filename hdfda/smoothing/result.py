@@ -21,7 +21,7 @@ from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.kernels import get_kernel
 from hdfda.smoothing.mean import NodeSmoother
 from hdfda.smoothing.resolution import mean_bins
-from hdfda.smoothing.visits import Visits, follow_up
+from hdfda.smoothing.visits import Visits
 from hdfda.smoothing.weights import mean_mass
 
 if TYPE_CHECKING:
@@ -178,10 +178,7 @@ class Smoothed(OnGrid):
         return self._each(self._plot_mean, variables, ax)
 
     def _still_observed(self, j: int, times: np.ndarray) -> np.ndarray:
-        first, last = follow_up(self.screening.curves.sample(j))
-        margin = 1e-9 * np.ptp(self.grid)
-        entered = np.sort(first).searchsorted(times + margin, "right")
-        return entered - np.sort(last).searchsorted(times - margin)
+        return self.screening.curves.sample(j).followed(times)
 
     def _plot_follow_up(self, j: int, ax: "Axes") -> "Axes":
         first = self.observed_range[j, 0]

@@ -12,6 +12,7 @@ from hdfda import parallel
 from hdfda.arrays import check_size, chunks
 from hdfda.data.curves import Curves
 from hdfda.data.screening import Screening, screen
+from hdfda.data.visit_rates import rate_weights
 from hdfda.errors import DataError, check_choice, check_type
 from hdfda.smoothing.bandwidths import FIXED, THEORY, parse_bandwidth
 from hdfda.smoothing.covariance import Covariance
@@ -24,7 +25,7 @@ from hdfda.smoothing.support import SAME_VISIT
 from hdfda.smoothing.theory import COVARIANCE, MEAN
 from hdfda.smoothing.variable import Choice, VariableFit, VariableSmoother
 from hdfda.smoothing.visits import Visits
-from hdfda.smoothing.weights import AUTO, Weighting, parse_weights, rate_weights
+from hdfda.smoothing.weights import AUTO, Weighting, parse_weights
 
 _GROUP_VALUES = 2**16  # of the variables that are fitted together, so that they stay in the cache
 

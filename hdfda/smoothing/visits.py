@@ -94,13 +94,6 @@ class Visits:
         return present * (present >= min(_LEAST_SUBJECTS, n)) / n
 
 
-def follow_up(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last time of each subject who has any."""
-    counts = sample.counts[sample.counts > 0]
-    ends = np.cumsum(counts)
-    return sample.times[ends - counts], sample.times[ends - 1]
-
-
 def is_uneven_schedule(times: np.ndarray) -> bool:
     """Whether the increasing `times` are few, and some are much closer together than others."""
     gaps = np.diff(times)
