@@ -16,9 +16,10 @@ from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing
 from hdfda.data.result import counted, time_range
-from hdfda.errors import DataError, HdfdaWarning, check_choice
+from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice
 from hdfda.interop.rows import Rows, curves_of_rows, row_labels
 from hdfda.model.queries import OUTSIDE
+from hdfda.model.result import Model
 from hdfda.smoothing.smooth import smooth
 
 _JOINT = {"multivariate": multivariate_fpca, "sparse": sparse_fpca}
@@ -38,8 +39,8 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         As for the function that `method` stands for.
     method : {"componentwise", "multivariate", "sparse"}
         `hdfda.fpca`, `hdfda.multivariate_fpca` or `hdfda.sparse_fpca`.
-    scores, refine
-        As for `hdfda.fpca`.
+    scores, refine, scale
+        As for `hdfda.fpca`, except that `refine` cannot be a fitted model.
     mean_bandwidth, covariance_bandwidth, kernel, weights, grid, domain, bins
         As for `hdfda.smooth`.
     outside : {"clip", "drop", "error"}
@@ -63,6 +64,7 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         method: str = "componentwise",
         scores: str = "auto",
         refine: bool = True,
+        scale: str = "data",
         mean_bandwidth: Any = "cv",
         covariance_bandwidth: Any = "cv",
         kernel: str = "gaussian",
@@ -77,6 +79,7 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         self.method = method
         self.scores = scores
         self.refine = refine
+        self.scale = scale
         self.mean_bandwidth = mean_bandwidth
         self.covariance_bandwidth = covariance_bandwidth
         self.kernel = kernel
@@ -91,14 +94,17 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         """Fit the components. Of `y`, only the labels are read, to catch a wrong order."""
         check_choice("method", self.method, ("componentwise", *_JOINT))
         check_choice("outside", self.outside, OUTSIDE)
+        if isinstance(self.refine, Model):
+            raise HdfdaError("refine must be True or False, so that each fold fits its own model.")
         rows = curves_of_rows(X, self.times, y)
         options = self.mean_bandwidth, self.covariance_bandwidth, self.kernel, self.weights
         fit = smooth(rows.curves, *options, grid=self.grid, domain=self.domain, bins=self.bins)
         joint = _JOINT.get(self.method)
-        pca = fpca(fit, None if joint else self.n_components, self.scores, self.refine)
+        count = None if joint else self.n_components
+        pca = fpca(fit, count, self.scores, self.refine, scale=self.scale)
         self.model_ = joint(pca, self.n_components) if joint else pca
         self._n_times, self._columns = rows.n_times, _time_columns(X, rows)
-        ends = [*fit.domain, *fit.curves.domain]
+        ends = [*fit.domain, *fit.screening.curves.domain]
         self._span = min(ends), max(ends)
         return self
 

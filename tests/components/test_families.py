@@ -112,14 +112,17 @@ def test_a_plan_and_a_file_for_r_are_made(pca, tmp_path):
     assert (tmp_path / "pca.rds").stat().st_size
 
 
-@pytest.mark.parametrize("method", ["componentwise", "multivariate"])
-def test_the_transformer_keeps_limits_and_replicates(kind, method):
-    curves = curves_of_kind(kind)
-    step = FPCATransformer(method=method).fit(column := curves.by_subject())
-    direct = (hdfda.fpca if method == "componentwise" else hdfda.multivariate_fpca)(
-        hdfda.fit(curves)
-    )
+@pytest.mark.parametrize(
+    ("method", "scale"), [("componentwise", "latent"), ("multivariate", "data")]
+)
+def test_the_transformer_keeps_limits_and_replicates(kind, method, scale):
+    model = fitted(kind, None)
+    step = FPCATransformer(method=method, scale=scale).fit(column := model.curves.by_subject())
+    direct = hdfda.fpca(model, scale=scale)
+    direct = direct if method == "componentwise" else hdfda.multivariate_fpca(direct)
     assert_allclose(step.transform(column[::-1]), direct.transform()[::-1], atol=1e-7)
+    with pytest.raises(hdfda.HdfdaError, match="each fold fits its own"):
+        FPCATransformer(refine=model).fit(column)
 
 
 def test_covariates_are_asked_for_or_refused_as_the_model_needs(model, pca):
