@@ -134,7 +134,16 @@ def test_order_units_and_origins_leave_the_fitted_curves_the_same(name, refine):
     # Zero means something to the model of a positive variable, so only others are free of a shift.
     table["value"] -= table.groupby("variable")["value"].transform("mean")
     base, offset = analyse(table, refine=refine), 100 * table["value"].std()
-    check(analyse(table.assign(value=offset - 1000 * table["value"]), refine=refine), -1000, offset)
+    check(analyse(table.assign(value=offset + 1000 * table["value"]), refine=refine), 1000, offset)
+
+
+@both_methods
+def test_a_change_of_sign_only_mirrors_the_fitted_curves(refine):
+    table = ragged_table(n=50)
+    base, mirrored = (
+        analyse(table.assign(value=sign * table["value"]), refine=refine) for sign in (1, -1)
+    )
+    assert_allclose(-mirrored.reconstruct(), base.reconstruct(), atol=1e-5)
 
 
 @both_methods

@@ -146,15 +146,19 @@ def test_independent_curves_with_shared_errors_are_no_worse():
     assert errors[0] < errors[1]
 
 
-def test_a_curve_never_observed_is_predicted_from_the_others(joint):
+def test_a_curve_never_observed_is_predicted_from_the_others(pca, joint):
     new = hdfda.simulate(200, 10, 5, rho=0.8, seed=1)
     others = new.curves.select(variables=[j for j in range(10) if j != 4])
     truth = new.trajectories(joint.grid)[:, 4]
     fitted = joint.reconstruct(others)[:, 4]
     assert np.mean((fitted - truth) ** 2) < 0.6 * np.mean((joint.mean[4] - truth) ** 2)
     at = pd.DataFrame({"subject": range(200), "variable": 4, "time": 0.5})
+    assert_allclose(joint.predict(at, others)["fitted"], fitted[:, 25])
+    # With heavy tails, a curve that turns out erratic may get a wider interval than an unseen one.
+    joint = multivariate_fpca(
+        hdfda.fpca(pca.fit, refine=hdfda.fit(pca.fit.curves, family="gaussian"))
+    )
     absent, seen = (joint.predict(at, curves) for curves in (others, new.curves))
-    assert_allclose(absent["fitted"], fitted[:, 25])
     assert (absent["upper"] - absent["lower"] > seen["upper"] - seen["lower"]).all()
     prior = np.sqrt(joint.componentwise[4].model.covariance()[25, 25])
     assert (absent["upper"] - absent["fitted"]).median() < 1.96 * prior
