@@ -31,7 +31,10 @@ def moments(basis, latent, terms, times, replicate):
     own = np.exp(log_scale[:, None] + log_scale) * process + within.T @ within
     own += np.sum(latent.levels[1:] ** 2)
     covariance = (
-        latent.levels[0] ** 2 + np.outer(line, line) + between.T @ between + own * (replicate[:, None] == replicate)
+        latent.levels[0] ** 2
+        + np.outer(line, line)
+        + between.T @ between
+        + own * (replicate[:, None] == replicate)
     )
     return terms @ effects, covariance, latent.least_noise + (latent.noise * np.exp(log_noise)) ** 2
 

@@ -35,7 +35,7 @@ class LogRate(Transformation):
 
     def to_value(self, latent: np.ndarray, depth: np.ndarray | float = 1.0) -> np.ndarray:
         """The rate."""
-        return depth * np.exp(np.minimum(latent, 700))
+        return depth * np.exp(np.where(latent > 700, np.inf, latent))
 
     def observed(self, quantiles: np.ndarray, level: float, depth: np.ndarray) -> np.ndarray:
         """See `Transformation.observed`. Each is found by bisection."""

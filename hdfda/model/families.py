@@ -90,6 +90,7 @@ class Family(Frozen):
         return np.empty(0), np.empty(0), self.least, self.most
 
     def interval(self, values: np.ndarray) -> np.ndarray:
+        """The ends, (2, n_values), of the numbers that are recorded as these `values`."""
         ends = np.array([values, values])
         if self.least in self.levels:
             ends[:, values <= self.least] = [[-np.inf], [self.least]]
@@ -150,6 +151,7 @@ class Ordinal(Family):
         return (self.levels[1:] + self.levels[:-1]) / 2
 
     def interval(self, values: np.ndarray) -> np.ndarray:
+        """See `Family.interval`."""
         cuts = np.concatenate([[-np.inf], self._cuts, [np.inf]])
         return cuts[np.searchsorted(self._cuts, values) + np.array([[0], [1]])]
 
@@ -214,6 +216,7 @@ class Count(Family):
         return cuts, np.append(np.ones(_EXACT_COUNTS), 0.5), cuts[-1], np.inf
 
     def interval(self, values: np.ndarray) -> np.ndarray:
+        """See `Family.interval`."""
         return np.array([np.where(values > 0, values - 0.5, -np.inf), values + 0.5])
 
 

@@ -30,10 +30,10 @@ def maximise(
 ) -> Maximum:
     """Raise the `objective`, which returns its value and gradient, by the BFGS method.
 
-    It sets out from the best of the `starts`. `covariance` is a first guess of minus the inverse Hessian, and no step moves a coordinate by
-    more than its `reach`. The ascent has converged when three steps in a row promise less than
-    `tolerance`. SciPy's BFGS tests the gradient, whose size means nothing here, and its own work
-    would cost more than the objective's.
+    It sets out from the best of the `starts`. `covariance` is a first guess of minus the inverse
+    Hessian, and no step moves a coordinate by more than its `reach`. The ascent has converged when
+    three steps in a row promise less than `tolerance`. SciPy's BFGS tests the gradient instead,
+    whose size depends on the coordinates, and has no such bound on a step.
     """
     covariance, quiet = covariance.copy(), 0
     tried = [(*objective(own), own) for own in starts]

@@ -20,8 +20,8 @@ LOG_NOISE, LOG_SCALE, LINE, MEAN = range(4)
 class Latent(Frozen):
     """The distribution of a latent curve, and of its error.
 
-    The states are the subject's level, line and factors; the replicate's level and factors, if there
-    are replicates; and then the processes.
+    The states are the subject's level, line and factors; the replicate's level and factors, if
+    there are replicates; and then the processes.
 
     Attributes
     ----------

@@ -73,7 +73,7 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     error = scales[subject] * np.maximum(np.vecdot(change, _times(covariance, change)), 0.0)
     error += np.sum(own.basis.slopes(times, own.mean_root[: own.basis.size].T) ** 2, axis=1)
     reach = belief.limits(request.level, error) - belief.mean
-    # By Price's theorem, a Gaussian expectation's derivative in the variance is half its second one.
+    # By Price's theorem, an expectation's derivative in the variance is half its second one.
     variances = [belief.variance + belief.noise, belief.noise]
     _, first, second = posterior.output.expected(belief.mean, np.array(variances))
     growth = scales[subject] * np.array([variance_slope + noise_slope, noise_slope])

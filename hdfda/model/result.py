@@ -274,9 +274,10 @@ class Model(Derived):
         depths = None
         if self.depth is not None:
             if self.depth == TOTAL and len(kept.variables) < len(self.variables):
+                lacking = listing(self.variables.difference(kept.variables), 3)
                 raise HdfdaError(
                     "The model scales counts by each sample's total, so new curves need all its "
-                    f"variables. These lack {listing(self.variables.difference(kept.variables), 3)}."
+                    f"variables. These lack {lacking}."
                 )
             depths = sample_depths(kept, self.depth)
             depths = depths._replace(relative=depths.relative / self.usual_depth)

@@ -36,8 +36,11 @@ def case(name):
     if name == "design":
         rng = np.random.default_rng(0)
         table["replicate"] = rng.integers(2, size=len(table))
-        waves = rng.normal(size=(70, 2))[table["subject"], table["replicate"]]
-        table["value"] += 6 * waves * (table["time"] > 0.5) + rng.normal(scale=2 * table["time"])
+        own, of_replicate = rng.normal(size=70), rng.normal(size=(70, 2))
+        table["value"] += 4 * own[table["subject"]] * np.sin(9 * table["time"] ** 2)
+        bump = 6 * np.exp(-60 * (table["time"] - 0.3) ** 2)
+        table["value"] += bump * of_replicate[table["subject"], table["replicate"]]
+        table["value"] += rng.normal(scale=2 * table["time"])
         options = {"formula": "x", "covariates": pd.DataFrame({"x": range(70)}), "breaks": 0.5}
     posterior = fit(table, **options).cohort().posterior(0)
     objective, maximum = estimate([(posterior.seen, posterior.output.family)], 200)
