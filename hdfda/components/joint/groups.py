@@ -82,6 +82,8 @@ class Group(Frozen):
             shifts[subjects] += some.shifts
             reductions[subjects] += some.reductions
             upper += some.recovered
+        # A curve that is much steadier than most, such as a weight, should be moved less.
+        shifts *= signals.calm[..., None]
         return Conditioned(shifts, reductions, upper + np.triu(upper, 1).T)
 
     def _one_design(self, signals: Signals, subjects: list[int]) -> tuple[np.ndarray, np.ndarray]:

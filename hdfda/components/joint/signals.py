@@ -21,7 +21,8 @@ COUPLED = 8  # the leading components of a variable that may depend on other var
 
 _LEAST_RELIABILITY = 0.01  # a direction that a curve says less about is taken as unseen
 _MOST_EXCESS = 1.5  # how far the length of a curve's whitened scores may pass its usual size
-_MOST_RESIDUAL = 3.0  # in noise deviations, when the correlation of errors is estimated
+_MOST_RESIDUAL = 3.0
+_FREEDOM = 10  # observations' worth of belief that a curve varies as much as the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Signals:
         Extreme curves are pulled in, so that they cannot drag other variables along.
     roots : ndarray of shape (n, p, d, d)
         With orthogonal columns.
+    calm : ndarray of shape (n, p)
+        The curve's spread as a share of the model's, at most 1.
     starts : ndarray of shape (n + 1,)
         Each subject's first visit, among those at which two or more variables were measured.
     visit, variable : ndarray of shape (n_entries,)
@@ -49,6 +52,7 @@ class Signals:
 
     whitened: np.ndarray
     roots: np.ndarray
+    calm: np.ndarray
     starts: np.ndarray
     visit: np.ndarray
     variable: np.ndarray
@@ -59,7 +63,7 @@ class Signals:
         """Fit each variable's `samples` under its own model, which must have a component."""
         d = min(max(len(model.eigenvalues) for model in models), COUPLED)
         fits = parallel.run(lambda j: _fit(models[j], samples[j], d), range(len(models)), "Scoring")
-        whitened, roots, keys, entries = zip(*fits, strict=True)
+        whitened, roots, calm, keys, entries = zip(*fits, strict=True)
         variable = np.repeat(np.arange(len(fits)), [len(own) for own in keys])
         visits, visit, sizes = np.unique(
             np.concatenate(keys), return_inverse=True, return_counts=True
@@ -69,6 +73,7 @@ class Signals:
         return cls(
             np.stack(whitened, axis=1),
             np.stack(roots, axis=1),
+            np.stack(calm, axis=1),
             np.searchsorted(visits.real[sizes > 1], np.arange(samples[0].n_subjects + 1)),
             np.cumsum(sizes > 1)[visit[order]] - 1,
             variable[order],
@@ -78,7 +83,7 @@ class Signals:
     def at_visits(self, first: int, stop: int) -> np.ndarray:
         """The `entries` of a range of visits, of shape (n_visits, p, d + 2); zero where unseen."""
         rows = slice(*np.searchsorted(self.visit, [first, stop]))
-        table = np.zeros((stop - first, self.whitened.shape[1], self.entries.shape[1]))
+        table = np.zeros((stop - first, self.calm.shape[1], self.entries.shape[1]))
         table[self.visit[rows] - first, self.variable[rows]] = self.entries[rows]
         return table
 
@@ -96,6 +101,7 @@ class Signals:
 class _Fit(NamedTuple):
     whitened: np.ndarray
     roots: np.ndarray
+    calm: np.ndarray
     keys: np.ndarray
     entries: np.ndarray
 
@@ -130,4 +136,7 @@ def _fit(model: CurveModel, sample: Sample, d: int) -> _Fit:
     whitened[:, :k] = np.einsum("ik,ikl->il", scores[:, :k], axes) * seen / lengths
     limits = np.sqrt(seen.sum(axis=1)) + _MOST_EXCESS
     whitened *= (limits / np.maximum(np.linalg.norm(whitened, axis=1), limits))[:, None]
-    return _Fit(whitened, roots, keys, entries)
+
+    distances = np.sum(scores**2, axis=1) + np.bincount(sample.subject, residuals**2, n)
+    calm = np.sqrt(np.minimum((_FREEDOM + distances) / (_FREEDOM + sample.counts), 1))
+    return _Fit(whitened, roots, calm, keys, entries)

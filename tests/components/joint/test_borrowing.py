@@ -23,6 +23,7 @@ def _gaussian(monkeypatch):
     """Turn off the guards against heavy tails, which leaves plain Gaussian conditioning."""
     monkeypatch.setattr(signals, "_LEAST_RELIABILITY", 1e-11)
     monkeypatch.setattr(signals, "_MOST_EXCESS", 1e9)
+    monkeypatch.setattr(signals, "_FREEDOM", 1e15)
     monkeypatch.setattr(signals, "COUPLED", 3)
 
 
