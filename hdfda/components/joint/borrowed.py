@@ -9,7 +9,7 @@ from hdfda.components.components import Components
 from hdfda.components.linear import CurveModel, quadratic_forms
 from hdfda.components.seen import Seen
 from hdfda.data.sample import Sample
-from hdfda.model.posterior import Belief
+from hdfda.model.posterior import Belief, Posterior
 from hdfda.model.prediction import predicted
 from hdfda.model.queries import Request
 from hdfda.smoothing.binning import Binning
@@ -60,9 +60,9 @@ class Borrowed(Frozen):
         curves = np.empty_like(shifts)
         for part in chunks(len(curves), _ROWS_AT_ONCE // len(grid)):
             subjects = np.arange(part.start, part.stop)
-            belief = seen.posterior.at(subjects.repeat(len(grid)), np.tile(grid, len(subjects)))
+            rows = subjects.repeat(len(grid)), np.tile(grid, len(subjects)), None
             before, after = (np.sum(x[part] @ functions * functions, axis=1) for x in covariances)
-            belief = _moved(belief, shifts[part].ravel(), before.ravel(), after.ravel())
+            belief = _moved(seen.posterior, rows, shifts[part], before, after)
             values = seen.posterior.output.expected(belief.mean, belief.variance + belief.noise)[0]
             curves[part] = values.reshape(-1, len(grid))
         return curves
@@ -80,7 +80,7 @@ class Borrowed(Frozen):
         basis = Binning.of(request.times, own.grid).interpolate(functions).T
         before, after = (quadratic_forms(x, subject, basis) for x in self._covariances(own, seen))
         shifts = np.vecdot(self.shifts[subject], basis)
-        belief = _moved(seen.posterior.at(*request[:3]), shifts, before, after)
+        belief = _moved(seen.posterior, request[:3], shifts, before, after)
         return predicted(seen.posterior, request, belief)
 
     def _covariances(
@@ -114,7 +114,19 @@ def _is_latent(own: Components) -> bool:
     return own.link is not None and len(own.model.eigenvalues) > 0
 
 
-def _moved(belief: Belief, shifts: np.ndarray, before: np.ndarray, after: np.ndarray) -> Belief:
-    """A `belief` with `shifts` added, and its variance cut as the working model's is."""
+def _moved(
+    posterior: Posterior,
+    rows: tuple[np.ndarray, np.ndarray, np.ndarray | None],
+    shifts: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+) -> Belief:
+    """The latent curves at some subjects, times and replicates, given the other variables too.
+
+    They move by `shifts`, and their variances fall as the working model's do, from `before` to
+    `after`.
+    """
+    signal = posterior.signal(*rows)
     share = np.divide(np.maximum(after, 0), before, np.ones_like(after), where=before > 0)
-    return belief._replace(mean=belief.mean + shifts, variance=belief.variance * share)
+    deviation, variance = signal.deviation + shifts.ravel(), signal.variance * share.ravel()
+    return posterior.belief(signal._replace(deviation=deviation, variance=variance), *rows[:2])
