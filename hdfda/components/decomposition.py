@@ -12,6 +12,7 @@ from hdfda.arrays import Frozen
 from hdfda.components.linear import CurveModel, eigenpairs
 from hdfda.model.covariance import average_covariances
 from hdfda.model.mean import PopulationMean
+from hdfda.model.observations import student_weights
 from hdfda.model.posterior import Posterior
 from hdfda.smoothing.grid import trapezoid_weights
 
@@ -50,7 +51,7 @@ def decompose(
     """
     mean = PopulationMean(posterior, grid)
     fitted, shares = mean.fitted, mean.shares
-    prior, unknown, noise = average_covariances(posterior, grid)
+    _, unknown, noise = average_covariances(posterior, grid)
     variances = shares @ fitted.variances
     stretch = np.sqrt(variances / np.maximum(unknown.diagonal(), 1e-300))
     curves = fitted.values if offsets is None else fitted.values - offsets
@@ -67,6 +68,15 @@ def decompose(
         return CurveModel(grid, middle, values[:count], functions[:count], noise)
 
     model = linear(mean.estimate - (mean.average - centre), covariance, mean.noise_variance)
-    latent = linear(np.zeros(len(grid)), prior, noise)
+    latent = linear(
+        np.zeros(len(grid)), _scatter(posterior, fitted.deviations, shares) + unknown, noise
+    )
     link = Link(centre, shares @ fitted.slopes, latent)
     return model, link, curves, float(variances @ trapezoid_weights(grid))
+
+
+def _scatter(posterior: Posterior, deviations: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The covariance of (n, R) latent `deviations`, in which Student weights tame erratic ones."""
+    tails, distances = posterior.parameters.latent.tails, posterior.at_observations()[0].distances
+    weights = shares * student_weights(tails, posterior.sample.counts, distances) / (1 - 2 * tails)
+    return deviations.T * weights @ deviations
