@@ -1,6 +1,5 @@
 """Array plumbing that every layer shares: read-only results, chunks and a size limit."""
 
-import dataclasses
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -16,10 +15,10 @@ class Frozen:
     """Base of the frozen dataclasses, which makes their arrays read-only too."""
 
     def __post_init__(self: Any) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
+        fields = vars(self)
+        for name, value in fields.items():
             if isinstance(value, np.ndarray):
-                object.__setattr__(self, field.name, read_only(value))
+                fields[name] = read_only(value)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Fit one variable, in rounds that each set the priors and then maximise the objective."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hdfda.model import start
@@ -7,12 +9,13 @@ from hdfda.model.families import Family
 from hdfda.model.objective import Likelihood, with_scalars
 from hdfda.model.observations import Observations
 from hdfda.model.parameters import LEAST_NOISE, LINE, MEAN, Latent, Parameters
-from hdfda.model.rounds import Problem, Round, State
+from hdfda.model.rounds import Plan, Problem, Round, State
 from hdfda.model.warping import Warping
 
 # In log likelihood, for up to so many observations and in proportion beyond
-_TOLERANCE, _ROUGH_TOLERANCE, _USUAL_SIZE = 1e-3, 0.3, 2000
+_TOLERANCE, _ROUGH_TOLERANCE, _USUAL_SIZE = 2e-4, 0.3, 2000
 _ROUGH_ITERATIONS = 100
+_ENOUGH_ROWS, _ENOUGH_SUBJECTS = 8000, 200
 # Each search for factors has a doubt, as for `start.with_factors`, and a share of the processes
 # that stays meanwhile. The first leaves room for factors that do the processes' work better.
 _SEARCHES = ((0.5, 0.7), (1.0, 1.0))
@@ -20,30 +23,62 @@ _FACTOR_COST = 4.0  # in log likelihood, for having picked its prior among many
 
 
 def estimate(versions: list[tuple[Observations, Family]], max_iterations: int) -> Round:
-    """The last round, which alone is run to convergence.
+    """The last round, which alone has all the subjects and is run to convergence.
 
     The first has constant variances and no factor, and picks the likeliest of the family's
     `versions`. Each of the next seeks more factors, and keeps them if they raise the evidence.
     """
-    scale = max(1.0, len(versions[0][0].sample) / _USUAL_SIZE)
-    rough = _ROUGH_TOLERANCE * scale, _ROUGH_ITERATIONS
-    starts = [_problem(*own) for own in versions]
-    rounds = [own.solve(own.plan(state, None, may_vary=False), *rough) for own, state in starts]
+    wholes = [_problem(*own) for own in versions]
+    parts = [_thinned(*own) for own in wholes]
+    rounds = [_solve_roughly(own, own.plan(state, None, may_vary=False)) for own, state in parts]
     chosen = int(np.argmax([_evidence(own) for own in rounds]))
-    problem, state = starts[chosen][0], rounds[chosen].state()
+    whole, problem, state = wholes[chosen][0], parts[chosen][0], rounds[chosen].state()
 
     for doubt, share in _SEARCHES:
         known = state.latent
-        plan = problem.plan(state.with_processes(share * known.processes), doubt)
-        plans = [plan.keeping(_is_known(plan.state.latent, known))]
-        plans[0] = plans[0]._replace(state=plans[0].state.with_processes(known.processes))
-        if len(plan.priors) > len(plans[0].priors):
-            plans.append(plan)
-        rounds += (rivals := [problem.solve(own, *rough) for own in plans])
+        grown = problem.plan(state.with_processes(share * known.processes), doubt)
+        plain = grown.keeping(_is_known(grown.state.latent, known))
+        plans = [plain._replace(state=plain.state.with_processes(known.processes))]
+        plans += [grown] * (len(grown.priors) > len(plain.priors))
+        rounds += (rivals := [_solve_roughly(problem, own) for own in plans])
         state = max(rivals, key=_evidence).state()
-    last = problem.solve(problem.plan(state, None), _TOLERANCE * scale, max_iterations)
+        if not len(state.latent.factors) and not state.latent.functions[:LINE].any():
+            break  # the next search would start from the same model
+
+    plan = whole.plan(_moved(state, problem, whole), None)
+    last = whole.solve(plan, _TOLERANCE * _scale(whole), max_iterations)
     iterations = sum(own.maximum.iterations for own in [*rounds, last])
     return last._replace(maximum=last.maximum._replace(iterations=iterations))
+
+
+def _scale(problem: Problem) -> float:
+    return max(1.0, len(problem.likelihood.observations.sample) / _USUAL_SIZE)
+
+
+def _solve_roughly(problem: Problem, plan: Plan) -> Round:
+    return problem.solve(plan, _ROUGH_TOLERANCE * _scale(problem), _ROUGH_ITERATIONS)
+
+
+def _thinned(whole: Problem, state: State) -> tuple[Problem, State]:
+    """The problem of every k-th subject by length, if so few are enough to choose the model."""
+    seen = whole.likelihood.observations
+    order = seen.schedule.rows.order
+    stride = min(len(seen.sample) // _ENOUGH_ROWS, len(order) // _ENOUGH_SUBJECTS)
+    if stride < 2:
+        return whole, state
+    is_kept = np.zeros(seen.sample.n_subjects, bool)
+    is_kept[order[stride // 2 :: stride]] = True
+    some = replace(seen, sample=seen.sample.where(is_kept[seen.sample.subject]))
+    pointwise = some.pointwise_modes(some.weights[some.sample.subject])
+    part = replace(whole, likelihood=Likelihood(some, state.warping.nodes), pointwise=pointwise)
+    return part, _moved(state, whole, part)
+
+
+def _moved(state: State, source: Problem, target: Problem) -> State:
+    """A `state` of one problem as a start for the same with more subjects, or fewer."""
+    before, after = source.likelihood.observations, target.likelihood.observations
+    covariance = state.covariance * len(before.sample) / len(after.sample)
+    return state._replace(warping=state.warping.counting(after.ends), covariance=covariance)
 
 
 def _is_known(grown: Latent, known: Latent) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The transformations that a fit chooses among, by a few coefficients of the cells' log slopes."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +39,8 @@ class Warping:
         Each coefficient's effect on the log slopes, at its prior's standard deviation.
     n_powers : int
         1 if the first of them makes Box-Cox powers, else 0.
+    weights : ndarray of shape (n_cells + 1,)
+        Of the nodes, in the centre and the spread.
     counts, exact : ndarray of shape (n_cells,)
         The values in each cell that have two finite ends, and those that are exact.
     centre, spread : float
@@ -49,6 +50,7 @@ class Warping:
     nodes: np.ndarray
     shapes: np.ndarray
     n_powers: int
+    weights: np.ndarray
     counts: np.ndarray
     exact: np.ndarray
     centre: float = 0.0
@@ -61,21 +63,18 @@ class Warping:
 
         if isinstance(family, Poisson):  # whose ends are latent already
             nodes, nothing = np.array([-1.0, 1.0]), np.zeros(1)
+            parts = nodes, np.empty((1, 0)), 0, np.full(2, 0.5), nothing, nothing
             highest = float(np.max(np.log1p(ends[2]) + ends[0]))
-            return _Fixed(
-                family, nodes, np.empty((1, 0)), 0, nothing, nothing, highest=highest
-            ), np.empty(0)
+            return _LogLink(family, *parts, highest=highest), np.empty(0)
         finite = np.sort(ends[np.isfinite(ends)])
         nodes = family.nodes(finite)
         places = np.linspace(-1, 1, len(nodes) - 1)
         if family.least == 0 and 0 < nodes[0] < np.median(finite) / 2 and family.is_continuous:
             nodes, places = np.append(nodes[0] * _BELOW, nodes), np.append([-1] * 4, places)
         shapes, n_powers = _shapes(family, nodes, places, finite)
-        bounded = ends[:, np.isfinite(ends).all(axis=0)]
-        cells = np.searchsorted(nodes[1:-1], bounded.mean(axis=0))
-        counts = np.bincount(cells, minlength=len(places)).astype(float)
-        exact = np.bincount(cells, bounded[0] == bounded[1], len(places))
-        warping = cls(family, nodes, shapes, n_powers, counts, exact)
+        weights = np.convolve(_cell_counts(nodes, ends)[0], [1, 1])
+        weights = weights / weights.sum() if weights.any() else np.full(len(nodes), 1 / len(nodes))
+        warping = cls(family, nodes, shapes, n_powers, weights, *_cell_counts(nodes, ends))
 
         # The start is the line through a normal quantile plot, after the best of a few powers.
         points = finite[np.linspace(0, len(finite) - 1, 200).astype(int)]
@@ -108,8 +107,8 @@ class Warping:
         both = np.zeros((len(self.nodes), 1 + len(coefficients)))
         both[1:, 0], both[1:, 1:] = rises, rises[:, None] * shapes
         both = both.cumsum(axis=0)
-        both -= self._weights @ both
-        moments = self._weights * both[:, 0] @ both
+        both -= self.weights @ both
+        moments = self.weights * both[:, 0] @ both
         scale, drift = self.spread / np.sqrt(moments[0]), moments[1:] / moments[0]
         total = self.exact.sum()
         return Warped(
@@ -152,26 +151,32 @@ class Warping:
         elif len(coefficients) == self.n_powers:
             name = f"power {round(1 + _POWER_DEVIATION * coefficients[0], 2) + 0.0:.2f}"
         if len(coefficients) and not isinstance(self.family, Ordinal):
-            nodes, latent = _with_tame_ends(nodes, latent, self._weights)
+            nodes, latent = _with_tame_ends(nodes, latent, self.weights)
         return Transformation(self.family, nodes, latent, name)
 
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        """Of the nodes, in the centre and the spread."""
-        both = np.full(len(self.nodes), 0.0 if self.counts.any() else 1.0)
-        both[1:] += self.counts
-        both[:-1] += self.counts
-        return both / both.sum()
+    def counting(self, ends: np.ndarray) -> "Warping":
+        """The same transformations, for other data with these (2, N) `ends`."""
+        counts, exact = _cell_counts(self.nodes, ends)
+        return replace(self, counts=counts, exact=exact)
 
 
 @dataclass(frozen=True, eq=False)
-class _Fixed(Warping):
+class _LogLink(Warping):
     """The log link of Poisson counts, whose `highest` observed log rate is known."""
 
     highest: float = 0.0
 
+    def counting(self, ends: np.ndarray) -> Warping:
+        return self
+
     def transformation(self, coefficients: np.ndarray) -> Transformation:
         return LogRate(self.family, self.nodes, self.nodes, "Poisson log", self.highest + _HEADROOM)
+
+
+def _cell_counts(nodes: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    bounded = ends[:, np.isfinite(ends).all(axis=0)]
+    cells, size = np.searchsorted(nodes[1:-1], bounded.mean(axis=0)), len(nodes) - 1
+    return np.bincount(cells, minlength=size), np.bincount(cells, bounded[0] == bounded[1], size)
 
 
 def _with_tame_ends(
