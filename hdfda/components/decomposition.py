@@ -76,7 +76,12 @@ def decompose(
 
 
 def _scatter(posterior: Posterior, deviations: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The covariance of (n, R) latent `deviations`, in which Student weights tame erratic ones."""
+    """The covariance of (n, R) latent `deviations`, whose shape no few erratic subjects set.
+
+    Student weights give the shape. The size is the plain one, so that scores have the variances
+    that the joint model takes them to have.
+    """
     tails, distances = posterior.parameters.latent.tails, posterior.at_observations()[0].distances
-    weights = shares * student_weights(tails, posterior.sample.counts, distances) / (1 - 2 * tails)
-    return deviations.T * weights @ deviations
+    weights = shares * student_weights(tails, posterior.sample.counts, distances)
+    squares = np.sum(deviations**2, axis=1)
+    return deviations.T * weights @ deviations * (shares @ squares / (weights @ squares or 1.0))
