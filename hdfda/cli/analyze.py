@@ -5,12 +5,17 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from hdfda.cli import design, graph, joint, prediction, thresholding
 from hdfda.cli.inputs import add_input_options, given, number_or_word, read_input
+from hdfda.cli.model import add_model_options, model_settings
 from hdfda.cli.running import noting_warnings
 from hdfda.cli.script import Script
 from hdfda.components.fit import fpca
 from hdfda.components.result import FPCA
+from hdfda.data.curves import Curves
+from hdfda.model.fit import fit
 from hdfda.report.components import components_section
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.page import render_page
@@ -39,7 +44,7 @@ def add_parser(subparsers: Any) -> None:
         help=about,
         usage="%(prog)s FILE [--out DIR] [options; see --help]",
         description=f"{about.capitalize()}. No option is needed if the columns have usual names.",
-        epilog="example: hdfda analyze labs.csv --subject patient --time day --log bili ast",
+        epilog="example: hdfda analyze labs.csv --time day --family stage=ordinal",
     )
     parser.set_defaults(run=run)
     parser.add_argument(
@@ -55,8 +60,13 @@ def add_parser(subparsers: Any) -> None:
         help="keep single subjects' observations and curves, and their ids, out of report.html",
     )
     add_input_options(parser)
+    add_model_options(parser)
 
-    group = parser.add_argument_group("smoothing", "Bandwidths are in the data's time unit.")
+    group = parser.add_argument_group(
+        "smoothing",
+        "It sets the output times, and gives thresholding its surfaces. Bandwidths are in the "
+        "data's time unit.",
+    )
     for name in ("--mean-bandwidth", "--covariance-bandwidth"):
         group.add_argument(
             name,
@@ -92,7 +102,6 @@ def add_parser(subparsers: Any) -> None:
         help="a count, or a share of the variance such as 0.95 (default: chosen from the data)",
     )
     group.add_argument("--scores", choices=("pace", "trapezoid"), help="default: pace")
-    group.add_argument("--textbook", action="store_true", help="skip the likelihood refinement")
     for step in STEPS:
         step.add_options(parser)
 
@@ -121,12 +130,24 @@ def _analyse(options: argparse.Namespace, script: Script) -> tuple[FPCA, list[Se
     for step in STEPS:
         if hasattr(step, "check"):
             step.check(curves, options)
-    settings = given(**{name: getattr(options, name) for name in _SMOOTHING})
-    fit = script.call("fit", smooth, curves, **settings)
-    settings = given(n_components=options.components, scores=options.scores)
-    pca = script.call("pca", fpca, fit, **settings, refine=not options.textbook)
-    components = components_section(pca, options.components, options.hide_subjects)
-    sections = [reading, Section(repr(fit)), components]
+    pca, bands = _estimate(curves, options, script)
+    sections = [reading, components_section(pca, bands, options.components, options.hide_subjects)]
     for step in STEPS:
         sections += step.run(pca, options, script)
     return pca, sections
+
+
+def _estimate(
+    curves: Curves, options: argparse.Namespace, script: Script
+) -> tuple[FPCA, pd.DataFrame]:
+    """The components, and the bands of the mean that they vary around."""
+    for_model = model_settings(curves.variables, options)
+    settings = given(**{name: getattr(options, name) for name in _SMOOTHING})
+    smoothed = script.call("fit", smooth, curves, **settings)
+    refine = script.call("model", fit, curves, **for_model) if for_model else not options.textbook
+    settings = given(n_components=options.components, scores=options.scores)
+    pca = script.call("pca", fpca, smoothed, **settings, refine=refine)
+    if pca.model is None:
+        return pca, script.call("bands", smoothed.mean_bands)
+    model = pca.model if for_model else script.assign("model", "pca.model", pca.model)
+    return pca, script.call("bands", model.mean_bands, times=script.known_as("pca.grid", pca.grid))

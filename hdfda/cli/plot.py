@@ -4,14 +4,17 @@ import argparse
 import io
 import math
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hdfda.cli.inputs import number_or_word, typed_labels
+from hdfda.components.result import FPCA
+from hdfda.data.labels import position
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
-from hdfda.plotting import MOST_PANELS, figure_of, panels
+from hdfda.plotting import MOST_PANELS, figure_of, note, panel, panels, surface
+from hdfda.report.estimates import REMAINING_MEAN, covariance_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,13 +78,34 @@ def _whole(model: Any, names: list[str]) -> Sequence[Any]:
     return [None]
 
 
+def _draw_mean(pca: FPCA, name: Hashable, ax: "Axes") -> None:
+    if pca.model is None:
+        pca.fit.plot(name, ax=ax)
+        ax.set_ylabel(f"{ax.get_ylabel()}\n({REMAINING_MEAN})")
+        return
+    pca.model.plot(name, ax=ax)
+    if pca.fit.domain != pca.model.domain:  # --domain was given
+        ax.set_xlim(pca.fit.domain)
+        for text in ax.texts:
+            text.set_clip_on(True)
+
+
+def _draw_covariance(pca: FPCA, name: Hashable, ax: "Axes") -> None:
+    panel(ax, pca._title(name), pca.time_label, pca.time_label)
+    values = covariance_of(pca, position(pca.variables, name))
+    if values is None:
+        note(ax, pca[name].status)
+    else:
+        surface(ax, pca.grid, values)
+
+
 # Named as the PNG files of `hdfda analyze` are, where there is one.
 KINDS = {
     "observations": Kind("model", lambda pca, j, ax: pca.fit.curves.plot(j, ax=ax), _variables),
-    "means": Kind("model", lambda pca, name, ax: pca.fit.plot(name, ax=ax), _variables),
+    "means": Kind("model", _draw_mean, _variables),
     "eigenfunctions": Kind("model", lambda pca, name, ax: pca.plot(name, ax=ax), _variables),
     "fitted": Kind("model", lambda pca, name, ax: pca.plot_fitted(name, ax=ax), _variables),
-    "covariances": Kind("model", lambda pca, j, ax: pca.fit.covariance.plot(j, ax=ax), _variables),
+    "covariances": Kind("model", _draw_covariance, _variables),
     "cross": Kind("model", lambda pca, pair, ax: pca.fit.covariance.plot(*pair, ax=ax), _pairs),
 }
 for _name in ("threshold", "graph"):

@@ -14,7 +14,9 @@ from hdfda.data.curves import Curves, curves_behind
 from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, load
+from hdfda.model.cohort import Cohort
 from hdfda.model.queries import INTERVALS, OUTSIDE, is_inside
+from hdfda.model.result import Model
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.section import Section
 
@@ -69,11 +71,11 @@ def run(options: argparse.Namespace) -> None:
     check_folder(options.out, "predict")
     path = options.model / f"model{SUFFIX}" if options.model.is_dir() else options.model
     model = load(path)
-    has_curves = hasattr(model, "reconstruct")
+    has_curves = isinstance(model, Model) or hasattr(model, "reconstruct")
     if not has_curves and not hasattr(model, "predict"):
         raise HdfdaError(
             f"{path} holds a {type(model).__name__}, which cannot score new subjects. Give a "
-            "saved FPCA, regression or discriminant."
+            "saved Model, FPCA, regression or discriminant."
         )
     if options.times and not has_curves:
         raise HdfdaError(f"{path} predicts an outcome, not curves. Leave out --times.")
@@ -100,29 +102,46 @@ def _check_times(times: np.ndarray, first: float, last: float, outside: str) -> 
 def _curve_tables(
     model: Any, curves: Curves, options: argparse.Namespace
 ) -> dict[str, pd.DataFrame]:
-    seen = curves_behind(model).counts.any(axis=0)
-    labels = [curves.subjects, model.variables[seen]]
-    tables = {"scores": model.transform(curves, outside=options.outside)}
-    fitted = model.reconstruct(curves, outside=options.outside)[:, seen]
+    settings, is_model = {"outside": options.outside}, isinstance(model, Model)
+    known = curves_behind(model).counts.any(axis=0)
+    if (likelihood := model if is_model else model._pca.model) is not None:
+        known &= (likelihood.refusals() == "").to_numpy()
+    needed = list(model.design.covariates) if is_model and model.design else []
+    if (covariates := _covariates(needed, curves, options)) is not None:
+        settings["covariates"] = covariates
+    labels, tables = [curves.subjects, model.variables[known]], {}
+    if is_model:
+        fitted = _expected_curves(model, model.cohort(curves, **settings), np.flatnonzero(known))
+    else:
+        tables["scores"] = model.transform(curves, **settings)
+        fitted = model.reconstruct(curves, **settings)[:, known]
     rows = pd.MultiIndex.from_product(labels)
-    tables["fitted"] = pd.DataFrame(fitted.reshape(len(rows), -1), rows, model.grid)
+    tables["fitted"] = pd.DataFrame(fitted.reshape(-1, len(model.grid)), rows, model.grid)
     if options.times:
-        check_size("The predictions", (len(rows), len(options.times), 7), "Ask for fewer times.")
+        check_size("The predictions", (len(rows), len(options.times), 8), "Ask for fewer times.")
         at = pd.MultiIndex.from_product([*labels, pd.Index(options.times, name="time")])
-        tables["predictions"] = model.predict(
-            at.to_frame(index=False),
-            curves,
-            interval=options.interval,
-            level=options.level,
-            outside=options.outside,
-        )
+        settings |= {"interval": options.interval, "level": options.level}
+        tables["predictions"] = model.predict(at.to_frame(index=False), curves, **settings)
     return tables
 
 
-def _outcome_tables(
-    model: Any, curves: Curves, options: argparse.Namespace
-) -> dict[str, pd.DataFrame]:
-    covariates, needed = None, model.covariates.labels.tolist()
+def _expected_curves(model: Model, cohort: Cohort, positions: np.ndarray) -> np.ndarray:
+    """The (n, k, R) curves of k variables on the model's grid; of counts, at the average depth."""
+    shape = len(cohort.curves.subjects), len(positions), len(model.grid)
+    check_size("The fitted curves", shape, "Give fewer subjects at a time.")
+    fitted = np.empty(shape)
+    for k, j in enumerate(positions):
+        if model.parameters[j] is None:  # a constant
+            fitted[:, k] = model.screening.curves.sample(j).values[0]
+        else:
+            fitted[:, k] = cohort.posterior(j).on_grid(model.grid).values
+    return fitted
+
+
+def _covariates(
+    needed: list[str], curves: Curves, options: argparse.Namespace
+) -> pd.DataFrame | None:
+    """The `needed` columns for the subjects of `curves`; None if the model has no covariate."""
     if needed and not options.covariates:
         raise HdfdaError(
             f"The model needs the covariate {listing(needed)}. Give the table that holds each "
@@ -130,10 +149,17 @@ def _outcome_tables(
         )
     if options.covariates and not needed:
         raise HdfdaError("The model was fitted without covariates. Leave out --covariates.")
-    if needed:
-        table = read_subject_columns("covariates", needed, curves, options, Script())
-        rows = locate(table.index.astype(str), curves.subjects.astype(str), "subject")
-        covariates = table[needed].iloc[rows].set_axis(curves.subjects)
+    if not needed:
+        return None
+    table = read_subject_columns("covariates", needed, curves, options, Script())
+    rows = locate(table.index.astype(str), curves.subjects.astype(str), "subject")
+    return table[needed].iloc[rows].set_axis(curves.subjects)
+
+
+def _outcome_tables(
+    model: Any, curves: Curves, options: argparse.Namespace
+) -> dict[str, pd.DataFrame]:
+    covariates = _covariates(model.covariates.labels.tolist(), curves, options)
     table = model.predict(curves, covariates, options.outside).to_frame("predicted")
     if hasattr(model, "predict_proba"):
         chances = model.predict_proba(curves, covariates, options.outside)

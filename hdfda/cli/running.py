@@ -17,6 +17,7 @@ _NO_GLYPH = (
     "The plots' font lacks some letters of the labels. Name one that has them as font.family in "
     "a matplotlibrc file."
 )
+_LEFT_OUT = "The result's outliers() lists"  # in the warning of `Screening.warn`
 
 
 def run_command(program: str, command: Callable[[], int | None]) -> int:
@@ -50,10 +51,17 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
 
 @contextmanager
 def noting_warnings() -> Iterator[list[str]]:
-    """Gather the texts of hdfda's own warnings. They are still shown as they come."""
-    texts, show = [], warnings.showwarning
+    """Gather the texts of hdfda's own warnings. They are still shown as they come.
+
+    The exception is the one on what was left out, which the smoother and the model may each give.
+    The last is shown once, at the end, and is not gathered, since the report has its own account.
+    """
+    texts, left_out, show = [], [], warnings.showwarning
 
     def note(message: Warning | str, *details: Any) -> None:
+        if _LEFT_OUT in str(message):
+            left_out.append((str(message).replace(_LEFT_OUT, "outliers.csv lists"), *details))
+            return
         if isinstance(message, HdfdaWarning):
             texts.append(str(message))
         show(message, *details)
@@ -61,3 +69,5 @@ def noting_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings():
         warnings.showwarning = note  # type: ignore[assignment]
         yield texts
+    if left_out:
+        show(*left_out[-1])

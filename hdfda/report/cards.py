@@ -9,9 +9,9 @@ from hdfda import plotting
 from hdfda.components.components import Components
 from hdfda.components.result import FPCA
 from hdfda.data.sample import Sample
-from hdfda.data.status import OK
 from hdfda.model.queries import is_inside
 from hdfda.report.charts import Chart, Frame, Mark, surface
+from hdfda.report.estimates import covariance_of, used_curves
 
 # The page's dots are shared among the variables, so that it stays small.
 _DOTS_A_PAGE, _FEWEST_DOTS, _MOST_DOTS = 60_000, 250, 2_000
@@ -19,33 +19,35 @@ _MOST_CARDS = 1_000
 _MOST_COMPONENTS = 4
 
 
-def cards(pca: FPCA, bands: pd.DataFrame, hide_subjects: bool) -> list[dict[str, Chart]]:
+def cards(
+    pca: FPCA, bands: pd.DataFrame, fitted: np.ndarray, hide_subjects: bool
+) -> list[dict[str, Chart]]:
     """For each of the first variables, the charts that it can have, by their PNG files' names.
 
-    `bands` is the table of `Smoothed.mean_bands`.
+    `bands` is a table of ``mean_bands`` on the grid, and `fitted` holds the (n, p, R) curves.
     """
-    fit, grid = pca.fit, pca.grid
+    curves, grid = used_curves(pca), pca.grid
     budget = 0 if hide_subjects else min(max(_DOTS_A_PAGE // len(pca), _FEWEST_DOTS), _MOST_DOTS)
-    numbers = bands[["mean", "lower", "upper"]].to_numpy()
-    each = iter(numbers.reshape(-1, len(grid), 3).mT)  # of the variables that were observed
+    numbers = bands[["mean", "lower", "upper"]].to_numpy().reshape(-1, len(grid), 3).mT
+    with_mean = pca.variables.get_indexer(bands["variable"].unique())
+    band_of = dict(zip(with_mean, numbers, strict=True))
     made = []
     for j, own in enumerate(pca.components[:_MOST_CARDS]):
-        sample, card = fit.curves.sample(j), {}
-        if len(sample):
-            (halfway,) = fit._still_observed(j, np.mean(fit.domain, keepdims=True))
-            card["means"] = _mean(grid, sample, budget, next(each), halfway)
+        sample, card = curves.sample(j), {}
+        if j in band_of:
+            card["means"] = _mean(grid, sample, budget, band_of[j])
         if own.n_components:
             card["eigenfunctions"] = _eigenfunctions(own)
         if own.n_components and not hide_subjects:
-            card["fitted"] = _trajectories(own, sample, budget)
-        if fit.covariance.source.status[j] == OK:
-            card["covariances"] = surface(grid, fit.covariance.source.marginals[j])
+            card["fitted"] = _trajectories(own, fitted[:, j], sample, budget)
+        if (covariance := covariance_of(pca, j)) is not None:
+            card["covariances"] = surface(grid, covariance)
         made.append(card)
     return made
 
 
-def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray, halfway: int) -> Chart:
-    """A mean and its band over at most `budget` observations, with the subjects left `halfway`."""
+def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Chart:
+    """A mean and its band over at most `budget` observations, with the subjects seen halfway."""
     mean, lower, upper = band
     first, last = sample.times.min(), sample.times.max()
     known = is_inside(grid, first, last)
@@ -59,8 +61,8 @@ def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray, halfw
         frame.mark("band", np.concatenate([grid[known], grid[known][::-1]]), outline),
         *_line(frame, grid, mean, (first, last), "fit", "after0"),
     ]
-    notes = []
-    if halfway < np.count_nonzero(sample.counts):
+    notes, (halfway,) = [], sample.followed(grid[[0, -1]].mean(keepdims=True))
+    if halfway < np.count_nonzero(sample.counts) and sample.visit_counts.max() > 1:
         notes.append(f"n = {halfway:,} halfway")
     if 0 < budget < len(inside):
         notes.append(f"{budget:,} points drawn")
@@ -95,17 +97,17 @@ def _eigenfunctions(own: Components) -> Chart:
     return Chart(frame, marks[::-1], [(mark.style, f"{share:.0%}") for mark, share in shares])
 
 
-def _trajectories(own: Components, sample: Sample, budget: int) -> Chart:
-    """Some subjects around the mean. A curve is dotted after the subject's last visit."""
+def _trajectories(own: Components, curves: np.ndarray, sample: Sample, budget: int) -> Chart:
+    """Some of the (n, R) fitted `curves` around the mean, each dotted after its last visit."""
     chosen, grid = plotting.typical_subjects(own.scores[:, 0], sample.counts), own.grid
-    fitted = own.mean + own.scores[chosen] @ own.eigenfunctions
+    fitted = curves[chosen]
     seen = sample.where(np.isin(sample.subject, chosen))
     frame = Frame.around(grid, own.mean, plotting.value_limits(seen.values, fitted))
     step = math.ceil(len(seen) / budget)
     marks = [frame.mark("centre", grid, own.mean)]
     for k, curve in enumerate(fitted):
         points = seen.where(seen.subject == chosen[k])
-        known = sample.times.min(), points.times[-1]
+        known = sample.times.min(), points.times.max()
         marks += [
             *_line(frame, grid, curve, known, f"curve{k}", f"after{k}"),
             frame.mark(f"seen{k}", points.times[::step], points.values[::step]),

@@ -9,11 +9,12 @@ import pandas as pd
 
 from hdfda.arrays import chunks
 from hdfda.components.result import FPCA
-from hdfda.data.labels import listing
-from hdfda.data.status import OK
+from hdfda.data.result import counted
+from hdfda.data.status import CONSTANT, OK
 from hdfda.report.cards import cards
 from hdfda.report.charts import Chart
-from hdfda.report.findings import distorted, followed_share, mean_changes, partly_measured
+from hdfda.report.estimates import REMAINING_MEAN, covariance_of, mean_name, used_curves
+from hdfda.report.findings import followed_share, mean_changes, partly_measured
 from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
 
@@ -21,79 +22,116 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _PANELS_A_SHEET, _MOST_PLOTTED = 20, 100
+_MOST_COVARIANCES = 5_000_000  # numbers in one table, which then takes 100 MB
 _PRINTED_ROWS = 12
 _PRINTED_COLUMNS = {
     "observations": "observations",
-    "mean_bandwidth": "mean bw",
-    "covariance_bandwidth": "covariance bw",
+    "family": "family",
+    "transformation": "transformation",
+    "converged": "converged",
     "components": "components",
     "explained": "explained",
     "noise_variance": "noise variance",
 }
 
 
-def components_section(pca: FPCA, n_components: float | None, hide_subjects: bool) -> Section:
-    """Every variable's smoothing and components, of which `n_components` were asked for."""
-    fit = pca.fit
-    variables = fit.summary().drop(columns="status").join(pca.summary())
-    estimable = pca.variables[fit.status == OK]
+def components_section(
+    pca: FPCA, bands: pd.DataFrame, n_components: float | None, hide_subjects: bool
+) -> Section:
+    """Every variable's mean with its `bands`, and its components, `n_components` if asked for."""
+    curves, fitted, outliers = used_curves(pca), pca.reconstruct(), pca.outliers()
+    variables = _variables(pca, outliers)
+    means = bands.pivot(index="time", columns="variable", values="mean")
+    means = means.reindex(index=pca.grid, columns=pca.variables).rename_axis("time")
+    n_surfaces = min(max(_MOST_COVARIANCES // len(pca.grid) ** 2, 1), len(pca))
+    source = pca.fit.covariance.source
     tables = {
         "scores": pca.scores,
-        "means": fit.mean_table(),
-        "mean_bands": fit.mean_bands(),
-        "model_means": fit.mean_table().where(pd.isna, pca.mean.T),
+        "means": means,
+        "mean_bands": bands,
+        "model_means": means,
+        "means_of_remaining": pca.fit.mean_table(),
         "eigenfunctions": pca.eigenfunction_table(),
         "eigenvalues": pca.eigenvalue_table(),
-        "covariances": _by_time(
-            fit.covariance.source.marginals[fit.status == OK],
-            [estimable, pd.Index(pca.grid, name="time")],
-            pca.grid,
+        "covariances": _surfaces(pca, [covariance_of(pca, j) for j in range(n_surfaces)]),
+        "smoothed_covariances": _surfaces(
+            pca,
+            [source.marginals[j] if source.status[j] == OK else None for j in range(n_surfaces)],
         ),
-        "fitted": _by_time(pca.reconstruct(), [pca.subjects, pca.variables], pca.grid),
+        "fitted": _by_time(fitted, [pca.subjects, pca.variables], pca.grid),
         "variables": variables,
+        "outliers": outliers,
     }
-    charts = cards(pca, tables["mean_bands"], hide_subjects)
+    if len(outliers):
+        tables["spikes"] = pca.spikes()
+    charts = cards(pca, bands, fitted, hide_subjects)
     shown = ["means", "eigenfunctions", *["fitted"] * (not hide_subjects), "covariances"]
-    summary = repr(pca)
-    if len(spikes := pca.spikes()):
-        tables["spikes"] = spikes
-        summary += f"\n  {len(spikes):,} extreme value(s) capped or not fitted on; see spikes.csv"
-    if len(bent := distorted(fit.curves)):
-        summary += f"\n  extreme values distort the smoothed mean and surfaces of {listing(bent)}"
-    changes = mean_changes(fit.curves, tables["mean_bands"])
+    is_repeated = any(curves.sample(j).visit_counts.max() > 1 for j in range(len(pca)))
+    late = float(np.interp(0.75, (0, 1), pca.fit.domain))
     values = {
         "cards": charts,
         "shown": shown,
-        "followed": followed_share(fit.curves, 0.75),
+        "mean_name": mean_name(pca),
+        "followed": followed_share(curves, late) if is_repeated else 1.0,
         "summary": variables,
-        "changes": changes[~changes["variable"].isin(bent)],
-        "distorted": bent,
+        "changes": mean_changes(curves, bands),
         "partial": partly_measured(pca),
-        "spikes": spikes["variable"].value_counts(),
+        "outliers": outliers,
         "n_components": n_components,
     }
     chapter = Chapter("variables", "Means, components and trajectories", "variables", values)
-    summary += f"\n\n{_printed(variables)}"
-    return Section(summary, tables, _sheets(pca, charts, shown, bent), {"model": pca}, chapter)
+    summary = f"{_fits(pca, outliers)}\n\n{_printed(variables, n_surfaces)}"
+    return Section(summary, tables, _sheets(pca, charts, shown), {"model": pca}, chapter)
+
+
+def _variables(pca: FPCA, outliers: pd.DataFrame) -> pd.DataFrame:
+    """One row a variable: its data and bandwidths, its components, and its model."""
+    table = pca.fit.summary().drop(columns="status").join(pca.summary())
+    table["left_out"] = outliers["variable"].value_counts().reindex(table.index, fill_value=0)
+    if pca.model is None:
+        return table
+    # Its counts replace the smoother's, which at a numeric bandwidth leaves nothing out.
+    return table.assign(**dict(pca.model.summary().drop(columns="status")))
+
+
+def _fits(pca: FPCA, outliers: pd.DataFrame) -> str:
+    """The summaries of the smoother, the model and the components, with no line said twice."""
+    smoother = [*repr(pca.fit).splitlines(), f"  {REMAINING_MEAN}: means_of_remaining.csv"]
+    model = [] if pca.model is None else repr(pca.model).splitlines()
+    if model and pca.fit.curves.replicates is not None:
+        model.append("  replicates vary around their subject's curve, which is the one fitted")
+    (model or smoother).append(f"  {mean_name(pca)}, with bands: means.csv, mean_bands.csv")
+    said, parts = set(), []
+    for lines in filter(None, [smoother, model, repr(pca).splitlines()]):
+        parts.append("\n".join(own for own in lines if own not in said and "outliers()" not in own))
+        said.update(lines)
+    if len(outliers):
+        reasons = [f"  {n:,}: {text}" for text, n in outliers["reason"].value_counts().items()]
+        heading = f"Left out: {counted(len(outliers), 'observation')}, listed in outliers.csv"
+        parts.append("\n".join([heading, *reasons]))
+    return "\n\n".join(parts)
 
 
 def _sheets(
-    pca: FPCA, charts: list[dict[str, Chart]], kinds: list[str], bent: pd.Index
+    pca: FPCA, charts: list[dict[str, Chart]], kinds: list[str]
 ) -> dict[str, Callable[[], "Image"]]:
-    """A panel a variable, on sheets called means, means-2, ..., and so for the other `kinds`.
-
-    The `bent` variables are those whose smoothed estimates are distorted by spikes.
-    """
+    """A panel a variable, on sheets called means, means-2, ..., and so for the other `kinds`."""
+    has_depth = pca.model is not None and pca.model.depth is not None
+    depth = " Curves of counts are at the average depth." * has_depth
+    headings = {
+        "means": f"The {mean_name(pca)}, with a 95% pointwise band.{depth}",
+        "eigenfunctions": "The leading eigenfunctions, with their shares of the variance.",
+        "fitted": f"Some subjects' fitted curves. The {mean_name(pca)} is dashed.{depth}",
+        "covariances": "The covariance that the components come from.",
+    }
 
     def draw(kind: str, part: slice) -> "Image":
         panels = []
         for own, card in zip(pca.components[part], charts[part], strict=True):
-            is_marked = kind in card and not own.n_components
-            title = pca.label(own.variable) + f" ({own.status})" * is_marked
-            if kind in ("means", "covariances") and own.variable in bent:
-                title += " (distorted by extreme values)"
+            # The other statuses are about the covariance, and say nothing against a mean.
+            title = pca.label(own.variable) + f" ({CONSTANT})" * (own.status == CONSTANT)
             panels.append((title, card.get(kind, own.status)))
-        return sheet(panels, pca.time_label)
+        return sheet(panels, pca.time_label, headings[kind])
 
     parts = list(chunks(min(len(pca), _MOST_PLOTTED), _PANELS_A_SHEET))
     return {
@@ -103,14 +141,21 @@ def _sheets(
     }
 
 
+def _surfaces(pca: FPCA, surfaces: list[np.ndarray | None]) -> pd.DataFrame:
+    """The (R, R) `surfaces` of those of the first variables that have one, as a table."""
+    known = {j: own for j, own in enumerate(surfaces) if own is not None}
+    labels = [pca.variables[list(known)], pd.Index(pca.grid, name="time")]
+    return _by_time(np.array(list(known.values())), labels, pca.grid)
+
+
 def _by_time(values: np.ndarray, labels: list[pd.Index], grid: np.ndarray) -> pd.DataFrame:
     """An (a, b, R) array as a table with a column a grid time."""
     return pd.DataFrame(values.reshape(-1, len(grid)), pd.MultiIndex.from_product(labels), grid)
 
 
-def _printed(variables: pd.DataFrame) -> str:
+def _printed(variables: pd.DataFrame, n_surfaces: int) -> str:
     table = (
-        variables[list(_PRINTED_COLUMNS)]
+        variables.filter(_PRINTED_COLUMNS)
         .rename(index=lambda name: str(name)[:28])
         .head(_PRINTED_ROWS)
         .rename(columns=_PRINTED_COLUMNS)
@@ -122,4 +167,6 @@ def _printed(variables: pd.DataFrame) -> str:
         text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"
     if len(variables) > _MOST_PLOTTED:
         text += f"\nThe PNG files show the first {_MOST_PLOTTED} variables; hdfda plot draws any."
+    if len(variables) > n_surfaces:
+        text += f"\nThe tables of covariances hold the first {n_surfaces:,} variables."
     return text

@@ -1,13 +1,9 @@
 """The section on the data and their design."""
 
-import shlex
-
 import numpy as np
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.report.charts import histogram
-from hdfda.report.findings import skewed
 from hdfda.report.section import Chapter, Section
 
 _BARS = 50
@@ -15,13 +11,10 @@ _FEW_SUBJECTS = 10
 
 
 def data_section(curves: Curves) -> Section:
-    """What was read, when it was observed, and which variables might need a logarithm."""
+    """What was read, and when it was observed."""
     counts = curves.counts
     points = counts[counts > 0]
     step = points.max() // _BARS + 1
-    # Log ratios are on the log scale already, even those that are positive throughout.
-    names = curves.variables[:0] if curves.history.composition else skewed(curves)
-    option = shlex.join(["--log", *map(str, dict.fromkeys([*curves.history.logged, *names]))])
     values = {
         "points": (points.min(), np.median(points), points.max()),
         "has_few_subjects": len(curves.subjects) < _FEW_SUBJECTS,
@@ -29,14 +22,19 @@ def data_section(curves: Curves) -> Section:
         "distinct_times": len(np.unique(curves.times)),
         "by_time": histogram(curves.times, np.histogram_bin_edges(curves.times, _BARS)),
         "by_points": histogram(counts, np.arange(-0.5, points.max() + step + 1, step)),
+        "most_replicates": _most_replicates(curves),
         "past_limits": _past_limits(curves),
-        "skewed": names,
-        "log_option": option,
     }
-    summary = repr(curves)
-    if len(names):
-        summary += f"\n  skewed to the right, so consider --log: {listing(names)}"
-    return Section(summary, chapter=Chapter("data", "Data and design", "data", values))
+    return Section(repr(curves), chapter=Chapter("data", "Data and design", "data", values))
+
+
+def _most_replicates(curves: Curves) -> int:
+    """The most replicates that any subject has."""
+    if curves.replicate is None:
+        return 1
+    curve = np.repeat(np.arange(curves.counts.size), np.diff(curves.offsets))
+    subjects = np.unique(curve % len(curves.subjects) + 1j * curves.replicate).real
+    return int(np.bincount(subjects.astype(int)).max())
 
 
 def _past_limits(curves: Curves) -> dict[str, int]:

@@ -13,6 +13,7 @@ from hdfda import __version__
 from hdfda.components.result import FPCA
 from hdfda.data.result import counted
 from hdfda.report import charts
+from hdfda.report.estimates import used_curves
 from hdfda.report.section import Section
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def render_page(
         pca=pca,
         fit=pca.fit,
         curves=pca.fit.curves,
+        used=used_curves(pca),
         positions={name: j for j, name in enumerate(pca.variables)},
         models={name: model for section in sections for name, model in section.models.items()},
         hide_subjects=hide_subjects,

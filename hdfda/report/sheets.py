@@ -17,16 +17,20 @@ _ABOVE = 150  # room for a title and the notes
 _PANEL = np.array([LEFT + WIDTH + RIGHT, _ABOVE + HEIGHT + BOTTOM])
 _TITLE, _TICK, _NOTE = 36, 30, 26
 _INK, _SOFT = "#1d2630", "#55616d"
-_LETTERS_A_LINE = 40
+_LETTERS_A_LINE, _HEADING_LETTERS = 40, 48
 
 
-def sheet(panels: Sequence[tuple[str, Chart | str]], x_label: str) -> "Image":
-    """A panel for each title, with its chart or the reason why it has none."""
+def sheet(panels: Sequence[tuple[str, Chart | str]], x_label: str, heading: str = "") -> "Image":
+    """A panel for each title, with its chart or the reason why it has none, under a `heading`."""
     rows = math.ceil(len(panels) / (4 if len(panels) <= 16 else 5))
     columns = math.ceil(len(panels) / rows)
-    painter = _Painter(_PANEL * (columns, rows) + RIGHT)
+    above = textwrap.wrap(heading, _HEADING_LETTERS * columns)
+    top = _TITLE * len(above)
+    painter = _Painter(_PANEL * (columns, rows) + RIGHT + (0, top))
+    for k, line in enumerate(above):
+        painter.write((RIGHT, _TITLE * (k + 1)), line, "ls", _TICK)
     for i, (title, chart) in enumerate(panels):
-        painter.corner = _PANEL * (i % columns, i // columns) + (LEFT, _ABOVE)
+        painter.corner = _PANEL * (i % columns, i // columns) + (LEFT, _ABOVE + top)
         lines = textwrap.wrap(title, _LETTERS_A_LINE, max_lines=2, placeholder="…")
         size = _TITLE if len(title) < 0.8 * _LETTERS_A_LINE else _TICK
         for k, line in enumerate(lines[::-1]):
