@@ -13,8 +13,17 @@ from hdfda.components.result import FPCA
 from hdfda.data.labels import position
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
-from hdfda.plotting import MOST_PANELS, figure_of, note, panel, panels, surface
-from hdfda.report.estimates import REMAINING_MEAN, covariance_of
+from hdfda.plotting import (
+    MOST_PANELS,
+    figure_of,
+    follow_up,
+    mean_over_points,
+    note,
+    panel,
+    panels,
+    surface,
+)
+from hdfda.report.estimates import REMAINING_MEAN, covariance_of, drawn_samples
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,11 +92,14 @@ def _draw_mean(pca: FPCA, name: Hashable, ax: "Axes") -> None:
         pca.fit.plot(name, ax=ax)
         ax.set_ylabel(f"{ax.get_ylabel()}\n({REMAINING_MEAN})")
         return
-    pca.model.plot(name, ax=ax)
-    if pca.fit.domain != pca.model.domain:  # --domain was given
-        ax.set_xlim(pca.fit.domain)
-        for text in ax.texts:
-            text.set_clip_on(True)
+    pca._panel(ax, name)
+    if (bands := pca.model.mean_bands([name], times=pca.grid)).empty:
+        note(ax, pca[name].status)
+        return
+    sample = drawn_samples(pca)(position(pca.variables, name))
+    mean, band = bands["mean"].to_numpy(), bands[["lower", "upper"]].to_numpy().T
+    mean_over_points(ax, pca.grid, mean, band, sample.times, sample.values)
+    follow_up(ax, sample.times.min(), pca.grid, sample.followed)
 
 
 def _draw_covariance(pca: FPCA, name: Hashable, ax: "Axes") -> None:

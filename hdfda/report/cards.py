@@ -11,7 +11,7 @@ from hdfda.components.result import FPCA
 from hdfda.data.sample import Sample
 from hdfda.model.queries import is_inside
 from hdfda.report.charts import Chart, Frame, Mark, surface
-from hdfda.report.estimates import covariance_of, used_curves
+from hdfda.report.estimates import covariance_of, drawn_samples
 
 # The page's dots are shared among the variables, so that it stays small.
 _DOTS_A_PAGE, _FEWEST_DOTS, _MOST_DOTS = 60_000, 250, 2_000
@@ -26,14 +26,14 @@ def cards(
 
     `bands` is a table of ``mean_bands`` on the grid, and `fitted` holds the (n, p, R) curves.
     """
-    curves, grid = used_curves(pca), pca.grid
+    sample_of, grid = drawn_samples(pca), pca.grid
     budget = 0 if hide_subjects else min(max(_DOTS_A_PAGE // len(pca), _FEWEST_DOTS), _MOST_DOTS)
     numbers = bands[["mean", "lower", "upper"]].to_numpy().reshape(-1, len(grid), 3).mT
     with_mean = pca.variables.get_indexer(bands["variable"].unique())
     band_of = dict(zip(with_mean, numbers, strict=True))
     made = []
     for j, own in enumerate(pca.components[:_MOST_CARDS]):
-        sample, card = curves.sample(j), {}
+        sample, card = sample_of(j), {}
         if j in band_of:
             card["means"] = _mean(grid, sample, budget, band_of[j])
         if own.n_components:

@@ -11,6 +11,7 @@ from hdfda.arrays import chunks
 from hdfda.components.result import FPCA
 from hdfda.data.result import counted
 from hdfda.data.status import CONSTANT, OK
+from hdfda.plotting.layout import shortened
 from hdfda.report.cards import cards
 from hdfda.report.charts import Chart
 from hdfda.report.estimates import REMAINING_MEAN, covariance_of, mean_name, used_curves
@@ -117,9 +118,10 @@ def _sheets(
 ) -> dict[str, Callable[[], "Image"]]:
     """A panel a variable, on sheets called means, means-2, ..., and so for the other `kinds`."""
     has_depth = pca.model is not None and pca.model.depth is not None
-    depth = " Curves of counts are at the average depth." * has_depth
+    depth = " Counts are scaled to the average depth." * has_depth
+    whose = " (of all who entered, as if none had left)" * (pca.model is not None)
     headings = {
-        "means": f"The {mean_name(pca)}, with a 95% pointwise band.{depth}",
+        "means": f"The {mean_name(pca)}{whose}, with a 95% pointwise band.{depth}",
         "eigenfunctions": "The leading eigenfunctions, with their shares of the variance.",
         "fitted": f"Some subjects' fitted curves. The {mean_name(pca)} is dashed.{depth}",
         "covariances": "The covariance that the components come from.",
@@ -156,7 +158,7 @@ def _by_time(values: np.ndarray, labels: list[pd.Index], grid: np.ndarray) -> pd
 def _printed(variables: pd.DataFrame, n_surfaces: int) -> str:
     table = (
         variables.filter(_PRINTED_COLUMNS)
-        .rename(index=lambda name: str(name)[:28])
+        .rename(index=shortened)
         .head(_PRINTED_ROWS)
         .rename(columns=_PRINTED_COLUMNS)
     )

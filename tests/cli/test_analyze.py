@@ -33,7 +33,20 @@ def test_the_main_job_writes_what_the_library_gives(tmp_path, pbcseq_pca):
     scores = pd.read_csv(out / "scores.csv", index_col="subject")
     assert list(scores.index) == list(pbcseq_pca.subjects)
     assert_allclose(scores, pbcseq_pca.scores)
-    assert_allclose(pd.read_csv(out / "means.csv", index_col="time").T, pbcseq_pca.fit.mean)
+    for name in ("means", "model_means"):
+        assert_allclose(pd.read_csv(out / f"{name}.csv", index_col="time").T, pbcseq_pca.mean)
+    remaining = pd.read_csv(out / "means_of_remaining.csv", index_col="time")
+    assert_allclose(remaining.T, pbcseq_pca.fit.mean)
+    bands = pbcseq_pca.model.mean_bands(times=pbcseq_pca.grid)
+    pd.testing.assert_frame_equal(pd.read_csv(out / "mean_bands.csv"), bands, check_dtype=False)
+    own, smoothed = (
+        pd.read_csv(out / f"{name}.csv", index_col=[0, 1]).loc["bili"].to_numpy()
+        for name in ("covariances", "smoothed_covariances")
+    )
+    assert_allclose(smoothed, pbcseq_pca.fit.covariance["bili", "bili"])
+    bili = pbcseq_pca["bili"]
+    applied = np.trapezoid(own * bili.eigenfunctions[0], bili.grid)
+    assert_allclose(applied, bili.eigenvalues[0] * bili.eigenfunctions[0], rtol=1e-6)
     assert list(pd.read_csv(out / "eigenfunctions.csv", index_col="time")) == list(scores)
     assert len(pd.read_csv(out / "eigenvalues.csv")) == scores.shape[1]
     fitted = pd.read_csv(out / "fitted.csv", index_col=["subject", "variable"])
@@ -65,6 +78,12 @@ def test_options_name_the_columns_and_take_logarithms(tmp_path):
         (None, "--kernel epanechnikov --mean-bandwidth 0.001", "smallest bandwidth that works"),
         (None, "--log", "logarithm"),
         (None, "--time visit", "no column 'visit'"),
+        (None, "--family poisson", "'count'"),
+        (None, "--family b=count", "no variable 'b'"),
+        (None, "--family count binary", "NAME=FAMILY"),
+        (None, "--depth reads", "no variable 'reads'"),
+        (None, "--breaks 7", "breaks must be times"),
+        (None, "--breaks 0.5 --textbook", "--breaks has no use"),
     ],
 )
 def test_bad_input_gives_one_line_and_no_output(data, capsys, text, options, cause):

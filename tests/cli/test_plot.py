@@ -2,10 +2,12 @@ import re
 
 import pytest
 from designs import ragged_table
+from numpy.testing import assert_allclose
 from PIL import Image
 from results import classes, outcome
 
 import hdfda
+from hdfda import plotting
 from hdfda.cli import main, plot
 
 
@@ -38,6 +40,28 @@ def test_every_kind_is_drawn(folder, tmp_path, kind):
     content = (tmp_path / "figure.pdf").read_bytes()
     assert content.startswith(b"%PDF")
     assert b"/FontFile2" in content  # TrueType
+
+
+def drawn(kind, pca):
+    (ax,) = plotting.panels(1, 1)
+    plot.KINDS[kind].draw(pca, "a", ax)
+    return ax
+
+
+def test_the_mean_and_the_covariance_are_those_of_the_components(folder):
+    pca = hdfda.load(folder / "model.hdfda")
+    ax, own = drawn("means", pca), pca["a"].model
+    assert_allclose(ax.lines[-1].get_ydata()[1:-1], pca.mean[pca.variables == "a"][0, 1:-1])
+    assert "remain" not in ax.get_ylabel()
+    surface = own.eigenfunctions.T * own.eigenvalues @ own.eigenfunctions
+    assert_allclose(drawn("covariances", pca).collections[0].get_array(), surface)
+
+
+def test_without_a_model_the_mean_is_named_as_that_of_those_who_remain(folder):
+    pca = hdfda.fpca(hdfda.load(folder / "model.hdfda").fit, refine=False)
+    assert "mean of those who remain" in drawn("means", pca).get_ylabel()
+    surface = drawn("covariances", pca).collections[0].get_array()
+    assert_allclose(surface, pca.fit.covariance["a", "a"])
 
 
 def test_the_size_is_as_asked(folder, tmp_path):

@@ -60,6 +60,31 @@ def test_a_new_file_is_treated_as_the_models_own_was(analysed, new, tmp_path, ca
     assert len(written) == len(curves.subjects) * 2 * 2
     expected = pca.predict(written[["subject", "variable", "time"]], curves)
     pd.testing.assert_frame_equal(written, expected, atol=1e-5)
+    assert written["median"].between(written["lower"], written["upper"]).all()
+
+
+@pytest.mark.parametrize("formula", [None, "age"])
+def test_a_saved_likelihood_model(tmp_path, capsys, formula):
+    table = in_weeks(0, 30)
+    table = pd.concat([table, table.query("variable == 'a'").assign(variable="flat", value=2.0)])
+    old = hdfda.Curves.from_long(table.eval("value = exp(value)"))
+    model = hdfda.fit(old, formula, formula and ages(old.subjects))
+    hdfda.save(model, path := tmp_path / "m.hdfda")
+    curves, file, out = old.select(subjects=[3, 4]), str(tmp_path / "new.csv"), tmp_path / "out"
+    curves.to_long().to_csv(file, index=False)
+    covariates, options = formula and ages(curves.subjects), ["--times", model.grid[9]]
+    if formula:
+        assert predict(path, file, out) == 2
+        assert "--covariates FILE" in capsys.readouterr().err
+        covariates.to_csv(tmp_path / "ages.csv")
+        options += ["--covariates", tmp_path / "ages.csv"]
+    assert predict(path, file, out, *options) == 0
+    written = pd.read_csv(out / "predictions.csv")
+    expected = model.predict(written.iloc[:, :3], curves, covariates=covariates)
+    pd.testing.assert_frame_equal(written, expected)
+    assert (written.query("variable != 'flat'").eval("fitted > median")).all()  # skewed right
+    fitted = pd.read_csv(out / "fitted.csv", index_col=[0, 1])
+    assert_allclose(fitted.iloc[:, 9], written["fitted"], rtol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:Only one of these curves")  # the test took the logarithms

@@ -10,6 +10,17 @@ from hdfda.report.sheets import sheet
 GRID = np.linspace(0, 1, 11)
 
 
+def cards_of(pca, hide_subjects=False):
+    bands = pca.model.mean_bands(times=pca.grid) if pca.model else pca.fit.mean_bands()
+    return cards.cards(pca, bands, pca.reconstruct(), hide_subjects)
+
+
+def heights(chart, style):
+    """The values that the marks of a style stand for."""
+    places = np.vstack([mark.places for mark in chart.marks if mark.style.startswith(style)])
+    return np.interp(places[:, 1], (0, charts.HEIGHT), chart.frame.up[::-1])
+
+
 def where(image, colour, tolerance=0):
     """The rows and columns of the pixels of a colour."""
     return np.nonzero(abs(np.array(image) - ImageColor.getrgb(colour)).max(axis=2) <= tolerance)
@@ -44,7 +55,7 @@ def test_every_observation_is_drawn_or_counted():
     values = np.random.default_rng(0).normal(size=(10, 1, 3000)) + np.arange(10)[:, None, None]
     values[0, 0, :3] = 1e6
     pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, np.arange(3000.0))), refine=False)
-    (card,) = cards.cards(pca, pca.fit.mean_bands(), hide_subjects=False)
+    (card,) = cards_of(pca)
     assert card["means"].notes == [(None, "2,000 points drawn; 3 off scale")]
     assert len(card["means"].marks[0].places) == 2000
     assert sum(len(mark.places) for mark in card["fitted"].marks if "seen" in mark.style) <= 2000
@@ -52,9 +63,9 @@ def test_every_observation_is_drawn_or_counted():
 
 def test_hidden_subjects_do_not_set_the_axis():
     pca = hdfda.fpca(hdfda.smooth(ragged_curves(n=60, variables=["a"])))
-    bands = pca.fit.mean_bands()
-    low, high = cards.cards(pca, bands, hide_subjects=True)[0]["means"].frame.up
-    assert low <= pca.fit.mean.min() < pca.fit.mean.max() <= high
+    bands = pca.model.mean_bands(times=pca.grid)
+    low, high = cards_of(pca, hide_subjects=True)[0]["means"].frame.up
+    assert low <= pca.mean.min() < pca.mean.max() <= high
     assert high - low < 1.5 * (bands["upper"].max() - bands["lower"].min())
 
 
@@ -74,7 +85,27 @@ def test_a_mean_is_solid_and_has_a_band_only_where_it_was_measured():
     table = ragged_curves(n=60, variables=["a", "b"]).to_long()
     curves = hdfda.Curves.from_long(table.query("variable == 'a' or time < 0.5"))
     pca = hdfda.fpca(hdfda.smooth(curves), refine=False)
-    card = cards.cards(pca, pca.fit.mean_bands(), hide_subjects=False)[1]
+    card = cards_of(pca)[1]
     ends = {mark.style: mark.places[:, 0].max() / charts.WIDTH for mark in card["means"].marks}
     assert ends["band"] <= ends["fit"] < 0.55 < ends["after0"]
     assert sheet([("b", card["means"])], "time")
+
+
+def test_the_fitted_curves_of_a_yes_or_no_are_probabilities():
+    rng, times = np.random.default_rng(0), np.linspace(-1, 1, 9)
+    latent = 3 * rng.normal(size=(80, 1, 1)) + 4 * rng.normal(size=(80, 1, 1)) * times
+    values = 1.0 * (latent + rng.normal(size=latent.shape) > 0)
+    pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, times)))
+    (own,), (card,) = pca, cards_of(pca)
+    assert abs(own.mean + own.scores @ own.eigenfunctions - 0.5).max() > 0.55
+    assert 0.45 < abs(heights(card["fitted"], "curve") - 0.5).max() < 0.505
+
+
+def test_counts_are_drawn_at_the_average_depth():
+    rng = np.random.default_rng(0)
+    reads = rng.choice([1000, 9000], size=(20, 6))
+    values = np.stack([rng.poisson(0.1 * reads), reads], axis=1)
+    curves = hdfda.Curves.from_array(values, range(6), variables=["taxon", "reads"])
+    pca = hdfda.fpca(hdfda.fit(curves, depth="reads"))
+    drawn = heights(cards_of(pca)[list(pca.variables).index("taxon")]["means"], "dots")
+    assert abs(drawn / (0.1 * reads.mean()) - 1).max() < 0.4

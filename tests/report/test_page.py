@@ -30,6 +30,10 @@ def report(table, *options, file="data.csv"):
         return page.read()
 
 
+def written(name):
+    return pd.read_csv(f"results/{name}.csv")
+
+
 def text_of(page, anchor):
     part = re.search(rf'<section id="{anchor}">(.*?)</section>', page, re.S)[1]
     return " ".join(html.unescape(re.sub("<[^>]*>", "", part)).split())
@@ -41,7 +45,7 @@ def check_reproduction(page):
     exec(html.unescape(re.search(r"<code>(import hdfda.*?)</code>", page, re.S)[1]), found)
     tables = {
         "scores": lambda: found["pca"].scores,
-        "mean_bands": lambda: found["fit"].mean_bands(),
+        "mean_bands": lambda: found["bands"],
         "regimes": lambda: found["regimes"],
         "threshold_pairs": lambda: found["thresholded"].table(),
         "graph_pairs": lambda: found["graph"].table(),
@@ -53,11 +57,11 @@ def check_reproduction(page):
     compared = set()
     for name, table in tables.items():
         try:
-            written = pd.read_csv(f"results/{name}.csv")
+            file = written(name)
         except FileNotFoundError:
             continue
         numbers = table().select_dtypes("float")
-        assert_allclose(written[numbers.columns], numbers, rtol=1e-12)
+        assert_allclose(file[numbers.columns], numbers, rtol=1e-12)
         compared.add(name.split("_")[0])
     return compared - {"scores", "mean", "regimes"}
 
@@ -66,6 +70,7 @@ def check_reproduction(page):
     ("options", "steps"),
     [
         ("", "threshold graph"),
+        ("--family gaussian b=continuous --breaks 0.5 --depth none --no-graph", "threshold"),
         ("--mean-bandwidth 0.2 --covariance-bandwidth 0.3 --bins 15 --no-threshold", "graph"),
         (
             "--kernel quartic --weights subject --mean-bandwidth 0.4 --covariance-bandwidth theory "
@@ -192,28 +197,93 @@ def test_only_a_mean_that_moves_makes_a_headline():
     rng, times = np.random.default_rng(0), np.linspace(0, 10, 6)
     values = rng.normal(size=(40, 60, 1)) + rng.normal(size=(40, 60, 6))
     values[:, 7] -= 0.4 * times
-    fit = hdfda.smooth(hdfda.Curves.from_array(values, times))
-    (change,) = findings.mean_changes(fit.curves, fit.mean_bands()).itertuples()
+    model = hdfda.fit(hdfda.Curves.from_array(values, times))
+    (change,) = findings.mean_changes(model.curves, model.mean_bands()).itertuples()
     assert change.variable == 7
     assert change.later - change.first == pytest.approx(-0.4 * change.time, abs=0.7)
 
 
-def test_a_logarithm_is_advised_only_where_it_would_help():
-    normal = np.random.default_rng(0).normal(size=(100, 4))
-    spiked = 10 + normal
-    spiked[0, 0] = 1e5
-    values = np.stack(
-        [np.exp(normal), spiked, np.exp(normal) - 1, np.exp(normal), 99 + np.exp(normal)], axis=1
-    )
-    curves = hdfda.Curves.from_array(values, np.arange(4), variables=list("abcde")).log("d")
-    assert list(findings.skewed(curves)) == ["a"]
+def test_a_flat_mean_is_not_reported_as_falling_when_high_values_leave():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(400, 1, 1)) + 0.5 * rng.normal(size=(400, 1, 8))
+    values[..., 1:][np.maximum.accumulate(values, axis=2)[..., :-1] > 0.5] = np.nan
+    page = report(hdfda.Curves.from_array(values, range(8)).to_long(), *QUICK)
+    assert "No population mean moves clearly" in text_of(page, "summary")
+    assert abs(written("means").iloc[:, 1]).max() < 0.2
+    assert written("means_of_remaining").iloc[-1, 1] < -0.6
+
+    summary = text_of(report(None, *QUICK, "--textbook"), "summary")
+    assert re.search("The mean of those who remain moves clearly .* falls", summary)
+    assert "population mean" not in summary
+    assert written("means").equals(written("means_of_remaining"))
+
+
+def test_skewed_values_get_a_transformation_and_no_advice(capsys):
+    page = report(rising().eval("value = exp(value / 2)"), *QUICK)
+    assert "--log" not in page + capsys.readouterr().out
+    assert "identity" not in set(written("variables")["transformation"])
+
+
+def test_families_are_shown_and_can_be_given(capsys):
+    table = rising()
+    table["value"] = table["value"].where(table["variable"] != "c", 1.0 * (table["value"] > 2))
+    page = report(table, *QUICK, "--family", "a=gaussian")
+    assert "hdfda.fit(curves, family={'a': 'gaussian'})" in text_of(page, "python")
+    variables = written("variables")
+    assert variables["family"].tolist() == ["gaussian", "continuous", "binary"]
+    assert variables["converged"].all()
+    assert "gaussian, transformation: identity" in text_of(page, "variables")
+    assert "1 binary variable. Every fit converged." in text_of(page, "summary")
+    assert re.search(r"c +240 +binary +thresholds +True", capsys.readouterr().out)
+
+
+def test_a_fit_that_stops_short_is_told():
+    page = report(rising().eval("value = exp(value)"), *QUICK, "--max-iterations", "1")
+    assert not written("variables")["converged"].all()
+    assert "did not converge." in text_of(page, "summary")
+    assert "did not converge;" in text_of(page, "variables")
+
+
+def test_a_wrong_family_leaves_no_mean_and_names_no_hidden_subject():
+    table = rising().assign(subject=lambda own: "patient" + own["subject"].astype(str))
+    page = report(table, *QUICK, "--family", "a=count", "--hide-subjects")
+    assert "Not fitted: a." in text_of(page, "aside")
+    assert "patient" not in page
+    assert written("means").isna().all().tolist() == [False, True, False, False]
+    assert main(["plot", "results", "means", "--out", "figure.svg"]) == 0
+
+
+def test_a_break_gives_the_jump():
+    table = rising(times=range(6)).eval("value = value - time + 0.8 * (time > 2)")
+    page = report(table, *QUICK, "--breaks", "2", "--grid", "51")
+    assert "hdfda.fit(curves, breaks=[2.0])" in text_of(page, "python")
+    means = written("means")
+    assert np.ptp(np.interp([2, 2.1], means["time"], means["a"])) > 0.5
+
+
+def test_depth_and_replicates_are_stated(capsys):
+    counts = np.random.default_rng(0).poisson(20, size=(12, 3, 5))
+    table = hdfda.Curves.from_array(counts, range(5)).to_long()
+    table = table.assign(trial=table["subject"] % 2, subject=table["subject"] // 2)
+    summary = text_of(report(table, *QUICK, "--depth", "total"), "summary")
+    assert "each sample\N{RIGHT SINGLE QUOTATION MARK}s depth (its total)" in summary
+    assert "replicates, of which there are up to 2." in summary
+    assert re.search("each sample's total.*replicates vary", capsys.readouterr().out, re.S)
+
+
+def test_animals_that_are_sampled_once_have_a_mean():
+    table = rising(n=60).query("subject % 6 == time")
+    summary = text_of(report(table), "summary")
+    assert "In 3 of 3 variables the population mean moves clearly" in summary
+    assert "still observed" not in summary
 
 
 def test_follow_up_counts_a_subject_with_any_late_value():
     table = ragged_table()
     last, first = table.groupby("subject")["time"].max(), table["time"].min()
-    expected = np.mean(last >= first + 0.75 * (last.max() - first))
-    assert 0 < findings.followed_share(hdfda.Curves.from_long(table), 0.75) == expected < 1
+    late = first + 0.75 * (last.max() - first)
+    expected = np.mean(last >= late)
+    assert 0 < findings.followed_share(hdfda.Curves.from_long(table), late) == expected < 1
 
 
 def rising(n=40, times=range(6)):
@@ -224,14 +294,42 @@ def rising(n=40, times=range(6)):
     return hdfda.Curves.from_array(values, times, variables=list("abc")).to_long()
 
 
-@pytest.mark.parametrize("options", [[], ["--textbook"]])
-def test_no_trend_is_read_from_a_mean_that_a_spike_distorts(options):
-    table = rising(n=100)
+@pytest.mark.parametrize(
+    "options", ["", "--textbook", "--family gaussian", "--mean-bandwidth 1", "--hide-subjects"]
+)
+def test_what_is_left_out_is_told_once_and_has_no_effect(options, capsys):
+    table = rising(n=100).assign(subject=lambda own: "patient" + own["subject"].astype(str))
     table.loc[2, "value"] = 999
-    summary = text_of(report(table, *QUICK, *options), "summary")
-    assert "b rises" in summary
-    assert "a rises" not in summary
-    assert "distort the smoothed mean and covariance surfaces of a," in summary
+    page = report(table, *QUICK, *options.split())
+    printed, summary = capsys.readouterr(), text_of(page, "summary")
+    (warning,) = printed.err.splitlines()
+    assert "outliers.csv lists" in warning
+    assert printed.out.lower().count("left out:") == summary.count("Left out") == 1
+    assert "outliers()" not in printed.out + page
+    assert "patient" not in page
+    assert "In 3 of 3 variables" in summary
+    assert "Left out: 1 observation, of a." in summary
+    (row,) = written("outliers").itertuples()
+    assert (row.subject, row.variable, row.time, row.value) == ("patient0", "a", 2, 999)
+    assert row.reason[1:] in text_of(page, "aside")
+    assert written("variables")["left_out"].tolist() == [1, 0, 0]
+    assert written("spikes")["value"].tolist() == [999]
+    assert written("means").eval("abs(a - time)").max() < 0.4
+
+
+def test_a_stray_time_does_not_pass_for_long_follow_up():
+    table = rising()
+    table.loc[5, "time"] = 5000
+    summary = text_of(report(table, *QUICK), "summary")
+    assert "from 0 to 5000, or 0 to 5 without those left out" in summary
+    assert "still observed" not in summary
+
+
+def test_tables_of_covariances_are_cut_aloud(monkeypatch, capsys):
+    monkeypatch.setattr(components, "_MOST_COVARIANCES", 2 * 11**2)
+    report(rising(), *QUICK, "--grid", "11")
+    assert "covariances hold the first 2 variables" in capsys.readouterr().out
+    assert len(written("covariances")) == len(written("smoothed_covariances")) == 2 * 11
 
 
 @pytest.mark.parametrize("first", [2015, 1_700_000_000])
