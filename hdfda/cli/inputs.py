@@ -69,7 +69,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         action="extend",
         metavar="NAME",
-        help="take the natural logarithm of these skewed variables; with no name, of all",
+        help="take the natural logarithm of these variables; with no name, of all",
     )
     scales.add_argument(
         "--clr", action="store_true", help="take centred log ratios over each sample's variables"

@@ -17,7 +17,7 @@ _NO_GLYPH = (
     "The plots' font lacks some letters of the labels. Name one that has them as font.family in "
     "a matplotlibrc file."
 )
-_LEFT_OUT = "The result's outliers() lists"  # in the warning of `Screening.warn`
+_LEFT_OUT = "The result's outliers() lists them. "  # in the warning of `Screening.warn`
 
 
 def run_command(program: str, command: Callable[[], int | None]) -> int:
@@ -29,6 +29,7 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
         text = _NO_GLYPH if "missing from font" in str(message) else str(message)
+        text = text.replace(_LEFT_OUT, "")  # a command has no result to ask
         if text not in shown:
             shown.add(text)
             print(f"{program}: warning: {text}", file=sys.stderr)
@@ -56,11 +57,14 @@ def noting_warnings() -> Iterator[list[str]]:
     The exception is the one on what was left out, which the smoother and the model may each give.
     The last is shown once, at the end, and is not gathered, since the report has its own account.
     """
-    texts, left_out, show = [], [], warnings.showwarning
+    texts, show = [], warnings.showwarning
+    left_out: list[Any] = []
 
     def note(message: Warning | str, *details: Any) -> None:
         if _LEFT_OUT in str(message):
-            left_out.append((str(message).replace(_LEFT_OUT, "outliers.csv lists"), *details))
+            left_out.append(
+                (str(message).replace(_LEFT_OUT, "outliers.csv lists them. "), *details)
+            )
             return
         if isinstance(message, HdfdaWarning):
             texts.append(str(message))

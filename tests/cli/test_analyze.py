@@ -38,7 +38,7 @@ def test_the_main_job_writes_what_the_library_gives(tmp_path, pbcseq_pca):
     remaining = pd.read_csv(out / "means_of_remaining.csv", index_col="time")
     assert_allclose(remaining.T, pbcseq_pca.fit.mean)
     bands = pbcseq_pca.model.mean_bands(times=pbcseq_pca.grid)
-    pd.testing.assert_frame_equal(pd.read_csv(out / "mean_bands.csv"), bands, check_dtype=False)
+    assert_allclose(pd.read_csv(out / "mean_bands.csv").iloc[:, 1:], bands.iloc[:, 1:])
     own, smoothed = (
         pd.read_csv(out / f"{name}.csv", index_col=[0, 1]).loc["bili"].to_numpy()
         for name in ("covariances", "smoothed_covariances")

@@ -99,8 +99,8 @@ def test_every_picture_is_drawn_and_described_and_every_link_leads_somewhere(vis
 
 
 def test_a_drawn_mean_reads_off_its_axis_as_the_fitted_one(visit, awkward):
-    fit = hdfda.load(awkward.with_name("model.hdfda")).fit
-    chart = visit(awkward).locator(f"#v{fit.variables.get_loc(LABELS[0])} .means svg")
+    pca = hdfda.load(awkward.with_name("model.hdfda"))
+    chart = visit(awkward).locator(f"#v{pca.variables.get_loc(LABELS[0])} .means svg")
     ticks = chart.locator(".up text").evaluate_all(
         "all => all.map(t => [+t.getAttribute('y'), +t.textContent])"
     )
@@ -111,7 +111,7 @@ def test_a_drawn_mean_reads_off_its_axis_as_the_fitted_one(visit, awkward):
         })""")
     )
     scale = np.polyfit(*np.transpose(ticks), 1)
-    expected = np.interp(x / x[-1], np.linspace(0, 1, 51), fit.mean_table()[LABELS[0]])
+    expected = np.interp(x / x[-1], pca.grid, pca[LABELS[0]].mean)
     assert_allclose(np.polyval(scale, y), expected, atol=2 * abs(scale[0]))
     assert np.ptp(expected) > 40 * abs(scale[0])
 

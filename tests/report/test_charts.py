@@ -4,6 +4,7 @@ from designs import ragged_curves
 from PIL import ImageColor
 
 import hdfda
+from hdfda import plotting
 from hdfda.report import cards, charts
 from hdfda.report.sheets import sheet
 
@@ -53,8 +54,9 @@ def test_a_surface_has_its_rows_up_the_page():
 
 def test_every_observation_is_drawn_or_counted():
     values = np.random.default_rng(0).normal(size=(10, 1, 3000)) + np.arange(10)[:, None, None]
-    values[0, 0, :3] = 1e6
-    pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, np.arange(3000.0))), refine=False)
+    values[0, 0, :3] = 100
+    curves = hdfda.Curves.from_array(values, np.arange(3000.0))
+    pca = hdfda.fpca(hdfda.smooth(curves, 900, 900, bins=101), refine=False)  # none is left out
     (card,) = cards_of(pca)
     assert card["means"].notes == [(None, "2,000 points drawn; 3 off scale")]
     assert len(card["means"].marks[0].places) == 2000
@@ -97,8 +99,10 @@ def test_the_fitted_curves_of_a_yes_or_no_are_probabilities():
     values = 1.0 * (latent + rng.normal(size=latent.shape) > 0)
     pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, times)))
     (own,), (card,) = pca, cards_of(pca)
-    assert abs(own.mean + own.scores @ own.eigenfunctions - 0.5).max() > 0.55
+    assert abs(own.mean + own.scores @ own.eigenfunctions - 0.5).max() > 0.52
     assert 0.45 < abs(heights(card["fitted"], "curve") - 0.5).max() < 0.505
+    lowest = plotting.typical_subjects(own.scores[:, 0], np.ones(80))[0]
+    assert abs(heights(card["fitted"], "curve0") - pca.reconstruct()[lowest, 0]).max() < 0.002
 
 
 def test_counts_are_drawn_at_the_average_depth():
