@@ -18,6 +18,8 @@ from hdfda.report.section import Section
 # each gives as many as keep their sum quick, but at least two.
 _QUICK_COMPONENTS, _MOST_COMPONENTS = 500, 1000
 _FEWEST_EACH = 2
+# Memory and graph_pairs.csv grow with the pairs of all variables, even those with no component.
+_MOST_VARIABLES = 1000
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +61,11 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
         too_large = (
             f"It needs at least {count:,} components in all, and more than {_MOST_COMPONENTS:,} "
             "can take minutes."
+        )
+    elif len(pca) > _MOST_VARIABLES:
+        too_large = (
+            f"There are {len(pca):,} variables, and the pairs of more than {_MOST_VARIABLES:,} "
+            "can take gigabytes."
         )
 
     def step() -> Section:

@@ -17,6 +17,7 @@ from hdfda.report.estimates import covariance_of, drawn_samples
 _DOTS_A_PAGE, _FEWEST_DOTS, _MOST_DOTS = 60_000, 250, 2_000
 _MOST_CARDS = 1_000
 _MOST_COMPONENTS = 4
+_MOST_BOLD_DOTS = 400  # more would hide the curves
 
 
 def cards(
@@ -104,15 +105,14 @@ def _trajectories(own: Components, curves: np.ndarray, sample: Sample, budget: i
     seen = sample.where(np.isin(sample.subject, chosen))
     frame = Frame.around(grid, own.mean, plotting.value_limits(seen.values, fitted))
     step = math.ceil(len(seen) / budget)
-    marks = [frame.mark("centre", grid, own.mean)]
+    style = "seen" if len(seen) <= _MOST_BOLD_DOTS * step else "seen-faint"
+    dots, lines = [], [frame.mark("centre", grid, own.mean)]
     for k, curve in enumerate(fitted):
         points = seen.where(seen.subject == chosen[k])
         known = sample.times.min(), points.times.max()
-        marks += [
-            *_line(frame, grid, curve, known, f"curve{k}", f"after{k}"),
-            frame.mark(f"seen{k}", points.times[::step], points.values[::step]),
-        ]
+        lines += _line(frame, grid, curve, known, f"curve{k}", f"after{k}")
+        dots.append(frame.mark(f"{style}{k}", points.times[::step], points.values[::step]))
     notes = [f"1 point in {step} drawn"] * (step > 1)
     if off_scale := np.count_nonzero(~frame.holds(seen.times, seen.values)):
         notes.append(f"{off_scale:,} off scale")
-    return Chart(frame, marks, [(None, "; ".join(notes))])
+    return Chart(frame, dots + lines, [(None, "; ".join(notes))])

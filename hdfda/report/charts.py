@@ -53,6 +53,7 @@ STYLES = {
     **{f"curve{i}": Style(LINE, COLOURS[i], 4.5) for i in range(5)},
     **{f"after{i}": Style(LINE, COLOURS[i], 4, (1, 11)) for i in range(5)},
     **{f"seen{i}": Style(DOTS, COLOURS[i], 11) for i in range(5)},
+    **{f"seen-faint{i}": Style(DOTS, COLOURS[i], 7, opacity=0.3) for i in range(5)},
 }
 
 
