@@ -97,10 +97,12 @@ def _variables(pca: FPCA, outliers: pd.DataFrame) -> pd.DataFrame:
 
 def _fits(pca: FPCA, outliers: pd.DataFrame) -> str:
     """The summaries of the smoother, the model and the components, with no line said twice."""
-    smoother = [*repr(pca.fit).splitlines(), f"  {REMAINING_MEAN}: means_of_remaining.csv"]
-    model = [] if pca.model is None else repr(pca.model).splitlines()
-    if model and pca.fit.curves.replicates is not None:
-        model.append("  replicates vary around their subject's curve, which is the one fitted")
+    smoother, model = repr(pca.fit).splitlines(), []
+    if pca.model is not None:
+        smoother.append(f"  {REMAINING_MEAN}: means_of_remaining.csv")
+        model = repr(pca.model).splitlines()
+        if pca.fit.curves.replicates is not None:
+            model.append("  replicates vary around their subject's curve, which is the one fitted")
     (model or smoother).append(f"  {mean_name(pca)}, with bands: means.csv, mean_bands.csv")
     said, parts = set(), []
     for lines in filter(None, [smoother, model, repr(pca).splitlines()]):
