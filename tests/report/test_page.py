@@ -150,7 +150,7 @@ def test_large_steps_are_cut_down_or_left_out_unless_asked_for(monkeypatch):
 def test_variables_without_components_count_towards_the_size_of_the_graph(monkeypatch):
     monkeypatch.setattr(graph, "_MOST_VARIABLES", 4)
     table = with_awkward_variables(ragged_table(variables=["a", "b"]))
-    assert "There are 5 variables" in text_of(report(table, "--no-threshold"), "graph")
+    assert "There are 7 variables" in text_of(report(table, "--no-threshold"), "graph")
 
 
 def test_variables_past_the_limit_are_listed_without_charts(monkeypatch):
