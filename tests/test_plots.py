@@ -63,6 +63,12 @@ def test_a_mean_claims_nothing_where_its_variable_was_not_measured(fit):
     assert [text.get_position()[0] for text in ax.texts if "n = " in text.get_text()] == [6]
 
 
+def test_the_axis_holds_a_rare_count_but_not_an_entry_error():
+    rare, spread = np.append(np.zeros(200), 3), np.append(np.linspace(0, 1, 200), 99)
+    assert plotting.value_limits(rare, np.array([0.01]))[1] > 3
+    assert plotting.value_limits(spread, np.array([0.5]))[1] < 2
+
+
 def test_an_uneven_grid_is_drawn_by_its_times(fit):
     grid, (left, right) = np.array([0, 0.1, 0.2, 0.3, 9]), plotting.panels(1, 2)
     plotting.follow_up(left, 0, grid, lambda times: (9 - times).astype(int))

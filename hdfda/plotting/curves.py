@@ -28,9 +28,11 @@ _SUBJECT_STYLES = [(colour, marker) for marker in "o^s" for colour in COLOURS]
 def value_limits(values: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
     """Ends of an axis that holds `mean` and nearly all `values`; equal if nothing varies.
 
-    One entry error would flatten everything else, so far values are left off.
+    One entry error would flatten everything else, so far values are left off. But if nearly all
+    are equal, as the zeros of a rare count are, the others are all that there is to see.
     """
-    low, high = np.quantile(values, [0.01, 0.99])
+    is_rare = not np.ptp(np.quantile(values, [0.05, 0.95]))
+    low, high = np.quantile(values, [0, 1] if is_rare else [0.01, 0.99])
     low, high = min(low, mean.min()), max(high, mean.max())
     margin = 0.3 * (high - low)
     bottom = max(low - margin, min(values.min(), low) - margin / 6)
