@@ -70,7 +70,7 @@ def log_scores(table: pd.DataFrame) -> np.ndarray:
     posterior = model.cohort().posterior(0)
     belief = posterior.at(model.subjects.get_indexer(held["subject"]), held["time"].to_numpy())
     transformation, values = posterior.output, held["value"].to_numpy()
-    deviations = np.sqrt(belief.variance + belief.noise + belief.doubt)
+    deviations = np.sqrt(belief.variance + belief.observation_doubt)
     if isinstance(transformation, LogRate):
         each = zip(values, belief.mean, deviations**2, strict=True)
         return np.array([poisson(*row)[0] for row in each])

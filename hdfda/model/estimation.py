@@ -37,9 +37,15 @@ def estimate(versions: list[tuple[Observations, Family]], max_iterations: int) -
     for doubt, share in _SEARCHES:
         known = state.latent
         grown = problem.plan(state.with_processes(share * known.processes), doubt)
-        plain = grown.keeping(_is_known(grown.state.latent, known))
+        ranks = _ranks_of_new(grown.state.latent, known)
+        plain = grown.keeping(ranks < 0)
         plans = [plain._replace(state=plain.state.with_processes(known.processes))]
-        plans += [grown] * (len(grown.priors) > len(plain.priors))
+        # The strongest new factor is tried alone too, lest those that chance offers outweigh it.
+        plans += [
+            grown.keeping(ranks <= last)
+            for last in np.unique([0, ranks.max(initial=0)])
+            if last in ranks
+        ]
         rounds += (rivals := [_solve_roughly(problem, own) for own in plans])
         state = max(rivals, key=_evidence).state()
         if not len(state.latent.factors) and not state.latent.functions[:LINE].any():
@@ -81,10 +87,10 @@ def _moved(state: State, source: Problem, target: Problem) -> State:
     return state._replace(warping=state.warping.counting(after.ends), covariance=covariance)
 
 
-def _is_known(grown: Latent, known: Latent) -> np.ndarray:
-    """Mark as many factors of each kind as were `known`; new ones come after them."""
+def _ranks_of_new(grown: Latent, known: Latent) -> np.ndarray:
+    """Each factor's rank among the new ones of its kind; negative for as many as were `known`."""
     between, within = np.arange(grown.n_between), np.arange(len(grown.factors) - grown.n_between)
-    return np.append(between < known.n_between, within < len(known.factors) - known.n_between)
+    return np.append(between - known.n_between, within - (len(known.factors) - known.n_between))
 
 
 def _evidence(fitted: Round) -> float:

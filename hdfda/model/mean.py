@@ -15,6 +15,7 @@ from hdfda.model.posterior import Fitted, Posterior
 from hdfda.model.residuals import Correction, Residuals
 
 _MOST_LEVERAGE = 0.9
+_BIAS = 2.0  # times the prior's part of the variance, as the prior is only estimated too
 _FEW_SUBJECTS = 5  # with so many still observed, the sandwich and the model count alike
 # The squared relative error of what is extrapolated after dropout: a part that stays, as no
 # covariance is exactly right, and one that falls with the number of subjects.
@@ -84,10 +85,11 @@ class PopulationMean:
         if np.count_nonzero(self.shares) < 2:  # one subject says nothing of how subjects differ
             return np.outer([-np.inf, np.inf], np.ones(len(self.grid)))
         present, slope = seen.sample.counts > 0, self.shares @ fitted.slopes
-        correct = self._correction.smoother(own.mean_shares[::-1], self._on_grid)
-        linear = shares * rows.student[:, None] * fitted.deviations + correct(rows.latent_residuals)
+        resolution = self._on_grid, own.mean_shares[::-1]
+        linear = shares * rows.student[:, None] * fitted.deviations
+        linear += Correction.of(posterior, rows.on_latent).terms(*resolution)
         coefficients, spreads, leverage = self._least_squares()
-        influence = shares * (fitted.values - self.average) + correct(rows.residuals)
+        influence = shares * (fitted.values - self.average) + self._correction.terms(*resolution)
         influence += slope * (coefficients - linear + shares * linear.sum(axis=0))
         influence = (influence - leverage * influence.sum(axis=0))[present]
         leverage = np.minimum(leverage[present], _MOST_LEVERAGE)
@@ -97,7 +99,9 @@ class PopulationMean:
 
         # What the subjects' terms cannot show: the bias of smoothing, what happens beyond the data
         # and between visits, the error of extrapolating after dropout, and the scatter of a few.
-        unseen = slope**2 * ((1 - own.mean_shares) @ spreads**2 + own.trend_variance(self.grid))
+        unseen = slope**2 * (
+            _BIAS * (1 - own.mean_shares) @ spreads**2 + own.trend_variance(self.grid)
+        )
         unseen += (self.estimate - self._unbounded) ** 2
         relative = _LASTING_ERROR + _SAMPLING_ERROR / np.count_nonzero(self.shares)
         unseen += relative * self._extrapolated**2
@@ -145,4 +149,4 @@ class PopulationMean:
 
     @cached_property
     def _correction(self) -> "Correction":
-        return Correction.of(self.posterior, self._rows)
+        return Correction.of(self.posterior, self._rows.on_data)

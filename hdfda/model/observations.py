@@ -58,6 +58,14 @@ class Observations:
         return self.sample.values[:2]
 
     @cached_property
+    def n_varied(self) -> int:
+        """The rows that show a spread: those not at the fuller end of the range, such as zero."""
+        lowest = (
+            self.sample.values[2] == 0 if len(self.sample.values) > 2 else np.isinf(self.ends[0])
+        )
+        return len(self.sample) - int(max(lowest.sum(), np.isinf(self.ends[1]).sum()))
+
+    @cached_property
     def is_exact(self) -> bool:
         """Whether no value is an interval."""
         return bool(np.all(self.ends[0] == self.ends[1]))

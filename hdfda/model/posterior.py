@@ -15,7 +15,10 @@ from hdfda.model.parameters import Latent, Parameters
 from hdfda.model.transformation import IDENTITY, Transformation
 
 _ROWS_AT_ONCE = 2**16
-_FEW_SUBJECTS = 1.5  # over n: the share that a variance estimated from n subjects falls short by
+# An erratic subject's expected values would otherwise rest on the transformation's far tails.
+_WIDEST_SCALE = 3.0
+# Over n: the share by which a variance from n subjects falls short, and the variance of its log
+_SHORTFALL, _SCALE_ERROR = 2.0, 6.0
 
 
 class Signal(NamedTuple):
@@ -112,17 +115,16 @@ class Belief(NamedTuple):
     mean, variance : ndarray
     noise : ndarray
         The variance that a new observation adds.
-    doubt, confusion : ndarray
-        What intervals add for the error of the parameters; and, for a curve, because some of the
-        noise may be its own.
+    curve_doubt, observation_doubt : ndarray
+        What the two kinds of interval add to `variance`.
     freedom : ndarray
     """
 
     mean: np.ndarray
     variance: np.ndarray
     noise: np.ndarray
-    doubt: np.ndarray
-    confusion: np.ndarray
+    curve_doubt: np.ndarray
+    observation_doubt: np.ndarray
     freedom: np.ndarray
 
     def limits(self, level: float, variance: np.ndarray) -> np.ndarray:
@@ -230,41 +232,50 @@ class Posterior:
         model = self.seen, own.latent, own.transformation
         return signal_at(*model, subject, own.scaled(times), replicate, with_states)
 
-    def scales(self, distances: np.ndarray) -> np.ndarray:
+    def scales(self, distances: np.ndarray, widest: float = _WIDEST_SCALE) -> np.ndarray:
         """The conditional mean of each subject's squared scale, times the `inflation`; (n,)."""
         tails = self.parameters.latent.tails
         scales = (1 + tails * distances) / (1 + tails * (self.sample.counts - 2))
-        return scales * self.parameters.inflation
+        return np.minimum(scales, widest) * self.parameters.inflation
 
     def belief(self, signal: Signal, subject: np.ndarray, times: np.ndarray) -> Belief:
         """Give a `signal` each subject's scale, and the error of the parameters."""
-        own, counts = self.parameters, self.sample.counts
-        scales, tails = self.scales(signal.distances)[subject], own.latent.tails
-        variance, noise = signal.variance * scales, signal.noise * scales
+        own, counts, tails = self.parameters, self.sample.counts, self.parameters.latent.tails
+        tame, scales = (self.scales(signal.distances, x)[subject] for x in (_WIDEST_SCALE, np.inf))
+        mean, variance, noise = signal.mean + signal.deviation, signal.variance, signal.noise
         left = max(own.n_observations - own.mean_shares.sum() - own.factor_freedom, 1.0)
-        freedom = 1 / (tails / (1 + tails * counts) + 1 / (left + 2))
+        freedom = np.maximum(1 / (tails / (1 + tails * counts) + 1 / (left + 2)), 2.5)
 
-        place, distinct = pd.factorize(own.scaled(times))
-        design, terms = own.basis.design(distinct), self.seen.terms**2
-        roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)
-        of_terms = np.array([np.sum((design @ root) ** 2, axis=1) for root in roots]).T
-        of_functions = np.vecdot(of_terms[place], terms[subject])
-        of_functions += np.sum((design @ own.factor_root) ** 2, axis=1)[place]
-        # An error of the functions is absorbed by a subject's own data as far as it is smooth.
         share = (own.mean_shares.sum() + own.factor_freedom / 2) / own.n_observations
-        doubt = share * (variance + noise)
-        doubt += (signal.variance / signal.prior) ** 2 * of_functions
-        doubt += own.trend_variance(times) + _FEW_SUBJECTS / own.n_subjects * variance
+        growth = 1 + _SHORTFALL / own.n_subjects
+        doubt = growth * variance + share * (variance + noise)
         # Further from a subject's visits than anyone was followed, the correlation is a guess. If
         # it is zero, the variance that it explains is not taken off but added.
-        first, last = self.seen.sample.extents[:, subject]
-        away = np.nan_to_num(np.maximum(first - distinct[place], distinct[place] - last))
-        guessed = np.clip(away / max(own.follow_up, 1e-9) - 0.75, 0, 1)
-        doubt += 2 * guessed * scales * (signal.prior - signal.variance)
+        first, last = self.seen.sample.extents[:, subject] - own.scaled(times)
+        guessed = np.nan_to_num(np.maximum(first, -last)) / max(own.follow_up, 1e-9) - 0.75
+        doubt += 2 * np.clip(guessed, 0, 1) * (signal.prior - variance)
+        doubt = scales * doubt - tame * variance + own.trend_variance(times)
+        # An error of the functions is absorbed by a subject's own data as far as it is smooth.
+        doubt += (variance / signal.prior) ** 2 * self._function_variance(subject, times)
         if own.n_subjects < 2:  # which says nothing of how subjects differ
             doubt += np.inf
-        mean, confusion = signal.mean + signal.deviation, noise * (not own.is_separable)
-        return Belief(mean, variance, noise, doubt, confusion, np.maximum(freedom, 2.5)[subject])
+        of_curve = doubt + scales * noise * (not own.is_separable)
+        if not own.transformation.family.has_scale:
+            # Without one, how far a curve is from the threshold rests on the estimated variances.
+            of_curve += (
+                _SCALE_ERROR / own.n_subjects * (mean - own.transformation.latent.mean()) ** 2
+            )
+        doubts = of_curve, doubt + growth * scales * noise
+        return Belief(mean, tame * variance, tame * noise, *doubts, freedom[subject])
+
+    def _function_variance(self, subject: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The posterior variance of each row's latent mean, plus those of the factors."""
+        own = self.parameters
+        place, distinct = pd.factorize(own.scaled(times))
+        design = own.basis.design(distinct)
+        roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)
+        *terms, factors = (np.sum((design @ x) ** 2, axis=1) for x in [*roots, own.factor_root])
+        return np.vecdot(np.transpose(terms)[place], self.seen.terms[subject] ** 2) + factors[place]
 
     def at(
         self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None = None

@@ -16,8 +16,8 @@ def predicted(posterior: Posterior, request: Request, belief: Belief | None = No
     rows, output = request[:3], posterior.output
     belief, depth = belief or posterior.at(*rows), posterior.depth(*rows)
     mean = depth * output.expected(belief.mean, belief.variance + belief.noise)[0]
-    error = belief.noise if request.with_noise else belief.confusion
-    limits = belief.limits(request.level, belief.variance + belief.doubt + error)
+    doubt = belief.observation_doubt if request.with_noise else belief.curve_doubt
+    limits = belief.limits(request.level, belief.variance + doubt)
     quantiles = np.vstack([belief.mean, limits])
     if request.with_noise:
         return np.vstack([mean, output.observed(quantiles, request.level, depth)])
@@ -37,10 +37,8 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     own, subject = posterior.parameters, request.subject
     latent, times = own.latent, own.scaled(request.times)
     signal = posterior.signal(*request[:3], with_states=True)
-    belief, scales = (
-        posterior.belief(signal, subject, request.times),
-        posterior.scales(signal.distances),
-    )
+    belief = posterior.belief(signal, subject, request.times)
+    scales = posterior.scales(signal.distances)
     values = own.basis.design(times) @ latent.functions.T
     slopes = own.basis.slopes(times, latent.functions)
 
@@ -58,10 +56,8 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
         h[:, within] = change[:, within] = 0.0
     innovation = -h @ (drift + drift.T)
 
-    (a, r), (fall, later) = (
-        signal.states[:, :, 1:, 0].swapaxes(0, 1),
-        signal.states[:, :, 1:, 1:].swapaxes(0, 1),
-    )
+    a, r = signal.states[:, :, 1:, 0].swapaxes(0, 1)
+    fall, later = signal.states[:, :, 1:, 1:].swapaxes(0, 1)
     filtered = np.eye(h.shape[1]) - fall
     covariance = filtered - filtered @ later @ filtered
     mean_slope = np.vecdot(slopes[:, MEAN : MEAN + latent.n_terms], posterior.seen.terms[subject])

@@ -1,7 +1,8 @@
 """What the fitted curves leave of the observations, and the smooth part of that."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,19 @@ from hdfda.model.priors import Rule, shrinkage
 _CORRECTION = Rule(1, 1e6, 0.0)
 
 
+class Weighted(NamedTuple):
+    """Residuals times their weights, and those weights; each of shape (N,)."""
+
+    residuals: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, residuals: np.ndarray, weights: np.ndarray) -> "Weighted":
+        """With weights that average 1 where they count."""
+        weights = weights / weights[weights > 0].mean()
+        return cls(weights * residuals, weights)
+
+
 @dataclass(frozen=True, eq=False)
 class Residuals:
     """What the fitted curves leave at the N observations.
@@ -22,20 +36,19 @@ class Residuals:
     ----------
     values : ndarray of shape (N,)
         At the average depth. One past a limit is replaced by its conditional median.
-    residuals, latent_residuals, scores : ndarray of shape (N,)
-        On the data's scale and on the latent one; and the log likelihood's derivative in the
-        row's mean. All are multiplied by their weights.
-    weights : ndarray of shape (N,)
+    on_data, on_latent : Weighted
+        The residuals on the two scales. On the first, a frequent visitor's have less weight.
+    scores : ndarray of shape (N,)
+        The log likelihood's derivative in each row's mean.
     student : ndarray of shape (n,)
         The Student weights.
     noise_variance : float
     """
 
     values: np.ndarray
-    residuals: np.ndarray
-    latent_residuals: np.ndarray
+    on_data: Weighted
+    on_latent: Weighted
     scores: np.ndarray
-    weights: np.ndarray
     student: np.ndarray
     noise_variance: float
 
@@ -44,6 +57,11 @@ class Residuals:
         """Those of the subjects marked as `members`; the others' have no weight."""
         own, seen, sample = posterior.parameters, posterior.seen, posterior.sample
         (signal, errors), subject = posterior.at_observations(), sample.subject
+        student = student_weights(own.latent.tails, sample.counts, signal.distances)
+        scores = (seen.weights * student)[subject] * errors / signal.noise
+        if len(own.latent.levels) > 1:  # around the subject's own curve, which the mean is of
+            errors, signal = errors + signal.deviation, posterior.signal(subject, sample.times)
+            errors -= signal.deviation
         scales, latent = posterior.scales(signal.distances)[subject], signal.mean + signal.deviation
         variance, output = scales * signal.variance, posterior.output
         fitted, slopes, bends = output.expected(latent, variance + scales * signal.noise)
@@ -54,14 +72,12 @@ class Residuals:
         elif sample.censored is not None:
             values = np.where(sample.censored, output.to_value(latent + errors), values)
 
-        student = student_weights(own.latent.tails, sample.counts, signal.distances)
-        weights = depth * (seen.weights * members * rate_weights(sample))[subject]
-        weights, residuals = weights / weights[weights > 0].mean(), values - fitted
+        plain, residuals = depth * (seen.weights * members)[subject], values - fitted
+        weights = plain * rate_weights(sample)[subject]
         # A squared residual falls short of the error's by what is unknown of the curve.
         squares = own.inflation * residuals**2 + variance * (slopes**2 + 0.5 * bends**2 * variance)
-        scores = (seen.weights * student)[subject] * errors / signal.noise
-        arrays = weights * residuals, weights * student[subject] * errors, scores, weights, student
-        return cls(values, *arrays, float(weights @ squares / weights.sum()))
+        both = Weighted.of(residuals, weights), Weighted.of(student[subject] * errors, plain)
+        return cls(values, *both, scores, student, float(weights @ squares / weights.sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,22 +86,22 @@ class Correction:
 
     Attributes
     ----------
-    posterior : Posterior
     spread : ndarray of shape (K,)
         The spread's coefficients.
     modes : Modes
-    totals, shares : ndarray of shape (k,)
-        The residuals' coefficients, and how much of each stands out from chance.
+    each : ndarray of shape (n, k)
+        The subjects' parts of the residuals' coefficients in them.
+    shares : ndarray of shape (k,)
+        How much of each coefficient stands out from chance.
     """
 
-    posterior: Posterior
     spread: np.ndarray
     modes: Modes
-    totals: np.ndarray
+    each: np.ndarray
     shares: np.ndarray
 
     @classmethod
-    def of(cls, posterior: Posterior, rows: Residuals) -> "Correction":
+    def of(cls, posterior: Posterior, rows: Weighted) -> "Correction":
         """Smooth the residuals of these `rows`."""
         seen = posterior.seen
         time, sizes = seen.schedule.rows.time, abs(rows.residuals)
@@ -98,19 +114,26 @@ class Correction:
         modes = seen.pointwise_modes(rows.weights * (seen.design @ spread)[time], taut)
         each = seen.sums(rows.residuals) @ modes.directions.T
         totals = each.sum(axis=0)
-        errors = np.sqrt(np.sum((each / usual) ** 2, axis=0)) + 1e-12
+        errors = (
+            np.sqrt(
+                np.var(each[seen.sample.counts > 0] / usual, axis=0)
+                * (np.count_nonzero(seen.sample.counts) + 1)
+            )
+            + 1e-12
+        )
         precisions = modes.information / errors**2
         shares = shrinkage(_CORRECTION, totals / usual / errors, precisions, modes.frequencies)
-        return cls(posterior, spread, modes, totals, shares)
+        return cls(spread, modes, each, shares)
 
     def estimate(self, design: np.ndarray) -> np.ndarray:
         """At the times whose (R, K) `design` this is."""
-        return design @ self.spread * (design @ (self.shares * self.totals @ self.modes.directions))
+        return self.each.sum(axis=0) * self.shares @ self._functions(design)
 
-    def smoother(self, least: np.ndarray, design: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """From weighted residuals to each subject's (n, R) term, with at `least` these shares."""
-        seen, shares = self.posterior.seen, self.shares.copy()
+    def terms(self, design: np.ndarray, least: np.ndarray) -> np.ndarray:
+        """Each subject's (n, R) part of it, if the leading modes kept at `least` these shares."""
+        shares = self.shares.copy()
         shares[: len(least)] = np.maximum(shares[: len(least)], least[: len(shares)])
-        matrix = self.modes.directions.T * shares @ self.modes.directions @ design.T
-        matrix *= design @ self.spread
-        return lambda residuals: seen.sums(residuals) @ matrix
+        return self.each * shares @ self._functions(design)
+
+    def _functions(self, design: np.ndarray) -> np.ndarray:
+        return self.modes.directions @ design.T * (design @ self.spread)

@@ -116,7 +116,7 @@ class Problem:
             information = seen.information(latent, transformation)
             modes, slopes = seen.basis.modes(information), self.likelihood.by_row(latent, at_nodes)
 
-        count = min(_MOST_MODES, len(seen.sample) // _ROWS_A_MODE) * may_vary
+        count = min(_MOST_MODES, seen.n_varied // _ROWS_A_MODE) * may_vary
         priors, precisions = [], []
         for row, function in enumerate(latent.functions):
             scores, weight = seen.sums(slopes[row]), 0.0

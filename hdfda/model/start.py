@@ -17,7 +17,7 @@ _FASTEST_RATE, _FASTEST_SPEED = 0.7, 1.6
 _WIDEST_ANGLE, _HEAVIEST_TAILS = 0.499 * np.pi, 1 / 3
 _ENOUGH_SUBJECTS = 30
 _FEWEST_FOR_RHYTHM, _ROWS_FOR_RHYTHM, _MOST_FREQUENCIES = 12, 4000, 400
-_MOST_FACTORS = 6
+_MOST_FACTORS = (6, 3)  # of a subject, and of a replicate, which has the processes too
 _FEWEST_MODES, _MOST_MODES = 8, 40  # in which factors are sought
 
 
@@ -86,12 +86,13 @@ def with_factors(
         : int(np.clip(1.5 * np.median(np.bincount(series)), _FEWEST_MODES, _MOST_MODES))
     ]
     owners, factors = [seen.sample.subject, series][: len(latent.levels)], []
-    for known, owner in zip(np.split(latent.factors, [latent.n_between]), owners, strict=False):
+    kinds = zip(np.split(latent.factors, [latent.n_between]), owners, _MOST_FACTORS, strict=False)
+    for known, owner, most in kinds:
         scores = (seen.sums(slopes, owner) @ directions.T)[np.unique(owner)]
         values, vectors = np.linalg.eigh((scores - scores.mean(axis=0)).T @ scores)
         edge = (1 + doubt * np.sqrt(len(directions) / len(scores))) ** 2
         # As many factors as there are visit times would leave nothing to tell the error by.
-        room = min(_MOST_FACTORS, len(scores) // 3, len(modes.directions) - 1) - len(known)
+        room = min(most, len(scores) // 3, len(modes.directions) - 1) - len(known)
         new = np.flatnonzero(values > edge)[::-1][: max(room, 0)]
         sizes = np.sqrt(len(scores) * (values[new] - 1))
         factors.append(np.vstack([known, (vectors[:, new] * sizes).T @ directions]))

@@ -77,7 +77,7 @@ class Warping:
         warping = cls(family, nodes, shapes, n_powers, weights, *_cell_counts(nodes, ends))
 
         # The start is the line through a normal quantile plot, after the best of a few powers.
-        points = finite[np.linspace(0, len(finite) - 1, 200).astype(int)]
+        points = finite[np.linspace(0, len(finite) - 1, 200).round().astype(int)]
         points = nodes if isinstance(family, Ordinal) else points
         lower, upper = np.sort(ends)
         below = np.searchsorted(lower, points) + np.searchsorted(upper, points, side="right")
@@ -186,9 +186,9 @@ def _with_tame_ends(
 
     The last cell's own slope rests on a value or two, and would rule an uncertain curve's mean.
     """
-    middle = np.clip(np.searchsorted(np.cumsum(weights), 0.5 + 1e-6), 1, len(nodes) - 2)
+    centre = weights @ latent
     ends, inner = [0, -1], [1, -2]
-    chords = (nodes[ends] - nodes[middle]) / (latent[ends] - latent[middle])
+    chords = (nodes[ends] - np.interp(centre, latent, nodes)) / (latent[ends] - centre)
     slopes = np.minimum(chords, (nodes[ends] - nodes[inner]) / (latent[ends] - latent[inner]))
     return (
         np.concatenate([[nodes[0] - slopes[0]], nodes, [nodes[-1] + slopes[1]]]),
