@@ -169,7 +169,7 @@ def _problem(seen: Observations, family: Family) -> tuple[Problem, State]:
     curvatures = [size, *[n] * n_levels, *[size / 20] * 3, *[size / 80] * 5, n / 100]
     covariance = np.diag(1 / (1 + np.array(curvatures)))
     covariance[0, 0] *= family.has_scale  # the optimiser never moves a point of no variance
-    problem = Problem(Likelihood(seen, warping.nodes), bounded, pointwise, family.has_scale)
+    problem = Problem(Likelihood(seen, warping.nodes), bounded, pointwise, family.has_course)
     return problem, State(latent, bounded.centres, warping, bends, covariance)
 
 

@@ -39,6 +39,7 @@ class Family(Frozen):
     is_continuous: ClassVar[bool] = True
     is_flexible: ClassVar[bool] = True  # whether the transformation and the tails are fitted
     has_scale: ClassVar[bool] = True  # whether values say how large the latent error is
+    has_course: ClassVar[bool] = True  # whether that may change with time
 
     @classmethod
     def of(cls, sample: Sample) -> "Family":
@@ -161,7 +162,7 @@ class Binary(Ordinal):
     """A yes or no, in any two codes, is a grade with one threshold: a probit model."""
 
     name = "binary"
-    has_scale = False
+    has_scale = has_course = False
 
     @staticmethod
     def refuses(values: np.ndarray) -> tuple[np.ndarray, str]:
@@ -222,9 +223,13 @@ class Count(Family):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Poisson(Count):
-    """A count is Poisson, and the latent value is the log of its rate over the sample's depth."""
+    """A count is Poisson, and the latent value is the log of its rate over the sample's depth.
 
-    is_flexible = False
+    Its dispersion is constant. One that changed would be free wherever the counts are zero, and the
+    expected count grows exponentially with it.
+    """
+
+    is_flexible = has_course = False
 
     def ends(self, sample: Sample, depth: np.ndarray | float) -> np.ndarray:
         """The latent value at which the rate is 1, twice, and the count; (3, n_observations)."""

@@ -81,14 +81,14 @@ class Problem:
     bounded : Bounded
     pointwise : Modes
         Those of independent observations, in which variances change over time.
-    has_scale : bool
-        Whether the error's variance is estimated.
+    has_course : bool
+        Whether the error's variance may change with time.
     """
 
     likelihood: Likelihood
     bounded: Bounded
     pointwise: Modes
-    has_scale: bool
+    has_course: bool
 
     def plan(self, state: State, doubt: float | None, may_vary: bool = True) -> Plan:
         """The priors that suit `state`. With a `doubt`, as for `start.with_factors`, add factors.
@@ -125,7 +125,7 @@ class Problem:
                 known = np.maximum(_squares(scores, own), _LEAST_WEIGHT)
             elif row < MEAN:
                 own = self.pointwise.part(
-                    slice(1, 1 + count * (row != LOG_NOISE or self.has_scale))
+                    slice(1, 1 + count * (row != LOG_NOISE or self.has_course))
                 )
                 rule, squares = _VARIANCE, _squares(scores, own)
                 # These modes have like information, so one that seems to have less does by chance.
