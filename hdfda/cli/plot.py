@@ -4,14 +4,26 @@ import argparse
 import io
 import math
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hdfda.cli.inputs import number_or_word, typed_labels
+from hdfda.components.result import FPCA
+from hdfda.data.labels import position
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
-from hdfda.plotting import MOST_PANELS, figure_of, panels
+from hdfda.plotting import (
+    MOST_PANELS,
+    figure_of,
+    follow_up,
+    mean_over_points,
+    note,
+    panel,
+    panels,
+    surface,
+)
+from hdfda.report.estimates import REMAINING_MEAN, covariance_of, drawn_samples
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,13 +87,37 @@ def _whole(model: Any, names: list[str]) -> Sequence[Any]:
     return [None]
 
 
+def _draw_mean(pca: FPCA, name: Hashable, ax: "Axes") -> None:
+    if pca.model is None:
+        pca.fit.plot(name, ax=ax)
+        ax.set_ylabel(f"{ax.get_ylabel()}\n({REMAINING_MEAN})")
+        return
+    pca._panel(ax, name)
+    if (bands := pca.model.mean_bands([name], times=pca.grid)).empty:
+        note(ax, pca[name].status)
+        return
+    sample = drawn_samples(pca)(position(pca.variables, name))
+    mean, band = bands["mean"].to_numpy(), bands[["lower", "upper"]].to_numpy().T
+    mean_over_points(ax, pca.grid, mean, band, sample.times, sample.values)
+    follow_up(ax, sample.times.min(), pca.grid, sample.followed)
+
+
+def _draw_covariance(pca: FPCA, name: Hashable, ax: "Axes") -> None:
+    panel(ax, pca._title(name), pca.time_label, pca.time_label)
+    values = covariance_of(pca, position(pca.variables, name))
+    if values is None:
+        note(ax, pca[name].status)
+    else:
+        surface(ax, pca.grid, values)
+
+
 # Named as the PNG files of `hdfda analyze` are, where there is one.
 KINDS = {
     "observations": Kind("model", lambda pca, j, ax: pca.fit.curves.plot(j, ax=ax), _variables),
-    "means": Kind("model", lambda pca, name, ax: pca.fit.plot(name, ax=ax), _variables),
+    "means": Kind("model", _draw_mean, _variables),
     "eigenfunctions": Kind("model", lambda pca, name, ax: pca.plot(name, ax=ax), _variables),
     "fitted": Kind("model", lambda pca, name, ax: pca.plot_fitted(name, ax=ax), _variables),
-    "covariances": Kind("model", lambda pca, j, ax: pca.fit.covariance.plot(j, ax=ax), _variables),
+    "covariances": Kind("model", _draw_covariance, _variables),
     "cross": Kind("model", lambda pca, pair, ax: pca.fit.covariance.plot(*pair, ax=ax), _pairs),
 }
 for _name in ("threshold", "graph"):
