@@ -10,7 +10,7 @@ import numpy as np
 
 from hdfda.arrays import Frozen
 from hdfda.components.linear import CurveModel, eigenpairs
-from hdfda.model.covariance import average_covariances
+from hdfda.model.covariance import average_covariance
 from hdfda.model.mean import PopulationMean
 from hdfda.model.observations import student_weights
 from hdfda.model.posterior import Posterior
@@ -51,7 +51,7 @@ def decompose(
     """
     mean = PopulationMean(posterior, grid)
     fitted, shares = mean.fitted, mean.shares
-    _, unknown, noise = average_covariances(posterior, grid)
+    unknown, noise = average_covariance(posterior, grid)
     variances = shares @ fitted.variances
     stretch = np.sqrt(variances / np.maximum(unknown.diagonal(), 1e-300))
     curves = fitted.values if offsets is None else fitted.values - offsets

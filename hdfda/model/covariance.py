@@ -11,7 +11,7 @@ from hdfda.model.posterior import Posterior
 _SAMPLED_ROWS, _FEWEST_SAMPLED = 600, 8
 
 
-def curve_covariance(
+def _curve_covariance(
     latent: Latent, loadings: list[np.ndarray], times: list[np.ndarray]
 ) -> np.ndarray:
     """That of a subject's own curve between two sets of `times`, with their `loadings`."""
@@ -25,12 +25,12 @@ def curve_covariance(
     return covariance
 
 
-def average_covariances(
+def average_covariance(
     posterior: Posterior, grid: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """A curve's (R, R) covariance before and after its observations, and their error's variance.
+) -> tuple[np.ndarray, float]:
+    """A curve's (R, R) covariance given its observations, and their error's variance.
 
-    The second is averaged over subjects with few observations and with many, evenly chosen.
+    Both are averaged over subjects with few observations and with many, evenly chosen.
     """
     own, seen, latent = posterior.parameters, posterior.seen, posterior.parameters.latent
     order = seen.schedule.rows.order
@@ -45,11 +45,11 @@ def average_covariances(
 
     times = own.scaled(grid)
     loadings = latent.loadings(own.basis.design(times) @ latent.functions.T)
-    prior = curve_covariance(latent, [loadings, loadings], [times, times])
+    prior = _curve_covariance(latent, [loadings, loadings], [times, times])
     rows, system, lower, upper = some.filter_input(latent, own.transformation)
-    columns = curve_covariance(latent, [system.loadings, loadings], [some.schedule.times, times])
+    columns = _curve_covariance(latent, [system.loadings, loadings], [some.schedule.times, times])
     columns = columns[rows.time]
     kalman.whiten(rows, system, lower, upper, columns)
     within = np.sum(system.loadings[:, latent.n_static :] ** 2, axis=1) * (len(latent.levels) > 1)
     noise, scale = (system.noise + within)[rows.time].mean(), 1 / (1 - 2 * latent.tails)
-    return scale * prior, scale * (prior - columns.T @ columns / count), float(scale * noise)
+    return scale * (prior - columns.T @ columns / count), float(scale * noise)

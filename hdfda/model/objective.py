@@ -16,7 +16,7 @@ from hdfda.model.warping import Warping
 
 # A standard deviation s has the log prior LIFT log(s) - (s / WIDEST)^2 / 2. The first term keeps
 # one that the data cannot pin down off zero, where it would make intervals too narrow.
-LIFT, NOISE_LIFT, WIDEST = 0.3, 1.0, 5.0
+LIFT, NOISE_LIFT, WIDEST = 0.3, 2.0, 5.0
 # The logit of a bounded parameter has a normal prior.
 LOGIT_DEVIATION = 1.5
 

@@ -283,14 +283,14 @@ class Posterior:
         """The latent curves at each `subject` position and time."""
         return self.belief(self.signal(subject, times, replicate), subject, times)
 
-    def on_grid(self, grid: np.ndarray, shifts: np.ndarray | None = None) -> Fitted:
-        """Every subject's curve at the same times, with (n, R) `shifts` on the latent scale."""
+    def on_grid(self, grid: np.ndarray) -> Fitted:
+        """Every subject's curve at the same times."""
         fitted = np.empty((4, self.sample.n_subjects, len(grid)))
         for part in chunks(self.sample.n_subjects, _ROWS_AT_ONCE // len(grid)):
             subject = np.arange(part.start, part.stop).repeat(len(grid))
             signal = self.signal(subject, np.tile(grid, part.stop - part.start))
             scales = self.scales(signal.distances)[subject]
-            deviation = signal.deviation + (0.0 if shifts is None else shifts[part].ravel())
+            deviation = signal.deviation
             variance, noise = scales * signal.variance, scales * signal.noise
             values, slopes, bends = self.output.expected(signal.mean + deviation, variance + noise)
             spread = variance * (slopes**2 + 0.5 * bends**2 * variance)  # two terms of Hermite's

@@ -13,7 +13,7 @@ _POWERS = np.array([1.0, 0.5, 0.0, -0.5])  # one of which starts the fit
 _BELOW = np.array([0.02, 0.1, 0.3, 0.6])  # nodes that carry a power law on towards zero
 _DEGREE = 5
 _POWER_DEVIATION, _BEND_DEVIATION = 3.0, 1.5  # of the coefficients' priors
-_MOST_BEND = 3.0  # of a log slope; at a heap of equal values the density would have no bound
+_MOST_BEND = 2.0  # of a log slope; at a heap of equal values the density would have no bound
 _HEADROOM = np.log(10)  # of an expected rate, over the largest that was seen
 _EVIDENCE = 2.0  # times log N: what the log slopes' sum of squares must pass to be believed
 

@@ -133,7 +133,7 @@ def test_order_units_and_origins_leave_the_fitted_curves_the_same(name, refine):
     check(analyse(table.assign(value=table["value"] * 1e-9), refine=refine), 1e-9)
     # Zero means something to the model of a positive variable, so only others are free of a shift.
     table["value"] -= table.groupby("variable")["value"].transform("mean")
-    base, offset = analyse(table, refine=refine), 100 * table["value"].std()
+    base, offset = analyse(table, refine=refine), 500 * table.groupby("variable")["value"].std().min()
     check(analyse(table.assign(value=offset + 1000 * table["value"]), refine=refine), 1000, offset)
 
 
