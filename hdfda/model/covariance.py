@@ -25,9 +25,7 @@ def _curve_covariance(
     return covariance
 
 
-def average_covariance(
-    posterior: Posterior, grid: np.ndarray
-) -> tuple[np.ndarray, float]:
+def average_covariance(posterior: Posterior, grid: np.ndarray) -> tuple[np.ndarray, float]:
     """A curve's (R, R) covariance given its observations, and their error's variance.
 
     Both are averaged over subjects with few observations and with many, evenly chosen.

@@ -1,7 +1,6 @@
 """What the fitted curves leave of the observations, and the smooth part of that."""
 
 from dataclasses import dataclass, replace
-
 from typing import NamedTuple
 
 import numpy as np

@@ -131,7 +131,9 @@ class Problem:
                 # These modes have like information, so one that seems to have less does by chance.
                 known = np.maximum(squares, squares.sum() / max(len(squares), 1)) + 1e-9
             elif row < MEAN + latent.n_terms:
-                own, rule = modes, Rule(modes.n_free, _WIDEST_TERM, -np.inf)
+                # A mean that could pass through most observations would leave no error.
+                own = modes.part(slice(max(len(seen.sample) // 3, modes.n_free)))
+                rule = Rule(modes.n_free, _WIDEST_TERM, -np.inf)
                 known = np.ones(len(own.directions))
             else:
                 own, rule = bare.part(slice(_MOST_MODES)), _FACTOR

@@ -15,6 +15,7 @@ _DEGREE = 5
 _POWER_DEVIATION, _BEND_DEVIATION = 3.0, 1.5  # of the coefficients' priors
 _MOST_BEND = 2.0  # of a log slope; at a heap of equal values the density would have no bound
 _HEADROOM = np.log(10)  # of an expected rate, over the largest that was seen
+_OVERHANG = 0.4  # on the latent scale
 _EVIDENCE = 2.0  # times log N: what the log slopes' sum of squares must pass to be believed
 
 
@@ -182,18 +183,19 @@ def _cell_counts(nodes: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.nd
 def _with_tame_ends(
     nodes: np.ndarray, latent: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Go on beyond the data no more steeply than from their middle to their end.
+    """Go on far beyond the data no more steeply than from their centre to their end.
 
-    The last cell's own slope rests on a value or two, and would rule an uncertain curve's mean.
+    The last cell's own slope rests on a value or two, and would rule an uncertain curve's mean. It
+    lasts for about an error's reach, so that the most extreme subject is not pulled in.
     """
-    centre = weights @ latent
-    ends, inner = [0, -1], [1, -2]
+    centre, ends, inner, sides = weights @ latent, [0, -1], [1, -2], np.array([-1, 1])
     chords = (nodes[ends] - np.interp(centre, latent, nodes)) / (latent[ends] - centre)
-    slopes = np.minimum(chords, (nodes[ends] - nodes[inner]) / (latent[ends] - latent[inner]))
-    return (
-        np.concatenate([[nodes[0] - slopes[0]], nodes, [nodes[-1] + slopes[1]]]),
-        np.concatenate([[latent[0] - 1], latent, [latent[-1] + 1]]),
-    )
+    slopes = (nodes[ends] - nodes[inner]) / (latent[ends] - latent[inner])
+    nodes, latent = nodes.copy(), latent.copy()
+    nodes[ends] += sides * _OVERHANG * slopes
+    latent[ends] += sides * _OVERHANG
+    first, last = nodes[ends] + sides * np.minimum(chords, slopes)
+    return np.hstack([first, nodes, last]), np.hstack([latent[0] - 1, latent, latent[-1] + 1])
 
 
 def _shapes(

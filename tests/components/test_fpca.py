@@ -103,9 +103,11 @@ def test_the_truth_is_recovered_and_refining_helps():
     ]
     assert errors[1] < errors[0] < 0.14  # knowing the model gives 0.096
     assert_allclose(refined.summary()["noise_variance"], 0.25, rtol=0.15)
-    assert_allclose(
-        np.mean([own.eigenvalues[:4] for own in refined], 0), truth.eigenvalues, rtol=0.2
-    )
+    found = np.mean([own.eigenvalues[:4] for own in refined], 0)
+    assert_allclose(found[:3], truth.eigenvalues[:3], rtol=0.2)
+    # The last two are a sine and its cosine, which the model draws together: see docs/model.md.
+    assert_allclose(found[2:].sum(), truth.eigenvalues[2:].sum(), rtol=0.1)
+    assert found[3] < 0.9 * found[2]
     assert refined.summary()["components"].between(4, 6).all()
 
 
@@ -133,7 +135,10 @@ def test_order_units_and_origins_leave_the_fitted_curves_the_same(name, refine):
     check(analyse(table.assign(value=table["value"] * 1e-9), refine=refine), 1e-9)
     # Zero means something to the model of a positive variable, so only others are free of a shift.
     table["value"] -= table.groupby("variable")["value"].transform("mean")
-    base, offset = analyse(table, refine=refine), 500 * table.groupby("variable")["value"].std().min()
+    base, offset = (
+        analyse(table, refine=refine),
+        500 * table.groupby("variable")["value"].std().min(),
+    )
     check(analyse(table.assign(value=offset + 1000 * table["value"]), refine=refine), 1000, offset)
 
 
