@@ -1,7 +1,7 @@
 """Smoothing and principal components for high-dimensional functional data.
 
-Data flow one way: a table becomes `Curves`; `fit` gives each variable a likelihood model, or `smooth`
-estimates means and covariance surfaces; and a method such as `fpca` takes that result.
+Data flow one way: a table becomes `Curves`; `fit` gives each variable a likelihood model, or
+`smooth` estimates means and covariance surfaces; and a method such as `fpca` takes that result.
 """
 
 from typing import TYPE_CHECKING

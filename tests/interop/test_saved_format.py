@@ -53,7 +53,8 @@ def test_the_sample_of_each_version_opens_and_answers_as_it_did(version):
             now, then = (
                 pd.DataFrame(own.reshape(-1)) if own.ndim > 2 else own for own in (now, then)
             )
-            pd.testing.assert_frame_equal(pd.DataFrame(now), pd.DataFrame(then), rtol=1e-7)
+            now, then = pd.DataFrame(now), pd.DataFrame(then)  # later versions may add columns
+            pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-7)
 
 
 def write_sample(folder):
