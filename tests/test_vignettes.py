@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +23,16 @@ pytestmark = pytest.mark.filterwarnings(
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda number: SimpleNamespace(**runpy.run_path(str(SCRIPTS[number - 1])))
+
+    def run(number, shown=0):
+        """The script's variables. It may give `shown` warnings of doubted values, and no other."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "Left out .* doubted value", hdfda.HdfdaWarning)
+            variables = runpy.run_path(str(SCRIPTS[number - 1]))
+        assert sum(issubclass(one.category, hdfda.HdfdaWarning) for one in caught) == shown
+        return SimpleNamespace(**variables)
+
+    return run
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
@@ -34,23 +44,32 @@ def test_the_page_has_the_scripts_prose_and_code(script):
     shown = words(page, r"(?s)<!--.*?-->|```text.*?```|!\[.*?\)\n|```\w*")
     written = words(script.read_text("utf-8"), r"# %%.*|```\w*")
     assert shown == written, "Run python vignettes/render.py."
+    assert not re.search(r"\.py:\d+", page), "A warning has brought its path along."
 
 
 def test_sparse_clinical_data(run):
-    v = run(1)
-    assert abs(v.slopes["smoothed mean"]) < 0.03
-    assert np.expm1(v.slopes[["model's mean", "mixed model"]]).between(0.09, 0.22).all()
+    v = run(1, shown=1)
+    assert v.model.summary()["converged"].all()
+    assert list(v.model.outliers()["variable"]) == ["albumin"] * 2
+    assert (v.table.query("variable == 'albumin'")["value"] > 5).mean() < 0.005
+    means = v.means.set_index("time")
+    assert means["mean"].is_monotonic_increasing
+    assert means["mean"][5] > 2 * means["mean"][0]
+    assert (means["upper"] - means["lower"]).is_monotonic_increasing
+    remaining = v.remaining.mean_table()["bili"]
+    assert np.ptp(remaining) < np.ptp(means["mean"]) / 5
     first = v.bili.eigenfunctions[0]
     assert v.bili.explained[0] > 0.9
     assert 0 < first[0] == first.min() < first[-1] / 1.5
     assert v.died.is_monotonic_increasing
-    assert 0.75 < v.errors["joint"] / v.errors["last_value"] < 1
+    assert 0.75 < v.errors["model"] / v.errors["last value"] < 1
+    assert v.errors["joint"] == pytest.approx(v.errors["model"], rel=0.03)
     assert 0.9 < v.covered < 0.99
     assert Path("forecasts.pdf").stat().st_size
 
 
 def test_gene_network(run):
-    v = run(2)
+    v = run(2, shown=1)
     scores = {name: v.joint.scores[v.batch == name] for name in "ABCD"}
 
     def apart(first, second, k):
@@ -62,6 +81,7 @@ def test_gene_network(run):
     for first, second in ["AB", "CD"]:
         assert any(apart(scores[first], scores[second], k) for k in (1, 2))
     assert 3 <= v.graph.n_edges < v.naive.n_edges / 5
+    assert 0 < (v.graph.summary()["status"] != "ok").sum() < 10
     assert np.mean(v.false_edges) <= 1
     assert (v.edges["stability"].head(3) > 0.5).all()
     assert v.graph.n_edges * 2 / 3 < v.shared < v.finer.n_edges
@@ -126,7 +146,11 @@ def test_predicting_an_outcome(run):
     assert v.areas.min() > 0.85
     assert v.low < 0 < v.high
     assert (v.calibration["predicted"] - v.calibration["observed"]).abs().max() < 0.08
-    assert v.importance.index[0] == "bili"
+    assert list(v.importance.index[v.importance > 0]) == ["bili", "albumin"]
+    skewed = ["bili", "alk.phos", "ast", "chol"]
+    unlogged = v.latest.assign(**np.exp(v.latest[skewed]))
+    risk = v.held_out(v.logistic(v.SimpleImputer()), unlogged)
+    assert v.roc_auc_score(v.event, risk) < v.areas["latest values"]
     functions = v.model.coefficient_table()
     assert functions["albumin"].sum() < 0
     assert functions["bili"].loc[v.YEAR :].sum() > abs(functions["bili"].loc[: v.YEAR].sum())

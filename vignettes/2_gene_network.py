@@ -9,6 +9,8 @@
 # ## A first network
 
 # %%
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -21,7 +23,14 @@ naive = hdfda.graphical_lasso(pca)
 print(naive)
 
 # %% [markdown]
-# That is a rich network from 44 replicates, and we should doubt it. The model takes the replicates
+# The warning is about single values, which `outliers()` lists. We look, and then silence it.
+
+# %%
+print(pca.outliers().round(2).to_string(index=False))
+warnings.filterwarnings("ignore", "Left out", hdfda.HdfdaWarning)
+
+# %% [markdown]
+# The network is rich for 44 replicates, and we should doubt it. The model takes the replicates
 # for independent draws from one population. Anything that shifts many genes in some replicates, as
 # a batch does, will show as edges. The leading joint components reveal such shifts.
 #
@@ -65,14 +74,17 @@ within = network_data(table)
 graph = hdfda.graphical_lasso(within)
 print(graph)
 
-# %% figure="A dense network before the blocks are removed, and a nearly empty one after"
+# %% figure="A dense network before the blocks are removed, and a sparse one after"
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 5), layout="constrained")
 naive.plot(ax=left)
 graph.plot(ax=right)
+left.set_title(f"As given: {naive.n_edges} edges", y=-0.05)
+right.set_title(f"Within blocks: {graph.n_edges} edges", y=-0.05)
 plt.show()
 
 # %% [markdown]
-# Over four fifths of the edges are gone. They owed more to the blocks than to the cells.
+# Over four fifths of the edges are gone. They owed more to the blocks than to the cells. A few
+# genes, drawn hollow, have only noise left, so they can have no edge.
 #
 # ## Is what remains real?
 #

@@ -12,6 +12,8 @@
 # from the bundled liver-disease trial.
 
 # %%
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -74,11 +76,15 @@ print(same.round({"fdapace": 4, "hdfda": 4, "difference, %": 2}))
 #
 # ## The defaults
 #
-# hdfda's defaults take all the variables in one call, cross-validate the bandwidths, and refine
-# each model by likelihood. The results are not the same:
+# hdfda's defaults take all the variables in one call, and give each
+# [a likelihood model](../docs/model.md). It needs no logarithms, but we keep them to compare like
+# with like. It also leaves out values that it doubts, which we list in place of its warning. The
+# results are not the same:
 
 # %% figure="The mean and first eigenfunction of log bilirubin under the two sets of defaults"
+warnings.filterwarnings("ignore", "Left out", hdfda.HdfdaWarning)
 pca = hdfda.fpca(hdfda.smooth(curves))
+print(pca.outliers().round(2).to_string(index=False))
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(8.5, 3.2), layout="constrained")
 for result, style, label in [(own, "--", "fdapace's settings"), (pca["bili"], "-", "hdfda's")]:
@@ -91,7 +97,7 @@ plt.show()
 
 # %% [markdown]
 # The means answer different questions. fdapace's describes the patients still in the study, and the
-# refined one the cohort that enrolled, as [vignette 1](1_sparse_clinical_data.md) explains. If you
+# model's the cohort that enrolled, as [vignette 1](1_sparse_clinical_data.md) explains. If you
 # want the former, it is `pca.fit.mean`. Do not mix scores from the two methods in one analysis.
 #
 # ## Are they better?
@@ -113,8 +119,8 @@ def squared_errors(model):
 
 one_by_one = [like_fdapace(train.select(variables=name)) for name in train.variables]
 baseline = pd.concat(map(squared_errors, one_by_one))
-refined = hdfda.fpca(hdfda.smooth(train))
-models = {"fpca": refined, "multivariate_fpca": hdfda.multivariate_fpca(refined)}
+default = hdfda.fpca(hdfda.smooth(train))
+models = {"fpca": default, "multivariate_fpca": hdfda.multivariate_fpca(default)}
 ratios = pd.DataFrame({name: squared_errors(model) / baseline for name, model in models.items()})
 print(ratios.round(2))
 print("Geometric means:", np.exp(np.log(ratios).mean()).round(2).to_dict())

@@ -58,7 +58,7 @@ plt.show()
 
 # %%
 trial = hdfda.datasets.pbcseq()
-pilot = trial.select(trial.subjects[:100], ["albumin", "bili", "platelet"]).log("bili")
+pilot = trial.select(trial.subjects[:100], ["albumin", "bili", "platelet"])
 regimes = hdfda.regime(pilot)
 print(regimes[["mean_regime", "mean_frequency", "covariance_regime"]].round(1))
 

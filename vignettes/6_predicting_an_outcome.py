@@ -10,8 +10,14 @@
 # We keep the patients who were still followed at two years, and only the tests taken by then. Those
 # censored before year six have no known outcome, and we leave them out. That is simple, but with
 # heavier censoring you would put the scores in a survival model.
+#
+# We take logarithms of the skewed tests for the logistic regression's sake: risk follows their
+# ratios more than their differences. And we silence the warning about doubted values, which
+# [vignette 1](1_sparse_clinical_data.md) looks at, since every fold would repeat it.
 
 # %%
+import warnings
+
 import matplotlib.pyplot as plt
 import pandas as pd
 from scipy.stats import bootstrap
@@ -23,6 +29,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hdfda
+
+warnings.filterwarnings("ignore", "Left out", hdfda.HdfdaWarning)
 
 YEAR = 365.25
 people = hdfda.datasets.subjects("pbcseq")
@@ -122,18 +130,18 @@ print(calibration.rename_axis("risk").round(2))
 # Having measured the accuracy, we fit once on everyone. `discriminant` selects whole variables, and
 # gives each a coefficient function: the change in log odds from being one unit higher for a day.
 
-# %% figure="Coefficient functions of the three most important tests"
+# %% figure="Coefficient functions of the two selected tests"
 model = hdfda.discriminant(hdfda.fpca(hdfda.smooth(curves)), event, use_absence=False)
 importance = model.summary()["importance"]
 print(importance.round(2).to_string())
-model.plot(importance.index[:3])
+model.plot(model.selected)
 plt.show()
 
 # %% [markdown]
-# High bilirubin leads, and low albumin adds to it. Bilirubin's weight lies mostly on the second
-# year, which fits with the latest values doing so well. Do not read much into the other tests, not
-# even their signs: each is adjusted for the rest, and correlated tests stand in for each other. Nor
-# is this a validated score. It comes from one clinic, and would need testing at another.
+# Two tests are selected. High bilirubin leads, and low albumin adds to it. Bilirubin's weight lies
+# mostly on the second year, which fits with the latest values doing so well. Do not conclude that
+# the other tests say nothing: correlated tests stand in for each other. Nor is this a validated
+# score. It comes from one clinic, and would need testing at another.
 #
 # See also: [scikit-learn](../docs/scikit-learn.md), and
 # [regression and classification](../docs/prediction.md).

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import jupytext
@@ -17,6 +18,9 @@ from nbconvert.preprocessors import ExecutePreprocessor
 from PIL import Image
 
 FOLDER = Path(__file__).parent
+
+# The one warning that a page may show, between the path and the line of code that Python adds.
+DOUBT = re.compile(r".*: (HdfdaWarning: Left out .*)\n(?:  .*\n)?")
 
 # Fences printed text, and takes a figure's description from its cell: `# %% figure="..."`.
 TEMPLATE = """{% extends "markdown/index.md.j2" %}
@@ -38,7 +42,10 @@ def render(script: Path) -> None:
         runner.preprocess(notebook, {"metadata": {"path": empty}})
     for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
         if output.get("name") == "stderr":
-            sys.exit(f"{script.name} gives a warning, which a reader would get too:\n{output.text}")
+            doubt = DOUBT.fullmatch(output.text)
+            if not doubt:
+                sys.exit(f"{script.name} warns, as it would for a reader:\n{output.text}")
+            output.text = textwrap.fill(doubt[1], 100)
     names = {"unique_key": script.stem, "output_files_dir": "figures"}
     page, made = MarkdownExporter(raw_template=TEMPLATE).from_notebook_node(notebook, names)
 
