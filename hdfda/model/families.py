@@ -132,8 +132,12 @@ class Ordinal(Family):
         return _beyond_the_commonest(values, _MOST_LEVELS)
 
     def admits(self, values: np.ndarray) -> np.ndarray:
-        """See `Family.admits`. A grade between two known ones counts as the nearer."""
-        return (values >= self.least) & (values <= self.most)
+        """See `Family.admits`. A new grade counts as the nearest known one.
+
+        A short scale has known ends. A dial may go past the settings that were seen.
+        """
+        is_dial = len(self.levels) > _MOST_GRADES
+        return is_dial | (values >= self.least) & (values <= self.most)
 
     def nodes(self, ends: np.ndarray) -> np.ndarray:
         """See `Family.nodes`."""

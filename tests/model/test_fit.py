@@ -130,6 +130,16 @@ def test_a_new_value_outside_its_family_is_named_and_not_used():
     assert_allclose(found["fitted"], model.predict(at)["fitted"])
 
 
+def test_a_dial_may_go_past_the_settings_that_were_seen():
+    table = table_of("gaussian")
+    table["value"] = np.ceil(20 * table["value"].rank(pct=True))
+    model, at = fit(table, family="ordinal"), rows_at([0], [0.5])
+    lowest, lower = (
+        model.predict(at, hdfda.Curves.from_long(at.assign(value=own))) for own in (1, 0)
+    )
+    assert_allclose(lower["fitted"], lowest["fitted"])
+
+
 def test_a_fit_that_did_not_converge_says_so():
     with pytest.warns(hdfda.HdfdaWarning, match="did not converge within max_iterations=1,"):
         model = fit(two_variables(), max_iterations=1)
