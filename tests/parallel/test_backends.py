@@ -150,7 +150,7 @@ import sys, time
 from hdfda import parallel
 parallel.dispatch._IMPORT_SECONDS = 0.5
 assert parallel.run(abs, [-1, -2, -3], "") == [1, 2, 3]
-assert not {"joblib", "tqdm"} & set(sys.modules)
+assert not {"joblib", "numba", "tqdm"} & set(sys.modules)
 assert parallel.run(lambda x: time.sleep(x) or x, [0, 0.6, 0.01, 0], "") == [0, 0.6, 0.01, 0]
 assert "joblib" in sys.modules
 """

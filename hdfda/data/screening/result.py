@@ -76,9 +76,11 @@ class Screening(Frozen):
         rows, reasons = self._left_out
         # A stray time comes first and a copy last, as most and least in need of a look.
         first = np.lexsort([reasons != STRAY_TIME, reasons == COPY])[:_NAMED]
+        given, variables = self.given, self.table()["variable"].iloc[first]
         named = [
-            f"{self.given.place(row)}, value {self.given.values[row]:.6g} ({_REASONS[reason]})"
-            for row, reason in zip(rows[first], reasons[first], strict=True)
+            f"{given.place(row)}, {given.history.label(variable, 'value')} "
+            f"{given.values[row]:.6g} ({_REASONS[reason]})"
+            for row, reason, variable in zip(rows[first], reasons[first], variables, strict=True)
         ]
         more = f"; and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
         warnings.warn(
