@@ -21,8 +21,9 @@ class _Compiled:
 
         # So that one compiled function can call another.
         typeof_impl.register(_Compiled, lambda own, _: numba.typeof(own.dispatcher))
-        settings = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-        return numba.njit(self.function, **settings)
+        return numba.njit(
+            self.function, cache=True, nogil=True, error_model="numpy", fastmath={"contract"}
+        )
 
 
 def compiled(function: Callable[..., Any]) -> Any:

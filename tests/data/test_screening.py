@@ -185,3 +185,8 @@ def test_a_late_visit_of_six_subjects_is_not_stray(n):
     values = draw("gaussian", n=n, T=5)
     values[6:, 4] = np.nan
     assert screen(Curves.from_array(values, [0, 1, 7, 30, 365])).table().empty
+
+
+def test_a_doubted_logarithm_is_named_as_one():
+    with pytest.warns(hdfda.HdfdaWarning, match=r"subject 150, time 188, log value 2\.08"):
+        screen(hdfda.datasets.pbcseq().log()).warn()
