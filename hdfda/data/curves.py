@@ -367,6 +367,14 @@ class Curves(Result):
 
         return self._each(draw, variables, ax)
 
+    @cached_property
+    def variable_positions(self) -> dict[Hashable, int]:
+        """Each variable's position.
+
+        Threads may share this. An Index that one thread is still hashing hides labels from others.
+        """
+        return {name: j for j, name in enumerate(self.variables)}
+
     def place(self, observation: int) -> str:
         """Name the variable, subject and time of an observation, for a message."""
         curve = int(np.searchsorted(self.offsets, observation, side="right")) - 1

@@ -52,9 +52,9 @@ def kept_of_new(
 
 def sample_of(curves: Curves, variable: object, domain: tuple[float, float]) -> Sample:
     """The observations of one variable within `domain`; none if `curves` lack it."""
-    if variable not in curves.variables:
+    if (j := curves.variable_positions.get(variable)) is None:
         return Sample(len(curves.subjects), np.empty(0, dtype=np.intp), np.empty(0), np.empty(0))
-    sample = curves.sample(curves.variables.get_loc(variable))
+    sample = curves.sample(j)
     return sample.where(is_inside(sample.times, *domain))
 
 
