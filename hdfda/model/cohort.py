@@ -51,9 +51,8 @@ class Cohort:
 
     def at_usual_depth(self, j: int) -> Sample:
         """Those observations, with counts scaled to the depth that means and curves refer to."""
-        sample, own = self.sample(j), self.parameters[j]
-        depths = self.depths if own and isinstance(own.transformation.family, Count) else None
-        depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
+        sample = self.sample(j)
+        depth = depth_of(self._depths_of(j), sample.subject, sample.times, sample.replicate)
         return sample.with_values(sample.values / depth)
 
     def weights(self, j: int) -> np.ndarray:
@@ -79,6 +78,10 @@ class Cohort:
                 HdfdaWarning,
                 stacklevel=2,
             )
-        depths = self.depths if isinstance(family, Count) else None
-        settings = self.terms, self.weights(j), depths, self.is_latent
+        settings = self.terms, self.weights(j), self._depths_of(j), self.is_latent
         return Posterior.of(parameters, sample.where(admitted), *settings)
+
+    def _depths_of(self, j: int) -> Depths | None:
+        """The depths, if that variable was fitted as a count."""
+        own = self.parameters[j]
+        return self.depths if own and isinstance(own.transformation.family, Count) else None

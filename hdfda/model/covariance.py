@@ -1,7 +1,5 @@
 """Covariances of the latent curves on a grid."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from hdfda.model import kalman
@@ -37,9 +35,7 @@ def average_covariance(posterior: Posterior, grid: np.ndarray) -> tuple[np.ndarr
         max(_SAMPLED_ROWS * len(order) // seen.sample.counts[order].sum(), _FEWEST_SAMPLED),
         len(order),
     )
-    is_chosen = np.zeros(seen.sample.n_subjects, bool)
-    is_chosen[order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]] = True
-    some = replace(seen, sample=seen.sample.where(is_chosen[seen.sample.subject]))
+    some = seen.only(order[(2 * np.arange(count) + 1) * len(order) // (2 * count)])
 
     times = own.scaled(grid)
     loadings = latent.loadings(own.basis.design(times) @ latent.functions.T)

@@ -72,9 +72,7 @@ def _thinned(whole: Problem, state: State) -> tuple[Problem, State]:
     stride = min(len(seen.sample) // _ENOUGH_ROWS, len(order) // _ENOUGH_SUBJECTS)
     if stride < 2:
         return whole, state
-    is_kept = np.zeros(seen.sample.n_subjects, bool)
-    is_kept[order[stride // 2 :: stride]] = True
-    some = replace(seen, sample=seen.sample.where(is_kept[seen.sample.subject]))
+    some = seen.only(order[stride // 2 :: stride])
     pointwise = some.pointwise_modes(some.weights[some.sample.subject])
     part = replace(whole, likelihood=Likelihood(some, state.warping.nodes), pointwise=pointwise)
     return part, _moved(state, whole, part)

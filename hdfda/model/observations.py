@@ -139,6 +139,10 @@ class Observations:
             total += columns.T @ columns
         return total
 
+    def only(self, subjects: np.ndarray) -> "Observations":
+        """Without the rows of any but the `subjects` at these positions."""
+        return replace(self, sample=self.sample.where(np.isin(self.sample.subject, subjects)))
+
     def in_parts(self, width: int) -> list["Observations"]:
         """Runs of subjects, so few that a table with `width` entries a row stays small."""
         size = _ENTRIES_AT_ONCE * self.sample.n_subjects // (width * len(self.sample) + 1)
