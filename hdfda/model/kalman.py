@@ -22,6 +22,7 @@ from hdfda.model.sites import LOG_ROOT_2PI, interval, poisson
 
 PAIRS = 2
 _LANES = 64
+_LEAST_CURVATURE = 1e-6  # of an exact value's; a row that says less is taken to say this much
 _BLOCK_ROWS = 4096  # so that a block's history stays in the cache
 
 # What the filter keeps of each row: the predictive variance, the first derivative of the row's log
@@ -384,14 +385,15 @@ def smooth(
     -------
     totals : ndarray of shape (n, 2)
         As for `gradient`.
-    moments : ndarray of shape (2, n_rows)
-        The conditional means and variances.
+    moments : ndarray of shape (4, n_rows)
+        The conditional means and variances. Then the exact value, and the further error variance,
+        with which each row would have had the same effect on the filter.
     states : ndarray of shape (n_rows, 2, m + 1, m + 1), or empty
         The filter's a and M, then the smoother's r and N, as they are packed. The states have
         the conditional mean ``a + P r`` and covariance ``P - P N P``.
     """
     m = system.loadings.shape[1]
-    totals, moments = np.zeros((len(rows.offsets) - 1, 2)), np.empty((2, len(lower)))
+    totals, moments = np.zeros((len(rows.offsets) - 1, 2)), np.empty((4, len(lower)))
     states = np.zeros((len(lower) * with_states, 2, m + 1, m + 1))
     done, blocks = 0, _blocks(rows)
     for block in range(len(blocks)):
@@ -410,6 +412,9 @@ def smooth(
                 left = 1 - w * prior[i]
                 moments[0, row] = gain[0, i] + prior[i] * g + left * pushed[0, i]
                 moments[1, row] = max(left * (prior[i] - left * form[i]), 0.0)
+                least = max(w, _LEAST_CURVATURE / site[_VARIANCE, i])
+                moments[2, row] = gain[0, i] + g / least
+                moments[3, row] = max(1 / least - site[_VARIANCE, i], 0.0)
                 pushed[0, i], half[i] = g - w * pushed[0, i], 0.5 * w * (1 + w * form[i])
             for a in range(1, m + 1):
                 for i in range(width):

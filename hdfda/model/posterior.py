@@ -212,13 +212,22 @@ class Posterior:
         """What the observations say of the latent curves at their own times."""
         own, seen = self.parameters, self.seen
         rows, system, lower, upper = seen.filter_input(own.latent, own.transformation)
-        totals, (deviation, variance), _ = kalman.smooth(rows, system, lower, upper, False)
+        totals, (deviation, variance, *_), _ = kalman.smooth(rows, system, lower, upper, False)
         # A row's conditional mean error is its variance times the Gaussian likelihood's slope.
         by_end = kalman.gradient(rows, system, lower, upper, np.ones(len(seen.weights)), 0.0)[1]
         noise, means = system.noise[rows.time], seen.means(seen.design @ own.latent.functions.T)
         prior = np.sum(system.loadings**2, axis=1)[rows.time]
         signal = Signal(means, deviation, variance, prior, noise, totals[:, 1], np.empty(0))
         return Conditioned(signal, -noise * by_end.sum(axis=0))
+
+    def sites(self) -> np.ndarray:
+        """Each row as a Gaussian observation: a latent value less its mean, and a variance; (2, N).
+
+        The variance adds to the error's. It is zero for an exact value, and for an interval or a
+        count it comes from matching moments.
+        """
+        own = self.parameters
+        return kalman.smooth(*self.seen.filter_input(own.latent, own.transformation), False)[1][2:]
 
     def signal(
         self,
