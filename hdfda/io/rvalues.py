@@ -4,12 +4,17 @@ rdata parses the format. Its own conversion is not used: it merges list entries 
 and fails on a workspace that holds a function.
 """
 
+import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+# rdata warns of a file's extension, which does not matter here.
+_QUIET_PARSER = ("ignore", None, UserWarning, re.compile(r"rdata\."), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +73,14 @@ def unserialize(content: bytes) -> RValue:
         b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"],
         b"deferred_string": _deferred_strings,
     }
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about the extension, which does not matter here
+    # Not catch_warnings: it puts back a whole list of filters, which may be another thread's.
+    filters: Any = warnings.filters
+    filters.insert(0, _QUIET_PARSER)
+    try:
         parsed = parse_data(content, altrep_constructor_dict=shortcuts)
+    finally:
+        with suppress(ValueError):  # if the filters were reset meanwhile
+            filters.remove(_QUIET_PARSER)
     # Unmarked text is in the writer's encoding. That of the "C" locale is in practice UTF-8.
     native = parsed.extra.encoding
     return _decode(parsed.object, "utf-8" if native in (None, "ANSI_X3.4-1968") else str(native))

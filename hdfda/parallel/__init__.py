@@ -4,6 +4,6 @@ Threads are the default. ``joblib.parallel_config`` changes their number, or the
 """
 
 from hdfda.parallel.dispatch import run, stream
-from hdfda.parallel.worker import blas_for
+from hdfda.parallel.settings import blas_for
 
 __all__ = ["blas_for", "run", "stream"]

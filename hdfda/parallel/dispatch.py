@@ -1,21 +1,21 @@
 """Choose where tasks run, from joblib's configuration."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from hdfda.parallel.processes import in_processes, on_cluster
+from hdfda.parallel.settings import one_blas_thread
 from hdfda.parallel.threads import in_threads
-from hdfda.parallel.worker import is_worker, one_blas_thread
+from hdfda.parallel.worker import is_worker
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PROGRESS_DELAY_SECONDS = 2.0
-# Work that ends sooner than this does not repay importing joblib.
-_IMPORT_SECONDS = 0.05
 # How many results of a stream may be under way or waiting, for each worker.
 _AHEAD = 4
 # Enough batches for the workers to end together, and few enough that messages cost little.
@@ -43,14 +43,24 @@ def stream(task: Callable[[Item], Result], items: Sequence[Item], label: str) ->
 def _with_progress(
     results: Generator[Result, None, None], total: int, label: str
 ) -> Iterator[Result]:
-    due = time.perf_counter() + _PROGRESS_DELAY_SECONDS
     with one_blas_thread(), closing(results):
-        for done, result in enumerate(results, 1):
-            yield result
-            if done < total and time.perf_counter() > due and not is_worker():
-                from tqdm import tqdm
+        if is_worker() or not (sys.stderr and sys.stderr.isatty()):
+            yield from results
+        else:
+            bar = _progress_bar()
+            yield from bar(results, label, total, False, delay=_PROGRESS_DELAY_SECONDS, miniters=1)
 
-                yield from tqdm(results, label, total, initial=done, disable=None, leave=False)
+
+@cache
+def _progress_bar() -> Any:
+    """A tqdm that starts no thread, and whose lock does not fix multiprocessing's start method."""
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0
+
+    Bar.set_lock(threading.RLock())
+    return Bar
 
 
 def _results(
@@ -58,13 +68,8 @@ def _results(
 ) -> Generator[Result, None, None]:
     if is_worker():  # the outer call already fills the cores
         yield from map(task, items)
-        return
-    done, due = 0, time.perf_counter() + _IMPORT_SECONDS
-    while "joblib" not in sys.modules and done < len(items) and time.perf_counter() < due:
-        yield task(items[done])  # without joblib, nobody can have configured it
-        done += 1
-    if done < len(items):
-        yield from _by_backend(task, items[done:], paced)
+    elif len(items):
+        yield from _by_backend(task, items, paced)
 
 
 def _by_backend(
@@ -74,7 +79,8 @@ def _by_backend(
 
     # A preference for threads resets the number of jobs, so that is asked for without it.
     backend, jobs = get_active_backend(prefer="threads")[0], get_active_backend()[1]
-    workers = backend.effective_n_jobs(jobs or -1)
+    # Inside a worker of joblib.Parallel, the other cores belong to the other workers.
+    workers = backend.effective_n_jobs(jobs or (1 if backend.nesting_level else -1))
     ahead = _AHEAD * workers if paced else len(items)
     batch_size = 1 if paced else max(len(items) // (_BATCHES_A_WORKER * workers), 1)
     if hasattr(backend, "client"):

@@ -3,8 +3,9 @@
 import pickle
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -54,17 +55,21 @@ def in_processes(
     import joblib
 
     call = partial(joblib.delayed(worker.run_batch), _new_name(), _packed(task))
+
+    def outcomes_of(pool: Any, some: Sequence[Any]) -> Generator[bytes, None, None]:
+        yield from pool(map(call, _batches(some, batch_size)))
+
     form = "generator" if backend.supports_return_generator else "list"
     # joblib writes an array over `max_nbytes` to one file, which every process maps.
     with joblib.Parallel(workers, return_as=form, batch_size=1, max_nbytes=0) as pool:
         # Its workers run ahead without limit, so they get the work in rounds.
         for part in chunks(len(items), _ROUND * ahead):
-            outcomes = (own for own in pool(map(call, _batches(items[part], batch_size))))
+            outcomes = outcomes_of(pool, items[part])
             try:
                 yield from _unpacked(outcomes)
             finally:
-                with warnings.catch_warnings(action="ignore"):  # that results were left unread
-                    outcomes.close()
+                with suppress(CancelledError):  # at close(), joblib would warn of unread results
+                    outcomes.throw(CancelledError)
 
 
 def _new_name() -> str:

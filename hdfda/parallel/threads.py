@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 # A quicker item is mostly Python, for which threads would only fight over the interpreter. Fitting
 # a variable is thousands of small steps, which gain from threads no sooner than this.
+# Without this rule, 16 threads take twice as long to smooth. The numbers do not depend on it.
 QUICK_SECONDS = 0.02
 
 

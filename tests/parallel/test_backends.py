@@ -144,17 +144,13 @@ assert [i for i, worker in results if worker != os.getpid()] == list(range(20))
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_short_job_imports_neither_joblib_nor_tqdm():
+def test_a_job_without_a_terminal_imports_no_slow_library():
     code = """
-import sys, time
-from hdfda import parallel
-parallel.dispatch._IMPORT_SECONDS = 0.5
-assert parallel.run(abs, [-1, -2, -3], "") == [1, 2, 3]
-assert not {"joblib", "numba", "tqdm"} & set(sys.modules)
-assert parallel.run(lambda x: time.sleep(x) or x, [0, 0.6, 0.01, 0], "") == [0, 0.6, 0.01, 0]
-assert "joblib" in sys.modules
+import sys, hdfda.api
+assert hdfda.parallel.run(abs, [-1, -2, -3], "") == [1, 2, 3]
+assert not {"numba", "tqdm"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code], check=True, stderr=subprocess.DEVNULL)
 
 
 def test_a_slow_first_item_does_not_run_alone():
