@@ -4,116 +4,27 @@ Data flow one way: a table becomes `Curves`; `fit` gives each variable a likelih
 `smooth` estimates means and covariance surfaces; and a method such as `fpca` takes that result.
 """
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
-
-from hdfda import solvers
-from hdfda.components.components import Components
-from hdfda.components.fit import fpca
-from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
-from hdfda.components.joint.result import JointFPCA
-from hdfda.components.result import FPCA
-from hdfda.components.scores import score_curves
-from hdfda.data.curves import Curves
-from hdfda.dependence.graph.fit import graphical_lasso, graphical_lasso_path
-from hdfda.dependence.graph.path import GraphPath
-from hdfda.dependence.graph.result import Graph
-from hdfda.dependence.thresholding.fit import threshold
-from hdfda.dependence.thresholding.result import Thresholded
-from hdfda.errors import (
-    BandwidthError,
-    DataError,
-    HdfdaError,
-    HdfdaWarning,
-    LabelError,
-    TooLargeError,
-)
-from hdfda.interop.r_export import to_rds
-from hdfda.interop.saving import load, save
-from hdfda.interop.scikit_fda import from_skfda
-from hdfda.io import datasets
-from hdfda.io.files import read, read_subject_table
-from hdfda.model.fit import fit
-from hdfda.model.result import Model
-from hdfda.regression.fit import discriminant, regress
-from hdfda.regression.result import Discriminant, Regression
-from hdfda.simulation.design import Simulation, simulate
-from hdfda.simulation.graphs import GraphSimulation, simulate_graph
-from hdfda.simulation.plan_result import Plan
-from hdfda.simulation.planning import plan
-from hdfda.simulation.sparse import SparseSimulation, simulate_sparse
-from hdfda.simulation.structures import simulate_banded, simulate_factors
-from hdfda.simulation.study.result import Study
-from hdfda.simulation.study.run import run_study
-from hdfda.simulation.study.settings import StudySettings
-from hdfda.smoothing.covariance import Covariance
-from hdfda.smoothing.regimes import regime
-from hdfda.smoothing.result import Smoothed
-from hdfda.smoothing.smooth import smooth
-
-if TYPE_CHECKING:
-    from hdfda.interop.transformer import FPCATransformer as FPCATransformer
 
 __version__ = "0.2.0"
 
-__all__ = [
-    "FPCA",
-    "BandwidthError",
-    "Components",
-    "Covariance",
-    "Curves",
-    "DataError",
-    "Discriminant",
-    "Graph",
-    "GraphPath",
-    "GraphSimulation",
-    "HdfdaError",
-    "HdfdaWarning",
-    "JointFPCA",
-    "LabelError",
-    "Model",
-    "Plan",
-    "Regression",
-    "Simulation",
-    "Smoothed",
-    "SparseSimulation",
-    "Study",
-    "StudySettings",
-    "Thresholded",
-    "TooLargeError",
-    "datasets",
-    "discriminant",
-    "fit",
-    "fpca",
-    "from_skfda",
-    "graphical_lasso",
-    "graphical_lasso_path",
-    "load",
-    "multivariate_fpca",
-    "plan",
-    "read",
-    "read_subject_table",
-    "regime",
-    "regress",
-    "run_study",
-    "save",
-    "score_curves",
-    "simulate",
-    "simulate_banded",
-    "simulate_factors",
-    "simulate_graph",
-    "simulate_sparse",
-    "smooth",
-    "solvers",
-    "sparse_fpca",
-    "threshold",
-    "to_rds",
-]
+# NumPy and pandas load when a name is first used, so the command can handle Ctrl-C before that.
+if TYPE_CHECKING:
+    from hdfda.api import *  # noqa: F403
+    from hdfda.interop.transformer import FPCATransformer as FPCATransformer
+else:
 
+    def __getattr__(name: str) -> object:
+        if name[:1].isalpha() and name.isidentifier() and find_spec(f"hdfda.{name}"):
+            return import_module(f"hdfda.{name}")
+        if name == "FPCATransformer":  # apart, since scikit-learn is slow to import and optional
+            return import_module("hdfda.interop.transformer").FPCATransformer
+        api = import_module("hdfda.api")
+        if name not in ("__all__", *api.__all__):
+            raise AttributeError(f"module 'hdfda' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(api, name))
 
-def __getattr__(name: str) -> type:
-    """Import the transformer on use, since scikit-learn is slow to import and optional."""
-    if name != "FPCATransformer":
-        raise AttributeError(f"module 'hdfda' has no attribute {name!r}")
-    from hdfda.interop.transformer import FPCATransformer
-
-    return FPCATransformer
+    def __dir__() -> list[str]:
+        return sorted({*__getattr__("__all__"), *globals()})

@@ -80,10 +80,10 @@ def importing(bench: Bench) -> Iterator[Row]:
         code = f"import time; t = time.{clock}(); import {modules}; print(time.{clock}() - t)"
         return float(subprocess.check_output([sys.executable, "-c", code]))
 
-    runs = [(seconds("hdfda"), seconds(YARDSTICK)) for _ in range(bench.size(7, 1))]
+    runs = [(seconds("hdfda.api"), seconds(YARDSTICK)) for _ in range(bench.size(7, 1))]
     ours, yardstick = map(min, zip(*runs, strict=True))
     yield {
-        "`import hdfda`": duration(ours),
+        "`import hdfda.api`": duration(ours),
         f"`import {YARDSTICK}`": duration(yardstick),
         "Ratio": Ratio("Import / NumPy, SciPy, pandas", ours / yardstick, 1.5, is_speed_up=False),
     }

@@ -4,15 +4,18 @@ import argparse
 from collections.abc import Sequence
 
 from hdfda import __version__
-from hdfda.cli import analyze, plot, predict, study
 from hdfda.cli.running import ERROR_STATUS, run_command
-
-# Each has add_parser(subparsers), which sets the default `run` to a function of the options.
-COMMANDS = (analyze, plot, predict, study)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    return run_command("hdfda", lambda: _run(arguments))
+
+
+def _run(arguments: Sequence[str] | None) -> int | None:
+    # Imported here, where Ctrl-C is handled, since they take half a second to load.
+    from hdfda.cli import analyze, plot, predict, study
+
     parser = argparse.ArgumentParser(
         prog="hdfda",
         description="Smoothing and FPCA for high-dimensional functional data.",
@@ -21,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"hdfda {__version__}")
     parser.set_defaults(run=lambda _: parser.exit(ERROR_STATUS, parser.format_help()))
     subparsers = parser.add_subparsers(metavar="COMMAND")
-    for command in COMMANDS:
-        command.add_parser(subparsers)
+    for command in (analyze, plot, predict, study):
+        command.add_parser(subparsers)  # which sets `run` to a function of the options
     options = parser.parse_args(arguments)
-    return run_command("hdfda", lambda: options.run(options))
+    return options.run(options)

@@ -1,16 +1,18 @@
 """Run a command so that a person sees messages, not tracebacks."""
 
 import io
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hdfda.cli.signals import STOPS, interrupting
 from hdfda.errors import HdfdaError, HdfdaWarning
 
 ERROR_STATUS = 2
-INTERRUPTED_STATUS = 130
+_SIGNAL_STATUS = 128  # plus the signal's number, as shells report it
 
 # matplotlib warns of each letter in each figure.
 _NO_GLYPH = (
@@ -34,20 +36,23 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
             shown.add(text)
             print(f"{program}: warning: {text}", file=sys.stderr)
 
-    with warnings.catch_warnings():
+    with interrupting() as received, warnings.catch_warnings():
         warnings.showwarning = show
         try:
             return command() or 0
-        except (HdfdaError, OSError) as error:
-            print(f"{program}: error: {error}", file=sys.stderr)
-            return ERROR_STATUS
-        except MemoryError as error:
-            advice = "Use fewer variables (--variables) or a coarser grid (--grid)."
-            print(f"{program}: error: out of memory. {error} {advice}", file=sys.stderr)
-            return ERROR_STATUS
-        except KeyboardInterrupt:
-            print(f"{program}: interrupted", file=sys.stderr)
-            return INTERRUPTED_STATUS
+        except (Exception, KeyboardInterrupt) as error:
+            if received or isinstance(error, KeyboardInterrupt):
+                number = received[0] if received else signal.SIGINT
+                line, status = STOPS[number], _SIGNAL_STATUS + number
+            elif isinstance(error, HdfdaError | OSError):
+                line, status = f"error: {error}", ERROR_STATUS
+            elif isinstance(error, MemoryError):
+                advice = "Use fewer variables (--variables) or a coarser grid (--grid)."
+                line, status = f"error: out of memory. {error} {advice}", ERROR_STATUS
+            else:
+                raise
+            print(f"{program}: {line}", file=sys.stderr)
+            return status
 
 
 @contextmanager

@@ -247,5 +247,5 @@ def test_a_bootstrap_sample_fits_alike_in_any_order(curves):
 
 
 def test_importing_hdfda_leaves_scikit_learn_alone():
-    code = "import sys, hdfda; sys.exit('sklearn' in sys.modules or 'skfda' in sys.modules)"
+    code = "import sys, hdfda.api; sys.exit('sklearn' in sys.modules or 'skfda' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

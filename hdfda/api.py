@@ -1,0 +1,99 @@
+"""The public names, which ``hdfda`` takes from here when the first is used."""
+
+from hdfda import solvers
+from hdfda.components.components import Components
+from hdfda.components.fit import fpca
+from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
+from hdfda.components.joint.result import JointFPCA
+from hdfda.components.result import FPCA
+from hdfda.components.scores import score_curves
+from hdfda.data.curves import Curves
+from hdfda.dependence.graph.fit import graphical_lasso, graphical_lasso_path
+from hdfda.dependence.graph.path import GraphPath
+from hdfda.dependence.graph.result import Graph
+from hdfda.dependence.thresholding.fit import threshold
+from hdfda.dependence.thresholding.result import Thresholded
+from hdfda.errors import (
+    BandwidthError,
+    DataError,
+    HdfdaError,
+    HdfdaWarning,
+    LabelError,
+    TooLargeError,
+)
+from hdfda.interop.r_export import to_rds
+from hdfda.interop.saving import load, save
+from hdfda.interop.scikit_fda import from_skfda
+from hdfda.io import datasets
+from hdfda.io.files import read, read_subject_table
+from hdfda.model.fit import fit
+from hdfda.model.result import Model
+from hdfda.regression.fit import discriminant, regress
+from hdfda.regression.result import Discriminant, Regression
+from hdfda.simulation.design import Simulation, simulate
+from hdfda.simulation.graphs import GraphSimulation, simulate_graph
+from hdfda.simulation.plan_result import Plan
+from hdfda.simulation.planning import plan
+from hdfda.simulation.sparse import SparseSimulation, simulate_sparse
+from hdfda.simulation.structures import simulate_banded, simulate_factors
+from hdfda.simulation.study.result import Study
+from hdfda.simulation.study.run import run_study
+from hdfda.simulation.study.settings import StudySettings
+from hdfda.smoothing.covariance import Covariance
+from hdfda.smoothing.regimes import regime
+from hdfda.smoothing.result import Smoothed
+from hdfda.smoothing.smooth import smooth
+
+__all__ = [
+    "FPCA",
+    "BandwidthError",
+    "Components",
+    "Covariance",
+    "Curves",
+    "DataError",
+    "Discriminant",
+    "Graph",
+    "GraphPath",
+    "GraphSimulation",
+    "HdfdaError",
+    "HdfdaWarning",
+    "JointFPCA",
+    "LabelError",
+    "Model",
+    "Plan",
+    "Regression",
+    "Simulation",
+    "Smoothed",
+    "SparseSimulation",
+    "Study",
+    "StudySettings",
+    "Thresholded",
+    "TooLargeError",
+    "datasets",
+    "discriminant",
+    "fit",
+    "fpca",
+    "from_skfda",
+    "graphical_lasso",
+    "graphical_lasso_path",
+    "load",
+    "multivariate_fpca",
+    "plan",
+    "read",
+    "read_subject_table",
+    "regime",
+    "regress",
+    "run_study",
+    "save",
+    "score_curves",
+    "simulate",
+    "simulate_banded",
+    "simulate_factors",
+    "simulate_graph",
+    "simulate_sparse",
+    "smooth",
+    "solvers",
+    "sparse_fpca",
+    "threshold",
+    "to_rds",
+]
