@@ -4,7 +4,6 @@ import io
 import json
 import os
 import struct
-import tempfile
 import zipfile
 import zlib
 from functools import cache, partial
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from hdfda.disk import replacing
 from hdfda.errors import DataError, HdfdaError
 from hdfda.interop.encoding import Encoder, decode
 from hdfda.interop.kinds import VERSION
@@ -48,10 +48,8 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     if target.exists() and not _is_replaceable(target):
         raise HdfdaError(f"{path} exists, and hdfda did not save it. Move it, or use another name.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".hdfda-", dir=target.parent) as stage:
-            staged = Path(stage, "saved")
+        with replacing(target) as staged:
             _write(staged, manifest, encoder.arrays)
-            staged.replace(target)
     except OSError as error:
         raise HdfdaError(f"Cannot save to {path}: {error.strerror or error}.") from None
 

@@ -1,15 +1,22 @@
-"""Write sections to a folder: all or nothing, and never over files that are not ours."""
+"""Write sections to a folder: all or nothing, and never over files that are not ours.
+
+A run writes its files to ``new`` in the folder's stage. Then it makes ``old`` beside that, moves
+the earlier output there, and moves the new files out. The manifest moves last. So a swap is
+unfinished exactly when there are both ``old`` and a manifest in ``new``, and any run can undo it.
+"""
 
 import hashlib
 import json
 import os
 import re
-import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hdfda.data.labels import listing
+from hdfda.disk import locked
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, save
 from hdfda.report.section import Section
@@ -17,15 +24,19 @@ from hdfda.report.spreadsheet import write_csv
 
 MANIFEST = ".hdfda-files.json"
 
+_STAGE = ".hdfda-unfinished"
+
 
 def check_folder(folder: Path, command: str = "analyze", needed: Collection[str] = ()) -> None:
     """Refuse, before any long work, a folder that `command` cannot write the `needed` files to."""
-    nearest = _nearest_existing(folder)
+    nearest = next(path for path in [folder, *folder.absolute().parents] if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise HdfdaError(
             f"Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out."
         )
-    _replaceable(folder, command, needed)
+    if nearest == folder:
+        with _taking_turns(folder):
+            _replaceable(folder, command, needed)
 
 
 def write_folder(
@@ -40,11 +51,9 @@ def write_folder(
     user's, and is neither replaced nor removed. `texts` gives further files by name, and may read
     the finished figures from the folder that it is called with.
     """
-    # Staged on the same file system, so that the last step is only renames.
-    with tempfile.TemporaryDirectory(prefix=".hdfda-", dir=_nearest_existing(folder)) as name:
-        new, old = Path(name, "new"), Path(name, "old")
-        new.mkdir()
-        old.mkdir()
+    new, old = folder / _STAGE / "new", folder / _STAGE / "old"
+    with _taking_turns(folder):
+        new.mkdir(parents=True)
         _write_sections(new, sections)
         for title, text in {"summary.txt": summary_text(sections) + "\n", **texts(new)}.items():
             # A file's name can hold bytes that are not text.
@@ -52,12 +61,11 @@ def write_folder(
         written = {path.name: _digest(path) for path in sorted(new.iterdir())}
         ours = _replaceable(folder, command, written)
         (new / MANIFEST).write_text(json.dumps({"command": command, "sha256": written}))
-        folder.mkdir(parents=True, exist_ok=True)
-        leaving = [*ours, MANIFEST] if (folder / MANIFEST).exists() else ours
-        _rename_all(
-            [(folder / name, old / name) for name in leaving]
-            + [(new / name, folder / name) for name in [MANIFEST, *written]]
-        )
+        old.mkdir()
+        for name in ours:
+            (folder / name).replace(old / name)
+        for name in [*written, MANIFEST]:
+            (new / name).replace(folder / name)
     return list(written)
 
 
@@ -66,18 +74,44 @@ def summary_text(sections: Sequence[Section]) -> str:
     return "\n\n".join(section.summary for section in sections)
 
 
-def _nearest_existing(folder: Path) -> Path:
-    return next(path for path in [folder, *folder.absolute().parents] if path.exists())
+@contextmanager
+def _taking_turns(folder: Path) -> Iterator[None]:
+    """Have the folder alone, and find and leave it with one run's whole output, or none."""
+    with locked(folder):
+        _clear_stage(folder)
+        try:
+            yield
+        finally:
+            _clear_stage(folder)
+
+
+def _clear_stage(folder: Path) -> None:
+    """Undo an unfinished swap, and remove the stage. This too may be cut short and repeated."""
+    stage = folder / _STAGE
+    new, old = stage / "new", stage / "old"
+    if old.exists() and (new / MANIFEST).exists():
+        for name in _unchanged(folder, _manifest(new)[1]):
+            if not (new / name).exists():
+                (folder / name).replace(new / name)
+        earlier = sorted(path.name for path in old.iterdir())
+        if blocked := [name for name in earlier if os.path.lexists(folder / name)]:
+            raise HdfdaError(
+                f"A run that wrote to {folder} was cut short, and {listing(blocked)} changed "
+                "since. Move those files, so that the earlier output can be put back."
+            )
+        for name in earlier:
+            (old / name).replace(folder / name)
+        old.rmdir()
+    if stage.exists():
+        shutil.rmtree(stage)
 
 
 def _replaceable(folder: Path, command: str, needed: Collection[str]) -> list[str]:
     """The unchanged files of an earlier run. No other file may have a `needed` name."""
-    recorded = _recorded(folder, command)
-    ours = [
-        path.name
-        for path in folder.glob("*")
-        if path.name in recorded and _digest(path) == recorded[path.name]
-    ]
+    earlier, digests = _manifest(folder)
+    if earlier not in (command, None):
+        raise HdfdaError(f"{folder} holds the output of hdfda {earlier}. Choose another --out.")
+    ours = _unchanged(folder, digests)
     if foreign := [name for name in needed if name not in ours and os.path.lexists(folder / name)]:
         raise HdfdaError(
             f"{folder} already holds {listing(foreign)}, which hdfda did not write, or which "
@@ -86,16 +120,18 @@ def _replaceable(folder: Path, command: str, needed: Collection[str]) -> list[st
     return ours
 
 
-def _recorded(folder: Path, command: str) -> dict[str, str]:
-    """The digests of the files that an earlier run wrote, by name."""
+def _manifest(folder: Path) -> tuple[str | None, dict[str, str]]:
+    """The command that wrote to `folder`, and the digests of its files by name."""
     try:
         manifest = json.loads((folder / MANIFEST).read_text())
-        earlier, digests = manifest["command"], dict(manifest["sha256"])
+        return manifest["command"], dict(manifest["sha256"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):
-        return {}  # without a sound record, no file counts as ours
-    if earlier != command:
-        raise HdfdaError(f"{folder} holds the output of hdfda {earlier}. Choose another --out.")
-    return digests
+        return None, {}  # without a sound record, no file counts as ours
+
+
+def _unchanged(folder: Path, digests: Mapping[str, str]) -> list[str]:
+    paths = (path for path in sorted(folder.iterdir()) if path.name in digests)
+    return [path.name for path in paths if _digest(path) == digests[path.name]]
 
 
 def _digest(path: Path) -> str | None:
@@ -103,20 +139,6 @@ def _digest(path: Path) -> str | None:
         return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _rename_all(moves: list[tuple[Path, Path]]) -> None:
-    """Make every move or, if one fails or is interrupted, none."""
-    begun = []
-    try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.replace(target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not source.exists():
-                target.replace(source)
-        raise
 
 
 def _write_sections(stage: Path, sections: Sequence[Section]) -> None:

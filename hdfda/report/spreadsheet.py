@@ -1,8 +1,9 @@
 """Write a table as a CSV file in which users' text cannot become a formula."""
 
+import codecs
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -17,13 +18,19 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     table = table.set_axis(_safe_labels(table.columns), axis=1)
     if has_index:
         table.index = _safe_labels(table.index)
+    labels = [table.columns, table.index] if has_index else [table.columns]
     for j, dtype in enumerate(table.dtypes):
         if dtype.kind in "OU":
-            table.isetitem(j, _safe_labels(pd.Index(table.iloc[:, j])).array)
-    if table.size < _MANY_CELLS:
-        table.to_csv(path, index=has_index)
-    else:
-        _write_large(table, path, has_index)
+            labels.append(_safe_labels(pd.Index(table.iloc[:, j])))
+            table.isetitem(j, labels[-1].array)
+    with path.open("wb") as file:
+        # Excel reads UTF-8 only after this mark, which some other readers take for text.
+        if not all(map(_is_ascii, labels)):
+            file.write(codecs.BOM_UTF8)
+        if table.size < _MANY_CELLS:
+            table.to_csv(file, index=has_index)
+        else:
+            _write_large(table, file, has_index)
 
 
 def as_text(cell: Any) -> Any:
@@ -43,7 +50,13 @@ def _safe_labels(labels: pd.Index) -> pd.Index:
     return labels.set_names([as_text(labels.name)])
 
 
-def _write_large(table: pd.DataFrame, path: Path, has_index: bool) -> None:
+def _is_ascii(labels: pd.Index) -> bool:
+    levels = (labels.unique(level) for level in range(labels.nlevels))
+    texts = (text for own in levels if own.dtype.kind in "OU" for text in own)
+    return all(str(text).isascii() for text in [*labels.names, *texts])
+
+
+def _write_large(table: pd.DataFrame, file: BinaryIO, has_index: bool) -> None:
     """Arrow writes the same numbers as pandas, several times as fast."""
     import pyarrow
     import pyarrow.csv
@@ -54,6 +67,5 @@ def _write_large(table: pd.DataFrame, path: Path, has_index: bool) -> None:
         for column in [*levels, *(column for _, column in table.items())]
     ]
     body = pyarrow.table({str(j): pyarrow.array(column) for j, column in enumerate(columns)})
-    with path.open("wb") as file:
-        table.head(0).to_csv(file, index=has_index, lineterminator="\n")
-        pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))
+    table.head(0).to_csv(file, index=has_index, lineterminator="\n")
+    pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))

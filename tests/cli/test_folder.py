@@ -1,4 +1,9 @@
 import csv
+import itertools
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +12,9 @@ import pytest
 from designs import ragged_table
 
 import hdfda
+from hdfda import disk
 from hdfda.cli import main
-from hdfda.report.folder import MANIFEST, write_folder
+from hdfda.report.folder import MANIFEST, check_folder, write_folder
 from hdfda.report.section import Section
 
 TABLE = pd.DataFrame({"x": [1.5]})
@@ -56,6 +62,19 @@ def test_a_large_table_of_mixed_columns_reads_back_the_same(tmp_path):
     pd.testing.assert_frame_equal(read, table.replace("=a", "'=a"))
 
 
+@pytest.mark.parametrize("rows", [1, 10_000])
+@pytest.mark.parametrize("place", ["cell", "header", "index", "index name", None])
+def test_excel_is_told_the_encoding_unless_all_is_ascii(tmp_path, rows, place):
+    cell, header, index, name = (
+        "β" if own == place else "b" for own in ["cell", "header", "index", "index name"]
+    )
+    labels = pd.MultiIndex.from_product([[index], range(rows)], names=[name + "1", "row"])
+    table = pd.DataFrame({header: cell, "x": 1.5}, labels)
+    write(tmp_path, t=table)
+    assert (tmp_path / "t.csv").read_bytes().startswith(b"\xef\xbb\xbf") == bool(place)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "t.csv", index_col=[0, 1]), table)
+
+
 def test_a_label_in_a_file_name_stays_inside_the_folder(tmp_path):
     names = write(tmp_path / "out", **{"../a": TABLE, "..\\a": TABLE, "/": TABLE})
     assert len(names) == 4
@@ -95,17 +114,108 @@ def test_a_damaged_record_makes_no_file_ours(tmp_path):
         write(tmp_path, a=TABLE)
 
 
-@pytest.mark.parametrize("step", range(8))
-def test_an_interruption_between_renames_is_undone(tmp_path, monkeypatch, step):
+@pytest.mark.parametrize("error", [KeyboardInterrupt, PermissionError])
+@pytest.mark.parametrize("step", range(7))
+def test_a_failed_rename_undoes_the_earlier_ones(tmp_path, monkeypatch, step, error):
     write(tmp_path, a=TABLE, b=TABLE)
-    before, replace, calls = contents(tmp_path), Path.replace, iter(range(100))
+    before, replace, calls = contents(tmp_path), Path.replace, itertools.count()
 
-    def interrupted(source, target):
-        replace(source, target)
+    def failing(source, target):
         if next(calls) == step:
-            raise KeyboardInterrupt
+            raise error
+        replace(source, target)
 
-    monkeypatch.setattr(Path, "replace", interrupted)
-    with pytest.raises(KeyboardInterrupt):
+    monkeypatch.setattr(Path, "replace", failing)
+    with pytest.raises(error):
         write(tmp_path, b=TABLE * 2, c=TABLE)
     assert contents(tmp_path) == before
+
+
+def test_a_first_run_that_fails_leaves_no_folder(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        write_folder(tmp_path / "new" / "out", [Section("", {"a": TABLE})], texts=lambda _: 1 / 0)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def killed(tmp_path_factory, monkeypatch):
+    """Runs a job, and gives copies of its folder as a kill before each change would leave it."""
+
+    def copies(folder, job):
+        found, root = [], tmp_path_factory.mktemp("killed")
+
+        def copying_first(change):
+            def changed(*arguments, **options):
+                found.append(shutil.copytree(folder, root / str(len(found))))
+                return change(*arguments, **options)
+
+            return changed
+
+        with monkeypatch.context() as patch:
+            for name in ("replace", "unlink", "rmdir"):
+                patch.setattr(os, name, copying_first(getattr(os, name)))
+            job(folder)
+        return found
+
+    return copies
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_kill_at_any_step_is_repaired_and_so_is_a_killed_repair(tmp_path, killed, is_first):
+    (tmp_path / "notes.txt").write_text("mine")
+    if not is_first:
+        write(tmp_path, a=TABLE, b=TABLE)
+    before, repaired = contents(tmp_path), []
+    for folder in killed(tmp_path, lambda own: write(own, b=TABLE * 2, c=TABLE)):
+        for again in killed(folder, check_folder):
+            check_folder(again, needed=["a.csv", "b.csv", "c.csv"])
+            assert contents(again) == contents(folder)
+        repaired.append(contents(folder))
+    after = contents(tmp_path)
+    assert [state for state, _ in itertools.groupby(repaired)] == [before, after]
+
+
+def test_a_file_edited_after_a_kill_is_kept_and_so_is_the_earlier_one(tmp_path, killed):
+    write(tmp_path, b=TABLE)
+    before = contents(tmp_path)
+    folder = next(
+        own for own in killed(tmp_path, lambda own: write(own, b=TABLE * 2, c=TABLE))
+        if (own / "c.csv").exists()
+    )  # fmt: skip
+    (folder / "b.csv").write_text("annotated")
+    with pytest.raises(hdfda.HdfdaError, match=r"cut short.*'b\.csv'"):
+        write(folder, d=TABLE)
+    (folder / "b.csv").rename(folder / "mine.csv")
+    check_folder(folder)
+    assert contents(folder) == before | {"mine.csv": b"annotated"}
+
+
+def test_a_second_run_waits_for_the_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, "_SILENT_SECONDS", 0)
+    replace, second = Path.replace, []
+
+    def start_another_midway(source, target):
+        replace(source, target)
+        if not second and threading.current_thread() is threading.main_thread():
+            second.append(pool.submit(write, tmp_path, c=TABLE))
+            wait(second, 0.3)
+
+    monkeypatch.setattr(Path, "replace", start_another_midway)
+    with pytest.warns(hdfda.HdfdaWarning, match="Waiting"), ThreadPoolExecutor() as pool:
+        write(tmp_path, a=TABLE, b=TABLE)
+    assert set(contents(tmp_path)) == {MANIFEST, *second[0].result()}
+
+
+def test_files_are_not_made_in_a_private_folder(tmp_path, monkeypatch):
+    """On Windows a file keeps the access rights of the folder that it was made in."""
+    modes, replace = set(), Path.replace
+
+    def noting(source, target):
+        modes.update(own.stat().st_mode for own in source.parents if own.is_relative_to(shared))
+        replace(source, target)
+
+    (shared := tmp_path / "shared").mkdir()
+    monkeypatch.setattr(Path, "replace", noting)
+    write(shared, a=TABLE)
+    hdfda.save([1], shared / "saved.hdfda")
+    assert modes == {shared.stat().st_mode}

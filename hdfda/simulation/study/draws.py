@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from hdfda import parallel
+from hdfda.disk import locked, replacing
 from hdfda.errors import HdfdaError
 from hdfda.simulation.study.measures import measure_draw
 from hdfda.simulation.study.settings import StudySettings
@@ -21,12 +22,13 @@ def run_draws(settings: StudySettings, folder: Path) -> pd.DataFrame:
 
     The draws go replication by replication, so an interrupted run is a whole, smaller study.
     """
-    _claim(folder, settings)
     draws = [(r, T) for r in range(1, settings.replications + 1) for T in settings.all_T]
-    missing = [draw for draw in draws if not _path(folder, *draw).exists()]
-    tables = parallel.stream(partial(_simulate, settings), missing, "Draws")
-    for table, draw in zip(tables, missing, strict=True):  # a worker may not share this disk
-        _write(_path(folder, *draw), table.to_csv(index=False))
+    with locked(folder):
+        _claim(folder, settings)
+        missing = [draw for draw in draws if not _path(folder, *draw).exists()]
+        tables = parallel.stream(partial(_simulate, settings), missing, "Draws")
+        for table, draw in zip(tables, missing, strict=True):  # a worker may not share this disk
+            _write(_path(folder, *draw), table.to_csv(index=False))
     return pd.concat([pd.read_csv(_path(folder, *draw)) for draw in draws], ignore_index=True)
 
 
@@ -51,7 +53,6 @@ def _claim(folder: Path, settings: StudySettings) -> None:
     del wanted["replications"]  # a draw does not depend on how many there are
     text, path = json.dumps(wanted), folder / _SETTINGS
     if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
         _write(path, text)
     elif (held := path.read_text()) != text:
         raise HdfdaError(
@@ -65,7 +66,5 @@ def _path(folder: Path, replication: int, T: int) -> Path:
 
 
 def _write(path: Path, text: str) -> None:
-    """Write whole or not at all."""
-    unfinished = path.with_suffix(".part")
-    unfinished.write_text(text)
-    unfinished.replace(path)
+    with replacing(path) as staged:
+        staged.write_text(text)
