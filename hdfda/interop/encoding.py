@@ -109,9 +109,13 @@ def _column(values: pd.Series | pd.Index) -> Any:
     """An array if the values are plain. Otherwise the name of their type, and the values."""
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in _PLAIN_ARRAYS:
-        return values.to_numpy()
+        return values.to_numpy(np.float32 if dtype == np.float16 else None)  # as an Index needs
     if isinstance(dtype, pd.CategoricalDtype):
         return ["category", pd.Categorical(values).codes, dtype.categories, dtype.ordered]
+    try:
+        pd.api.types.pandas_dtype(str(dtype))
+    except (TypeError, NotImplementedError):  # no way back from the name, as for Arrow's dictionary
+        return ["object", values.tolist()]
     return [str(dtype), values.tolist()]
 
 

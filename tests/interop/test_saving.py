@@ -6,6 +6,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from designs import ragged_curves, ragged_table, with_awkward_variables
 from results import ANALYSES, assert_identical, for_new_subjects, members
@@ -144,6 +145,24 @@ def test_a_failed_save_leaves_the_earlier_file_and_nothing_else(path, pca, monke
     with pytest.raises(KeyboardInterrupt):
         hdfda.save(pca, path)
     assert [own.read_bytes() for own in path.parent.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda labels: pd.arrays.ArrowExtensionArray(pyarrow.array(labels).dictionary_encode()),
+        lambda labels: pd.arrays.SparseArray(labels, fill_value=1),
+    ],
+)
+def test_classes_of_a_type_that_pandas_cannot_rebuild_from_its_name(pca, tmp_path, store):
+    classes = pd.Series(store(np.arange(len(pca.subjects)) % 2), pca.subjects)
+    model = hdfda.discriminant(pca, classes)
+    again = reloaded(model, tmp_path / "model.hdfda")
+    assert again.predict(pca.fit.curves).tolist() == model.predict(pca.fit.curves).tolist()
+
+
+def test_half_precision(tmp_path):
+    assert reloaded(pd.Series([1.5], dtype="float16"), tmp_path / "x.hdfda").tolist() == [1.5]
 
 
 def test_only_a_saved_file_is_replaced(tmp_path, pca):
