@@ -4,19 +4,20 @@ import gzip
 import os
 from collections.abc import Hashable
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hdfda.components.components import Components
 from hdfda.components.result import FPCA
 from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, position
+from hdfda.data.sample import Sample
 from hdfda.errors import DataError, check_type
-from hdfda.interop.r_writing import serialize
 from hdfda.io.rvalues import RValue
 
 FDAPACE_KERNELS = {
@@ -29,7 +30,11 @@ FDAPACE_KERNELS = {
 
 
 def to_rds(
-    result: FPCA | Curves, path: str | os.PathLike[str], variable: Hashable | None = None
+    result: FPCA | Curves,
+    path: str | os.PathLike[str],
+    variable: Hashable | None = None,
+    *,
+    keep_absent: bool = True,
 ) -> None:
     """Write an .rds file that R reads with ``readRDS``: a list with an entry a variable.
 
@@ -37,17 +42,19 @@ def to_rds(
     ----------
     result : FPCA or Curves
         An FPCA gives objects of fdapace's class "FPCA", on which its ``fitted``, ``predict`` and
-        plots work. Curves give lists with Lid, Ly and Lt. Every subject has a row or an entry
-        in every variable, in one order.
+        plots work. Curves give lists with Lid, Ly and Lt.
     path : path
     variable : label, optional
         Write this variable's entry alone, not inside a list.
+    keep_absent : bool
+        Whether every subject has a row or an entry in every variable, in one order. If not, a
+        variable has only its observed subjects, as fdapace's ``SelectK`` needs for AIC and BIC.
     """
     if isinstance(result, Curves):
-        build: Any = partial(curve_lists, result)
+        build: Any = partial(curve_lists, result, keep_absent=keep_absent)
     else:
         check_type("result", result, FPCA, "hdfda.fpca(fit)")
-        build = partial(_fpca_object, result, result.scored())
+        build = partial(_fpca_object, result, result.scored(), keep_absent=keep_absent)
     if variable is None:
         entries = [build(j) for j in range(len(result.variables))]
         content = RValue(entries, {"names": label_texts(result.variables)})
@@ -56,15 +63,25 @@ def to_rds(
     Path(path).write_bytes(gzip.compress(serialize(content), compresslevel=1, mtime=0))
 
 
-def curve_lists(curves: Curves, j: int) -> dict[str, Any]:
+def serialize(value: Any) -> bytes:
+    """Encode `value` as R's ``serialize`` does, which is an .rds file without compression.
+
+    It may be None, a number, a string, an array, an RValue, or a list or a dict of these.
+    """
+    from rdata.conversion import convert_python_to_r_data
+    from rdata.unparser import unparse_data
+
+    writers: Any = {
+        RValue: _r_object,
+        np.generic: lambda own, to: to.convert_to_r_object(own.item()),
+    }
+    return unparse_data(convert_python_to_r_data(value, constructor_dict=writers))
+
+
+def curve_lists(curves: Curves, j: int, keep_absent: bool = True) -> dict[str, Any]:
     """The variable at position `j` as ``MakeFPCAInputs`` lays it out; an absent curve is empty."""
     sample = curves.sample(j)
-    ends = list(pairwise([0, *np.cumsum(sample.counts).tolist()]))
-    return {
-        "Lid": _ids(curves.subjects),
-        "Ly": [sample.values[start:stop] for start, stop in ends],
-        "Lt": [sample.times[start:stop] for start, stop in ends],
-    }
+    return _lists(sample, curves.subjects, keep_absent | (sample.counts > 0))
 
 
 def label_texts(labels: pd.Index) -> np.ndarray:
@@ -79,6 +96,24 @@ def label_texts(labels: pd.Index) -> np.ndarray:
     return texts
 
 
+def _r_object(value: RValue, converter: Any) -> Any:
+    """Tell rdata how to write an RValue, whose values must be flat and without names."""
+    built = converter.convert_to_r_object(value.values)
+    if value.attributes:
+        built.attributes = converter.convert_to_r_attributes(value.attributes)
+        built.info.attributes, built.info.object = True, "class" in value.attributes
+    return built
+
+
+def _lists(sample: Sample, subjects: pd.Index, kept: np.ndarray) -> dict[str, Any]:
+    ends = list(compress(pairwise([0, *np.cumsum(sample.counts).tolist()]), kept))
+    return {
+        "Lid": _ids(subjects)[kept],
+        "Ly": [sample.values[start:stop] for start, stop in ends],
+        "Lt": [sample.times[start:stop] for start, stop in ends],
+    }
+
+
 def _ids(subjects: pd.Index) -> np.ndarray:
     """Integers if R's 32 bits hold them all. Text keeps every digit of larger ones."""
     if subjects.dtype.kind in "iu" and subjects.min() > -(2**31) and subjects.max() < 2**31:
@@ -86,26 +121,27 @@ def _ids(subjects: pd.Index) -> np.ndarray:
     return label_texts(subjects)
 
 
-def _fpca_object(pca: FPCA, scored: Scored, j: int) -> RValue:
+def _fpca_object(pca: FPCA, scored: Scored, j: int, keep_absent: bool) -> RValue:
     own, fit = pca.components[j], pca.fit
-    d, sample = own.n_components, scored[j].recorded
+    # fdapace's methods need observations that are within the grid, and on the model's scale.
+    sample = scored[j].sample()
+    kept = keep_absent | (sample.counts > 0)
     bandwidth = fit.covariance_bandwidth
     bandwidths = fit.mean_bandwidth[j], bandwidth[(j,) * bandwidth.ndim]
     covariance = own.model.covariance()
     spread = np.sqrt(covariance.diagonal())
     fields = {
         "sigma2": float(own.noise_variance),
+        "rho": 0.0,  # no ridge beyond the noise, as with methodRho = "vanilla"
         "lambda": own.eigenvalues,
         "phi": own.eigenfunctions.T,
-        "xiEst": _named_rows(own.scores, pca.subjects),
-        "xiVar": list(own.model.posterior(sample).covariance[:, :d, :d])
-        if own.score_method == "pace"
-        else None,
+        "xiEst": _named_rows(own.scores[kept], pca.subjects[kept]),
+        "xiVar": list(_score_errors(own, sample)[kept]),
         # With the grid's own points in it, fdapace's interpolation onto this loses nothing.
         "obsGrid": np.union1d(sample.times, own.grid),
         "workGrid": own.grid,
         "mu": own.mean,
-        "smoothedCov": fit.covariance.source.marginals[j],
+        "smoothedCov": covariance if pca.scale == "latent" else fit.covariance.source.marginals[j],
         "FVE": float(own.explained.sum()),
         "cumFVE": np.cumsum(own.explained),
         "fittedCov": covariance,
@@ -125,11 +161,21 @@ def _fpca_object(pca: FPCA, scored: Scored, j: int) -> RValue:
         },
         "bwMu": float(bandwidths[0]),
         "bwCov": float(bandwidths[1]),
-        "inputData": curve_lists(fit.curves, j),
-        "selectK": d,
+        "inputData": _lists(sample, pca.subjects, kept),
+        "selectK": own.n_components,
         "status": own.status,
     }
     return RValue(list(fields.values()), {"names": np.array(list(fields)), "class": "FPCA"})
+
+
+def _score_errors(own: Components, sample: Sample) -> np.ndarray:
+    """The scores' conditional covariances, (n, d, d); for trapezoid scores, plus squared bias."""
+    d = own.n_components
+    means, covariances = own.model.posterior(sample)
+    if own.score_method == "pace":
+        return covariances[:, :d, :d]
+    bias = own.scores - means[:, :d]
+    return covariances[:, :d, :d] + bias[:, :, None] * bias[:, None, :]
 
 
 def _named_rows(matrix: np.ndarray, labels: pd.Index) -> RValue:

@@ -6,12 +6,10 @@ import designs
 import numpy as np
 import pandas as pd
 import pytest
-import rdata
 from r_support import AWKWARD_LABELS, need_r, rscript
 
 import hdfda
 from hdfda.interop.r_export import to_rds
-from hdfda.interop.r_writing import serialize
 from hdfda.io.rvalues import unserialize
 from r_compat import session
 
@@ -124,16 +122,61 @@ def test_the_manuals_reticulate_example(tmp_path):
     np.testing.assert_allclose(fitted.values, pca.predict(asked)["fitted"], rtol=1e-6)
 
 
-def test_the_writer_agrees_with_rdatas(tmp_path):
-    value = {
-        "matrix": np.arange(6.0).reshape(2, 3),
-        "cube": np.arange(24, dtype=np.int32).reshape(2, 3, 4),
-        "missing": np.ma.masked_array([1, 2], [True, False], np.int32),
-        "texts": np.array(AWKWARD_LABELS),
-        "µ": [None, True, -3, np.inf, "", np.empty(0), {"inner": np.array([False, True])}],
-    }
-    (tmp_path / "ours.rds").write_bytes(serialize(value))
-    rdata.write_rds(tmp_path / "theirs.rds", value)
-    ours, theirs = (rdata.read_rds(tmp_path / name) for name in ("ours.rds", "theirs.rds"))
-    np.testing.assert_equal(ours, theirs)
-    assert repr(ours) == repr(theirs)  # the types too
+def test_one_result_always_gives_the_same_bytes(pca, tmp_path):
+    to_rds(pca, tmp_path / "a.rds")
+    to_rds(pca, tmp_path / "b.rds")
+    assert (tmp_path / "a.rds").read_bytes() == (tmp_path / "b.rds").read_bytes()
+
+
+@pytest.mark.parametrize("case", ["absent curves", "narrow domain", "trapezoid", "latent"])
+def test_fdapaces_other_methods(pbcseq, tmp_path, case):
+    need_r("fdapace")
+    curves = pbcseq.select(pbcseq.subjects[:30], "chol" if case == "absent curves" else "bili")
+    if case == "trapezoid":
+        curves = hdfda.datasets.tcell().select(variables="RB1")
+    fit = hdfda.smooth(curves, grid=21, domain=(100, 2000) if case == "narrow domain" else None)
+    options = {"scale": "latent"} if case == "latent" else {"refine": False}
+    pca = hdfda.fpca(fit, scores="trapezoid" if case == "trapezoid" else "pace", **options)
+    to_rds(pca, tmp_path / "fit.rds", pca.variables[0], keep_absent=False)
+    code = """function(path) {
+      loadNamespace("fdapace")
+      fit <- readRDS(path)
+      methods <- lapply(c("FPC", "FPC1", "DPC"), function(own) list(method = own))
+      stopifnot(sapply(methods, function(own) is.finite(sum(fdapace::FPCAder(fit, own)$phiDer))))
+      band <- fitted(fit, ciOptns = list(alpha = 0.05, cvgMethod = "interval"))
+      aic <- fdapace::SelectK(fit, "AIC")
+      list(aic$K, aic$criterion, band$cvgUpper - band$fitted, rownames(fit$xiEst))
+    }"""
+    count, aic, reach, subjects = session.call(code, str(tmp_path / "fit.rds")).values
+
+    own, sample, K = pca.components[0], pca.scored()[0].sample(), int(count.values[0])
+    observed = np.flatnonzero(sample.counts)
+    assert list(subjects.values) == list(pca.subjects[observed].astype(str))
+    deviance = 0
+    for i, own_reach in zip(observed, reach.array(), strict=True):
+        times, values = sample.times[sample.subject == i], sample.values[sample.subject == i]
+        phi = np.array([np.interp(times, own.grid, row) for row in own.model.eigenfunctions]).T
+        residuals, prior = values - np.interp(times, own.grid, own.mean), own.model.eigenvalues
+        noise = own.noise_variance * np.eye(len(times))
+        cut = phi[:, :K] * prior[:K] @ phi[:, :K].T + noise
+        deviance += np.linalg.slogdet(cut)[1] + residuals @ np.linalg.solve(cut, residuals)
+        gain = np.linalg.solve(phi * prior @ phi.T + noise, phi * prior).T[: own.n_components]
+        error = np.diag(own.eigenvalues) - gain @ (phi * prior)[:, : own.n_components]
+        variance = np.diag(own.eigenfunctions.T @ error @ own.eigenfunctions)
+        if case == "trapezoid":
+            variance = variance + ((own.scores[i] - gain @ residuals) @ own.eigenfunctions) ** 2
+        np.testing.assert_allclose(own_reach, 1.959964 * np.sqrt(variance), rtol=1e-5)
+    np.testing.assert_allclose(aic.values, deviance + 2 * K)
+
+
+def test_the_manuals_way_to_predict_at_new_times(pbcseq, tmp_path):
+    need_r("fdapace")
+    curves = pbcseq.select(pbcseq.subjects[:60], "bili").log()
+    pca = hdfda.fpca(hdfda.smooth(curves), refine=False)
+    to_rds(pca, tmp_path / "fits.rds")
+    ending = 'saveRDS(list(Ly = Ly, Lt = Lt), "new.rds"); cat(format(new$scores, digits = 15))'
+    theirs = np.array(rscript(manual_block("library(fdapace)") + ending, tmp_path).split(), float)
+    new = hdfda.read(tmp_path / "new.rds").to_long()
+    assert not np.isin(new["time"], curves.times).any()
+    new = hdfda.Curves.from_long(new.assign(variable="bili", value=np.exp(new["value"]))).log()
+    np.testing.assert_allclose(theirs, pca.transform(new).to_numpy().ravel("F"), rtol=1e-5)
