@@ -118,7 +118,10 @@ def fit_screened(
         settings = depths if kind is Count else None, breaks, max_iterations
         return _fit_variable(sample, cohort.terms, subject_weights, kind.of(sample), *settings), OK
 
-    fits = parallel.run(of_variable, range(len(curves.variables)), "Fitting")
+    # A fit's steps in Python take as long as its compiled loops over 2,000 observations. Threads
+    # share only the loops, and any beyond that ratio slow each other down.
+    p = len(curves.variables)
+    fits = parallel.run(of_variable, range(p), "Fitting", 1 + len(curves.times) // (2000 * p))
     parameters, status = zip(*fits, strict=True)
     model = replace(model, parameters=parameters, statuses=status)
     _warn_of_failures(model, max_iterations)

@@ -22,9 +22,18 @@ _AHEAD = 4
 _BATCHES_A_WORKER = 8
 
 
-def run(task: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
-    """Apply `task` to every item, and return the results in order. See `stream`."""
-    return list(_with_progress(_results(task, items, paced=False), len(items), label))
+def run(
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    label: str,
+    most_threads: int = sys.maxsize,
+) -> list[Result]:
+    """Apply `task` to every item, and return the results in order. See `stream`.
+
+    `most_threads` is for a task that holds the interpreter's lock for much of its time. It does
+    not limit processes.
+    """
+    return list(_with_progress(_results(task, items, False, most_threads), len(items), label))
 
 
 def stream(task: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
@@ -37,7 +46,7 @@ def stream(task: Callable[[Item], Result], items: Sequence[Item], label: str) ->
     A task may run in another process, so it must not count on changing what it closes over.
     That is sent to each worker once a call, while items and results travel every time.
     """
-    return _with_progress(_results(task, items, paced=True), len(items), label)
+    return _with_progress(_results(task, items, True, sys.maxsize), len(items), label)
 
 
 def _with_progress(
@@ -64,16 +73,16 @@ def _progress_bar() -> Any:
 
 
 def _results(
-    task: Callable[[Item], Result], items: Sequence[Item], paced: bool
+    task: Callable[[Item], Result], items: Sequence[Item], paced: bool, most_threads: int
 ) -> Generator[Result, None, None]:
     if is_worker():  # the outer call already fills the cores
         yield from map(task, items)
     elif len(items):
-        yield from _by_backend(task, items, paced)
+        yield from _by_backend(task, items, paced, most_threads)
 
 
 def _by_backend(
-    task: Callable[[Item], Result], items: Sequence[Item], paced: bool
+    task: Callable[[Item], Result], items: Sequence[Item], paced: bool, most_threads: int
 ) -> Iterator[Result]:
     from joblib.parallel import get_active_backend
 
@@ -85,8 +94,10 @@ def _by_backend(
     batch_size = 1 if paced else max(len(items) // (_BATCHES_A_WORKER * workers), 1)
     if hasattr(backend, "client"):
         return on_cluster(task, items, backend, batch_size, ahead)
+    uses_threads = getattr(backend, "uses_threads", False)
+    workers = min(workers, most_threads) if uses_threads else workers
     if workers == 1 or len(items) == 1:
         return map(task, items)
-    if getattr(backend, "uses_threads", False):
+    if uses_threads:
         return in_threads(task, items, workers, ahead, paced)
     return in_processes(task, items, backend, workers, batch_size, ahead)

@@ -153,6 +153,12 @@ assert not {"numba", "tqdm"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", code], check=True, stderr=subprocess.DEVNULL)
 
 
+@pytest.mark.parametrize("backend", ["threading", "loky"], indirect=True)
+def test_a_limit_on_threads_does_not_hold_back_processes(backend):
+    places = parallel.run(lambda _: (os.getpid(), threading.get_ident()), range(4), "", 1)
+    assert ((os.getpid(), threading.get_ident()) in places) == (backend == "threading")
+
+
 def test_a_slow_first_item_does_not_run_alone():
     together = threading.Barrier(2, timeout=30)
     with joblib.parallel_config(n_jobs=2):
