@@ -186,13 +186,15 @@ def _with_tame_ends(
     """Go on far beyond the data no more steeply than from their centre to their end.
 
     The last cell's own slope rests on a value or two, and would rule an uncertain curve's mean. It
-    lasts for about an error's reach, so that the most extreme subject is not pulled in.
+    lasts for about an error's reach, so that the most extreme subject is not pulled in, but
+    never takes a value more than twice as far out.
     """
     centre, ends, inner, sides = weights @ latent, [0, -1], [1, -2], np.array([-1, 1])
-    chords = (nodes[ends] - np.interp(centre, latent, nodes)) / (latent[ends] - centre)
+    reaches = nodes[ends] - np.interp(centre, latent, nodes)
+    chords = reaches / (latent[ends] - centre)
     slopes = (nodes[ends] - nodes[inner]) / (latent[ends] - latent[inner])
     nodes, latent = nodes.copy(), latent.copy()
-    nodes[ends] += sides * _OVERHANG * slopes
+    nodes[ends] += sides * np.minimum(_OVERHANG * slopes, abs(reaches))
     latent[ends] += sides * _OVERHANG
     first, last = nodes[ends] + sides * np.minimum(chords, slopes)
     return np.hstack([first, nodes, last]), np.hstack([latent[0] - 1, latent, latent[-1] + 1])
