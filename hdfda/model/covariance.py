@@ -9,13 +9,14 @@ from hdfda.model.posterior import Posterior
 _SAMPLED_ROWS, _FEWEST_SAMPLED = 600, 8
 
 
-def _curve_covariance(
-    latent: Latent, loadings: list[np.ndarray], times: list[np.ndarray]
+def curve_covariance(
+    latent: Latent, loadings: list[np.ndarray], times: list[np.ndarray], of_replicate: bool = False
 ) -> np.ndarray:
-    """That of a subject's own curve between two sets of `times`, with their `loadings`."""
+    """That of a subject's own curve, or of one replicate's, between two sets of `times`."""
     left, right = loadings
-    covariance = left[:, : latent.n_static] @ right[:, : latent.n_static].T
-    if len(latent.levels) == 1:  # with replicates, the processes are theirs
+    lasting = latent.n_lasting if of_replicate else latent.n_static
+    covariance = left[:, :lasting] @ right[:, :lasting].T
+    if of_replicate or len(latent.levels) == 1:  # with replicates, the processes are theirs
         lags = abs(np.subtract.outer(*times))
         correlations = latent.kernel.correlations(lags.ravel())
         for state, own in zip(latent.process_states, correlations, strict=True):
@@ -39,9 +40,9 @@ def average_covariance(posterior: Posterior, grid: np.ndarray) -> tuple[np.ndarr
 
     times = own.scaled(grid)
     loadings = latent.loadings(own.basis.design(times) @ latent.functions.T)
-    prior = _curve_covariance(latent, [loadings, loadings], [times, times])
+    prior = curve_covariance(latent, [loadings, loadings], [times, times])
     rows, system, lower, upper = some.filter_input(latent, own.transformation)
-    columns = _curve_covariance(latent, [system.loadings, loadings], [some.schedule.times, times])
+    columns = curve_covariance(latent, [system.loadings, loadings], [some.schedule.times, times])
     columns = columns[rows.time]
     kalman.whiten(rows, system, lower, upper, columns)
     within = np.sum(system.loadings[:, latent.n_static :] ** 2, axis=1) * (len(latent.levels) > 1)

@@ -1,0 +1,1 @@
+"""Dependence between the latent curves of different variables."""
