@@ -19,10 +19,11 @@ from hdfda.errors import (
     HdfdaError,
     HdfdaWarning,
     LabelError,
+    NoSubjectsError,
     TooLargeError,
 )
 from hdfda.interop.r_export import to_rds
-from hdfda.interop.saving import load, save
+from hdfda.interop.saving import load, save, save_model
 from hdfda.interop.scikit_fda import from_skfda
 from hdfda.io import datasets
 from hdfda.io.files import read, read_subject_table
@@ -60,6 +61,7 @@ __all__ = [
     "JointFPCA",
     "LabelError",
     "Model",
+    "NoSubjectsError",
     "Plan",
     "Regression",
     "Simulation",
@@ -85,6 +87,7 @@ __all__ = [
     "regress",
     "run_study",
     "save",
+    "save_model",
     "score_curves",
     "simulate",
     "simulate_banded",

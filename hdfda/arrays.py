@@ -1,12 +1,14 @@
 """Array plumbing that every layer shares: read-only results, chunks and a size limit."""
 
+import contextlib
+import dataclasses
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda.errors import TooLargeError
+from hdfda.errors import NoSubjectsError, TooLargeError
 
 MAX_ARRAY_BYTES = 4e9
 
@@ -19,6 +21,37 @@ class Frozen:
         for name, value in fields.items():
             if isinstance(value, np.ndarray):
                 fields[name] = read_only(value)
+
+    if not TYPE_CHECKING:  # or a misspelt attribute would pass the type check
+
+        def __getattr__(self, name: str) -> Any:
+            if name in getattr(type(self), "__dataclass_fields__", ()) and kept_names(self):
+                raise NoSubjectsError(
+                    "This needs the subjects that the model was fitted to, and it was saved "
+                    "without them. Give the curves of the subjects to score, or load the whole "
+                    "result: what hdfda.save wrote, or subjects.hdfda in the folder of an analysis."
+                )
+            return object.__getattribute__(self, name)
+
+
+def restored(cls: type, kept: Mapping[str, Any]) -> Any:
+    """An instance of a dataclass with only the `kept` fields and cached properties.
+
+    Another field reads as its plain default if it has one, and is otherwise a `NoSubjectsError`.
+    """
+    if set(kept) == {own.name for own in dataclasses.fields(cls)}:
+        return cls(**kept)
+    instance: Any = object.__new__(cls)
+    vars(instance).update(kept, _kept=tuple(kept))
+    if hasattr(cls, "__post_init__"):
+        with contextlib.suppress(NoSubjectsError):  # what is withheld needs no tidying
+            instance.__post_init__()
+    return instance
+
+
+def kept_names(instance: object) -> tuple[str, ...]:
+    """The attributes that `restored` gave an instance; empty if it is whole."""
+    return vars(instance).get("_kept", ())
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -26,6 +26,10 @@ class TooLargeError(HdfdaError):
     """A request is past a stated limit of size."""
 
 
+class NoSubjectsError(HdfdaError):
+    """A request needs the fitted subjects, and the model was saved without them."""
+
+
 class HdfdaWarning(UserWarning):
     """The result is valid, but is not quite what was asked for."""
 

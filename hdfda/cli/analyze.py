@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from hdfda.cli import design, graph, joint, prediction, thresholding
-from hdfda.cli.inputs import add_input_options, given, number_or_word, read_input
+from hdfda.cli.inputs import add_input_options, given, is_bundled, number_or_word, read_input
 from hdfda.cli.model import add_model_options, model_settings
 from hdfda.cli.running import noting_warnings
 from hdfda.cli.script import Script
@@ -20,6 +20,7 @@ from hdfda.report.components import components_section
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.page import render_page
 from hdfda.report.section import Section
+from hdfda.report.subject_files import sharing_advice, with_subjects_apart
 from hdfda.smoothing.kernels import KERNELS
 from hdfda.smoothing.smooth import smooth
 from hdfda.smoothing.support import SAME_VISIT
@@ -54,11 +55,13 @@ def add_parser(subparsers: Any) -> None:
         metavar="DIR",
         help="where to write (default: results)",
     )
-    parser.add_argument(
-        "--hide-subjects",
+    views = parser.add_mutually_exclusive_group()
+    views.add_argument(
+        "--show-subjects",
         action="store_true",
-        help="keep single subjects' observations and curves, and their ids, out of report.html",
+        help="put single subjects' observations, curves and ids, and paths, into report.html",
     )
+    views.add_argument("--hide-subjects", action="store_true", help="keep them out (default)")
     add_input_options(parser)
     add_model_options(parser)
 
@@ -114,15 +117,19 @@ def run(options: argparse.Namespace) -> None:
         pca, sections = _analyse(options, script)
 
     def texts(figures: Path) -> dict[str, str]:
-        title, python = Path(options.file).name, str(script)
-        page = render_page(title, pca, sections, python, warned, options.hide_subjects, figures)
-        return {"report.html": page, "reproduce.py": python}
+        title, python, hide = Path(options.file).name, str(script), not options.show_subjects
+        if hide:
+            title = title if is_bundled(options.file) else pca._sizes
+            python = script.without_paths()
+        page = render_page(title, pca, sections, python, warned, hide, figures)
+        return {"report.html": page, "reproduce.py": str(script)}
 
-    names = write_folder(options.out, sections, texts=texts)
+    names = write_folder(options.out, with_subjects_apart(sections), texts=texts)
     print(summary_text(sections))
     figure = ["plot", options.out, "means", pca.variables[0], "--out", "figure1.pdf"]
     print(f"\nWrote {len(names)} files to {options.out}; start with {options.out / 'report.html'}")
     print(f"For a paper's figure: hdfda {shlex.join(map(str, figure))}")
+    print(sharing_advice(names, sections, options.show_subjects))
 
 
 def _analyse(options: argparse.Namespace, script: Script) -> tuple[FPCA, list[Section]]:
@@ -131,7 +138,10 @@ def _analyse(options: argparse.Namespace, script: Script) -> tuple[FPCA, list[Se
         if hasattr(step, "check"):
             step.check(curves, options)
     pca, bands = _estimate(curves, options, script)
-    sections = [reading, components_section(pca, bands, options.components, options.hide_subjects)]
+    sections = [
+        reading,
+        components_section(pca, bands, options.components, not options.show_subjects),
+    ]
     for step in STEPS:
         sections += step.run(pca, options, script)
     return pca, sections

@@ -8,8 +8,10 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hdfda.arrays import kept_names
 from hdfda.cli.inputs import number_or_word, typed_labels
 from hdfda.components.result import FPCA
+from hdfda.data.curves import curves_behind
 from hdfda.data.labels import position
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
@@ -24,6 +26,7 @@ from hdfda.plotting import (
     surface,
 )
 from hdfda.report.estimates import REMAINING_MEAN, covariance_of, drawn_samples
+from hdfda.report.subject_files import SUBJECTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,6 +53,8 @@ class Kind(NamedTuple):
         Whether a panel needs the full width.
     shape : float
         A panel's height over its width.
+    needs_subjects : bool
+        Whether it is drawn from the whole result, which the model's own file does not hold.
     """
 
     model: str
@@ -57,6 +62,7 @@ class Kind(NamedTuple):
     contents: Callable[[Any, list[str]], Sequence[Any]]
     is_wide: bool = False
     shape: float = 0.85
+    needs_subjects: bool = False
 
 
 def _variables(model: Any, names: list[str]) -> Sequence[Any]:
@@ -111,7 +117,7 @@ def _draw_covariance(pca: FPCA, name: Hashable, ax: "Axes") -> None:
         surface(ax, pca.grid, values)
 
 
-# Named as the PNG files of `hdfda analyze` are, where there is one.
+# Named after the PNG files of `hdfda analyze`, where there is one.
 KINDS = {
     "observations": Kind("model", lambda pca, j, ax: pca.fit.curves.plot(j, ax=ax), _variables),
     "means": Kind("model", _draw_mean, _variables),
@@ -129,6 +135,8 @@ for _name in ("joint", "sparse"):
     KINDS[f"{_name}_scores"] = Kind(_name, lambda model, _, ax: model.plot_scores(ax=ax), _whole)
 for _name in ("regression", "discriminant"):
     KINDS[_name] = Kind(_name, lambda model, name, ax: model.plot(name, ax=ax), _selected)
+for _name in ("observations", "means", "fitted", "cross", "joint_scores", "sparse_scores"):
+    KINDS[_name] = KINDS[_name]._replace(needs_subjects=True)
 
 
 def add_parser(subparsers: Any) -> None:
@@ -174,15 +182,7 @@ def run(options: argparse.Namespace) -> None:
 
     suffix, kind = options.out.suffix.lower(), KINDS[options.figure]
     check_choice("format of --out", suffix, _FORMATS)
-    path = options.folder / f"{kind.model}{SUFFIX}"
-    if not path.is_file():
-        option = {"model": "", "regression": " --regress", "discriminant": " --classify"}
-        command = f"hdfda analyze{option.get(kind.model, f' --{kind.model}')}"
-        remedy = f"Give a folder that {command} wrote."
-        if (options.folder / "summary.txt").is_file():
-            remedy = f"The run that wrote this folder did not save it. Run {command} again."
-        raise HdfdaError(f"There is no {path}. {remedy}")
-    model = load(path)
+    model = _saved_model(options.folder, options.figure)
     contents = kind.contents(model, options.names)
     matplotlib.use("Agg")  # there may be no screen
     # Journals ask for TrueType fonts, and editors for text that is not outlines.
@@ -199,6 +199,28 @@ def run(options: argparse.Namespace) -> None:
     options.out.write_bytes(content.getvalue())
     width, height = figure.get_size_inches() * _MM_AN_INCH
     print(f"Wrote {options.out}, {round(width, 1):g} by {round(height, 1):g} mm.")
+
+
+def _saved_model(folder: Path, figure: str) -> Any:
+    """The result that a `figure` is drawn from, with its subjects if it needs them."""
+    kind = KINDS[figure]
+    path, whole = (folder / f"{name}{SUFFIX}" for name in (kind.model, SUBJECTS))
+    option = {"model": "", "regression": " --regress", "discriminant": " --classify"}
+    command = f"hdfda analyze{option.get(kind.model, f' --{kind.model}')}"
+    if not path.is_file():
+        remedy = f"Give a folder that {command} wrote."
+        if (folder / "summary.txt").is_file():
+            remedy = f"The run that wrote this folder did not save it. Run {command} again."
+        raise HdfdaError(f"There is no {path}. {remedy}")
+    model = load(path)
+    if not kind.needs_subjects or not kept_names(curves_behind(model)):
+        return model
+    if not whole.is_file() or kind.model not in (results := load(whole)):
+        raise HdfdaError(
+            f"The figure {figure!r} is drawn from the subjects' data, which {path} does not hold. "
+            f"Put back the {whole.name} of the same run, or run {command} again."
+        )
+    return results[kind.model]
 
 
 def _new_panels(count: int, kind: Kind, options: argparse.Namespace) -> list["Axes"]:

@@ -10,7 +10,7 @@ import pandas as pd
 from hdfda.arrays import check_size
 from hdfda.cli.inputs import add_file_options, add_table_options, read_file, read_subject_columns
 from hdfda.cli.script import Script
-from hdfda.data.curves import Curves, curves_behind
+from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, load
@@ -103,10 +103,11 @@ def _curve_tables(
     model: Any, curves: Curves, options: argparse.Namespace
 ) -> dict[str, pd.DataFrame]:
     settings, is_model = {"outside": options.outside}, isinstance(model, Model)
-    known = curves_behind(model).counts.any(axis=0)
+    screening = (model if is_model else model._pca.fit).screening
+    known = screening.totals["observations"].to_numpy() > 0
     if (likelihood := model if is_model else model._pca.model) is not None:
         known &= (likelihood.refusals() == "").to_numpy()
-    needed = list(model.design.covariates) if is_model and model.design else []
+    needed = list(model.design.levels) if is_model and model.design else []
     if (covariates := _covariates(needed, curves, options)) is not None:
         settings["covariates"] = covariates
     labels, tables = [curves.subjects, model.variables[known]], {}
@@ -132,7 +133,7 @@ def _expected_curves(model: Model, cohort: Cohort, positions: np.ndarray) -> np.
     fitted = np.empty(shape)
     for k, j in enumerate(positions):
         if model.parameters[j] is None:  # a constant
-            fitted[:, k] = model.screening.curves.sample(j).values[0]
+            fitted[:, k] = model.constants[j]
         else:
             fitted[:, k] = cohort.posterior(j).on_grid(model.grid).values
     return fitted

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ class Script:
         # By identity. The value is held too, or another could take its id.
         self._names: dict[int, tuple[str, object]] = {}
         self._results: dict[str, None] = {}
+        self._paths: dict[str, None] = {}
 
     def call(
         self, name: str, function: Callable[..., Value], /, *given: Any, **named: Any
@@ -53,7 +55,16 @@ class Script:
             return self._names[id(value)][0]
         if isinstance(value, float) and not math.isfinite(value):
             return f"float('{value}')"
+        if isinstance(value, str | os.PathLike) and os.path.isfile(value):
+            self._paths[repr(value)] = None
         return repr(value)
+
+    def without_paths(self) -> str:
+        """The program, with FILE_1, FILE_2 and so on in place of the user's files."""
+        text = str(self)
+        for number, path in enumerate(self._paths, 1):
+            text = text.replace(path, f"FILE_{number}")
+        return text
 
     def __str__(self) -> str:
         return "\n".join([*self._lines, "", f"print({', '.join(self._results)}, sep='\\n\\n')\n"])

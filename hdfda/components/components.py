@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
@@ -60,7 +61,7 @@ class Components(Result):
     link: Link | None = None
     truncated: bool = True
 
-    @property
+    @cached_property
     def n_components(self) -> int:
         """The number d."""
         return self.scores.shape[1]

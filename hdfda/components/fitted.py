@@ -79,11 +79,11 @@ class FittedCurves(OnGrid, ABC):
 
         def predict(j: int, request: Request) -> np.ndarray:
             if pca.components[j].link is None:  # a likelihood model allows for this by itself
-                sample = fit.screening.curves.sample(j)
+                first, last = fit.observed_range[j]
+                unseen = unseen_variance(first, last, fit.value_variances[j], request.times)
                 # One subject says nothing of how subjects differ.
-                is_alone = np.count_nonzero(sample.counts) == 1
-                unseen = np.inf if is_alone else unseen_variance(sample, request.times)
-                request = request._replace(unseen=unseen)
+                is_alone = fit.screening.totals["subjects"].iloc[j] == 1
+                request = request._replace(unseen=np.inf if is_alone else unseen)
             return under_model(j, request)
 
         return query.answer(predict)

@@ -166,7 +166,7 @@ class FPCA(FittedCurves):
         elif curves is None:
             kept = self._screening.curves
         else:
-            ends, limits = [*fit.domain, *self._screening.curves.domain], self._screening.limits
+            ends, limits = [*fit.domain, *self._screening.domain], self._screening.limits
             kept = kept_of_new(curves, fit.curves, limits, (min(ends), max(ends)), outside)
         return Scored(kept, self.variables, fit.domain, cohort, are_new=curves is not None)
 

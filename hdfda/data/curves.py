@@ -433,7 +433,7 @@ def curves_behind(result: Any) -> Curves:
         if isinstance(part, Curves):
             return part
         if is_dataclass(part):
-            found += [getattr(part, own.name) for own in fields(part)]
+            found += [vars(part).get(own.name) for own in fields(part)]
     raise HdfdaError(f"Give Curves or a fitted model, not a {type(result).__name__}.")
 
 

@@ -1,6 +1,7 @@
 """What curves and all results share: labels in the data's terms, and a view for notebooks."""
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from hdfda import plotting
 from hdfda.data.headers import is_date_name, unit_in_header
 from hdfda.data.history import History
 from hdfda.data.labels import locate
+from hdfda.errors import NoSubjectsError
 from hdfda.plotting.layout import LONGEST_LABEL
 from hdfda.plotting.notebook import Shown
 
@@ -40,6 +42,11 @@ class Result(Shown):
             return name
         return f"{'time' if named or is_date_name(name) else name} ({clock.unit})"
 
+    @cached_property
+    def n_subjects(self: Any) -> int:
+        """The number of subjects, which a model that was saved without them knows too."""
+        return len(self.subjects)
+
     def label(self, variable: Hashable) -> str:
         """The name of a variable on the scale that it is analysed on, such as "log bili"."""
         return self._history.label(variable)
@@ -51,7 +58,7 @@ class Result(Shown):
 
     @property
     def _sizes(self: Any) -> str:
-        variables, subjects = len(self.variables), len(self.subjects)
+        variables, subjects = len(self.variables), self.n_subjects
         return f"{counted(variables, 'variable')} of {counted(subjects, 'subject')}"
 
     def _title(self, variable: Hashable) -> str:
@@ -79,7 +86,10 @@ class Result(Shown):
         return self.summary() if hasattr(self, "summary") else None
 
     def _details_html(self) -> str:
-        table = self._overview()
+        try:
+            table = self._overview()
+        except NoSubjectsError:
+            table = None
         if table is None or not len(table):
             return ""
         shown = table.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
@@ -100,6 +110,11 @@ class Derived(Result):
     def subjects(self) -> pd.Index:
         """Labels of the subjects."""
         return self._parent.subjects
+
+    @cached_property
+    def n_subjects(self) -> int:
+        """The number of subjects, which a model that was saved without them knows too."""
+        return self._parent.n_subjects
 
     @property
     def variables(self) -> pd.Index:

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hdfda.arrays import kept_names, restored
 from hdfda.errors import HdfdaError
 from hdfda.interop.kinds import RENAMED, class_of, kind_of
+from hdfda.interop.sharing import SHARED
 
 _PLAIN_ARRAYS = "biufmMU"
 
@@ -56,6 +58,9 @@ class Encoder:
     def _describe(self, value: Any) -> Any:
         fields: dict[str, Any]
         if kind := kind_of(type(value)):
+            if names := kept_names(value):
+                kept = {name: self.encode(getattr(value, name)) for name in names}
+                return {"kind": kind, "fields": kept, "partial": True}
             fields = {own.name: getattr(value, own.name) for own in dataclasses.fields(value)}
         elif isinstance(value, pd.DataFrame):
             kind, data = "table", [_column(column) for _, column in value.items()]
@@ -100,8 +105,12 @@ def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) ->
     for entry in objects:
         names = RENAMED.get(entry["kind"], {})
         fields = {names.get(name, name): value_of(node) for name, node in entry["fields"].items()}
-        build = _BUILDERS.get(entry["kind"]) or class_of(entry["kind"])
-        built.append(build(**fields))
+        if entry.get("partial"):
+            # Only listed names, so that a file cannot replace a method.
+            kept = {name: fields[name] for name in SHARED[entry["kind"]] if name in fields}
+            built.append(restored(class_of(entry["kind"]), kept))
+        else:
+            built.append((_BUILDERS.get(entry["kind"]) or class_of(entry["kind"]))(**fields))
     return value_of(root)
 
 

@@ -16,6 +16,7 @@ from hdfda.disk import replacing
 from hdfda.errors import DataError, HdfdaError
 from hdfda.interop.encoding import Encoder, decode
 from hdfda.interop.kinds import VERSION
+from hdfda.interop.sharing import without_subjects
 
 SUFFIX = ".hdfda"
 
@@ -31,7 +32,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     """Write curves or any result to one file, which `load` reads in this and all later versions.
 
     The file appears whole or not at all. It replaces an earlier saved file, and no other kind.
-    A fitted result includes the observations that it was fitted to.
+    A fitted result includes the observations that it was fitted to; `save_model` leaves them out.
 
     Parameters
     ----------
@@ -39,8 +40,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     path : path
         Used as it is. The usual suffix is ".hdfda".
     """
-    if isinstance(result, str | os.PathLike) or not isinstance(path, str | os.PathLike):
-        raise HdfdaError("Give the result first and the path second: save(result, path).")
+    _check_order("save", result, path)
     encoder = Encoder()
     root = encoder.encode(result)
     manifest = {"format": "hdfda", "version": VERSION, "root": root, "objects": encoder.objects}
@@ -54,8 +54,24 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
         raise HdfdaError(f"Cannot save to {path}: {error.strerror or error}.") from None
 
 
+def save_model(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model's parameters, with no subject's id, observations, scores or outcome.
+
+    `load` gives back the same class, which scores new subjects with the same numbers. What needs
+    the fitted subjects raises a `NoSubjectsError`. The file is written as by `save`.
+
+    Parameters
+    ----------
+    result : a fitted model, or a list, tuple or dict of them
+        Such as the result of `fit`, `fpca`, `regress` or `graphical_lasso`.
+    path : path
+    """
+    _check_order("save_model", result, path)
+    save(without_subjects(result), path)
+
+
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. The file is data only: no code in it can run."""
+    """Read what `save` or `save_model` wrote. The file is data only: no code in it can run."""
     try:
         file = Path(path).expanduser().open("rb")
     except OSError as error:
@@ -75,6 +91,11 @@ def load(path: str | os.PathLike[str]) -> Any:
         f"Cannot load {path}: a newer hdfda saved it, in format version {manifest['version']}, "
         f"and this one reads up to version {VERSION}. Upgrade hdfda."
     )
+
+
+def _check_order(function: str, result: Any, path: Any) -> None:
+    if isinstance(result, str | os.PathLike) or not isinstance(path, str | os.PathLike):
+        raise HdfdaError(f"Give the result first and the path second: {function}(result, path).")
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """The design matrix: a formula's terms, with a row a subject."""
 
+import copy
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hdfda.arrays import Frozen, kept_names
 from hdfda.data.labels import align, listing, locate
 from hdfda.errors import DataError, HdfdaError, check_type
 
@@ -15,8 +17,8 @@ from hdfda.errors import DataError, HdfdaError, check_type
 _CALL = re.compile(r"(C|center|exp|log|log10|scale)\(([^\W\d]\w*)\)")
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
+@dataclass(frozen=True, eq=False, repr=False)
+class Design(Frozen):
     """A `formula`, such as "arm + age", and the fitted subjects' `covariates` that it uses.
 
     The first column is the intercept. The others are centred and scaled over the fitted subjects,
@@ -44,35 +46,65 @@ class Design:
     @property
     def names(self) -> list[str]:
         """Of the columns, such as "arm[T.drug]"."""
-        return list(self._fitted.columns)
+        return list(self._spec.column_names)
+
+    @cached_property
+    def levels(self) -> pd.DataFrame:
+        """A column a covariate, which runs through its categories; all ones for a number."""
+        coded = {name for function, name in _CALL.findall(self.formula) if function == "C"}
+        columns = {
+            name: pd.Series([1.0])
+            if column.dtype.kind in "iuf" and name not in coded
+            else column.drop_duplicates().sort_values(key=lambda own: own.astype(str))
+            for name, column in self.covariates.items()
+        }
+        rows = np.arange(max(map(len, columns.values()), default=1))
+        filled = {name: own.iloc[rows % len(own)].set_axis(rows) for name, own in columns.items()}
+        return pd.DataFrame(filled, rows)
 
     def columns(self, covariates: Any, subjects: pd.Index) -> np.ndarray:
         """The (n, n_terms) matrix of `subjects`; with no `covariates`, from the fitted ones."""
+        if covariates is None and kept_names(self):
+            raise HdfdaError(
+                f"The formula {self.formula!r} needs covariates, a table indexed by subject."
+            )
         table = self.covariates if covariates is None else covariates
-        rows = _rows(table, list(self.covariates.columns), subjects)
-        for name, column in self.covariates.items():
+        rows = _rows(table, list(self.levels), subjects)
+        for name, column in self.levels.items():
             if not pd.api.types.is_numeric_dtype(column):
                 locate(pd.Index(column.unique()), rows[name], f"{name} level")
-        matrix = np.asarray(self._fitted.model_spec.get_model_matrix(rows), float)
+        matrix = np.asarray(self._spec.get_model_matrix(rows), float)
         if not (is_finite := np.isfinite(matrix).all(axis=1)).all():
             raise DataError(
                 f"The formula {self.formula!r} has no finite value for subject "
                 f"{listing(subjects[~is_finite], 3)}. Correct their covariates."
             )
-        fitted = np.asarray(self._fitted, float)[:, 1:]
-        spread = fitted.std(axis=0)
-        scaled = (matrix[:, 1:] - fitted.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+        _, centre, spread = self._coding
+        scaled = (matrix[:, 1:] - centre) / np.where(spread > 0, spread, np.inf)
         return np.column_stack([matrix[:, 0], scaled])
 
     @cached_property
-    def _fitted(self) -> Any:
+    def _coding(self) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+        """What `center` and `scale` learnt, and the mean and spread of the later columns."""
+        matrix = self._matrix(self.covariates, {})
+        fitted = np.asarray(matrix, float)[:, 1:]
+        return dict(matrix.model_spec.transform_state), fitted.mean(axis=0), fitted.std(axis=0)
+
+    @cached_property
+    def _spec(self) -> Any:
+        """What codes any rows. It needs none of the fitted subjects'."""
+        with np.errstate(all="ignore"):
+            return self._matrix(self.levels, copy.deepcopy(self._coding[0])).model_spec
+
+    def _matrix(self, table: pd.DataFrame, learnt: dict[str, Any]) -> Any:
         from formulaic import model_matrix
 
         _needed(self.formula)
-        return model_matrix(self.formula, self.covariates, context={}, na_action="ignore")
+        settings: dict[str, Any] = {"na_action": "ignore", "transform_state": learnt}
+        return model_matrix(self.formula, table, context={}, **settings)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"formula": self.formula, "covariates": self.covariates}
+        return {name: own for name, own in vars(self).items() if name != "_spec"}
 
 
 def _needed(formula: str) -> list[str]:

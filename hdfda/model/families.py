@@ -17,6 +17,7 @@ _HEAP = 0.05  # this share of equal values at one end of the range marks a limit
 _SMALL_COUNT = 5
 _EXACT_COUNTS = 12  # larger counts are averaged as if they were continuous
 _CELLS = 24
+_STEPS = 8  # to a unit of the scale that the end nodes are rounded on
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +48,12 @@ class Family(Frozen):
         values = sample.values if sample.censored is None else sample.values[sample.censored == 0]
         low, high = sample.values.min(), sample.values.max()
         enough = max(_HEAP * len(sample), 5)
-        heaps = [end for end in (low, high) if np.count_nonzero(values == end) >= enough]
+        heaps = [
+            end
+            for end in (low, high)
+            if np.count_nonzero(values == end) >= enough
+            and (np.ptp(sample.subject[sample.values == end]) or not np.ptp(sample.subject))
+        ]
         least = low if low in heaps else 0.0 if low >= 0 else -np.inf
         return cls(float(least), float(high) if high in heaps else np.inf, np.array(heaps))
 
@@ -72,11 +78,18 @@ class Family(Frozen):
         return [self]
 
     def nodes(self, ends: np.ndarray) -> np.ndarray:
-        """Where the transformation may bend, given the sorted finite `ends` of the data."""
+        """Where the transformation may bend, given the sorted finite `ends` of the data.
+
+        The least and the greatest value are one subject's, so the end nodes lie a little beyond.
+        """
         from scipy.special import ndtri
 
         values, first, counts = np.unique(ends, return_index=True, return_counts=True)
         low, centre, high = np.quantile(values, [0.16, 0.5, 0.84])
+        outer = _rounded_outwards(values)
+        if values[0] > 0:  # a power needs it to stay so
+            outer[0] = min(np.exp(_rounded_outwards(np.log(values))[0]), values[0])
+        values[[0, -1]] = np.clip(outer, self.least, self.most)
         # Normal scores alone would leave a far tail to one cell.
         place = ndtri((first + counts / 2) / len(ends))
         place += np.arcsinh(2 * (values - centre) / (high - low))
@@ -204,7 +217,9 @@ class Count(Family):
 
     def nodes(self, ends: np.ndarray) -> np.ndarray:
         """See `Family.nodes`."""
-        return np.geomspace(ends[0], max(ends[-1], 2 * ends[0]), _CELLS + 1)
+        steps = _STEPS * np.log2(ends[[0, -1]])
+        first, last = np.exp2(np.array([np.floor(steps[0]), np.ceil(steps[1])]) / _STEPS)
+        return np.geomspace(first, max(last, 2 * first), _CELLS + 1)
 
     def versions(self, sample: Sample) -> list[Family]:
         """See `Family.versions`."""
@@ -262,6 +277,19 @@ def likeliest_family(values: np.ndarray, has_depth: bool) -> type[Family]:
     inner = counts[1:-1]
     is_heaped = inner.sum() ** 2 < _USUAL_SETTINGS * (inner @ inner) and inner.mean() >= 10
     return Ordinal if is_heaped and len(levels) <= _MOST_LEVELS else Family
+
+
+def _rounded_outwards(values: np.ndarray) -> np.ndarray:
+    """The ends of sorted, distinct `values`, each moved out by up to a sixth of its distance.
+
+    The steps are counted from the middle half's mean, in the median distance from it. So they
+    follow a change of unit or origin, and the result says only roughly where an end is.
+    """
+    middle = values[len(values) // 4 : len(values) - len(values) // 4]
+    centre = middle.mean()
+    unit = np.median(abs(values - centre))
+    steps = _STEPS * np.arcsinh((values[[0, -1]] - centre) / unit)
+    return centre + unit * np.sinh(np.array([np.floor(steps[0]), np.ceil(steps[1])]) / _STEPS)
 
 
 def _beyond_the_commonest(values: np.ndarray, most: int) -> tuple[np.ndarray, str]:

@@ -100,31 +100,33 @@ def fit_screened(
     model = Model(screening, (), (), design, weights, depth, usual_depth)
     cohort = model.cohort()
 
-    def of_variable(j: int) -> tuple[Parameters | None, str]:
+    def of_variable(j: int) -> tuple[Parameters | None, str, str]:
+        """Its parameters and status, and a value that was refused. A status names no subject."""
         sample, subject_weights = cohort.sample(j), cohort.weights(j)
         sample = sample.where(subject_weights[sample.subject] > 0)
         if (status := status_of(sample)) in (CONSTANT, NOT_OBSERVED):
-            return None, status
+            return None, status, ""
         depths = None if curves.variables[j] == depth else cohort.depths
         kind = FAMILIES.get(families[j]) or likeliest_family(sample.values, depths is not None)
         refused, takes = kind.refuses(sample.values)
         if refused.any():
             row = np.argmax(refused)
-            return None, (
-                f"not fitted: the {kind.name} family takes {takes}, but subject "
-                f"{listing([curves.subjects[sample.subject[row]]])} has {sample.values[row]:.10g} "
-                f"at time {sample.times[row]:.10g}"
+            example = (
+                f"subject {listing([curves.subjects[sample.subject[row]]])} has "
+                f"{sample.values[row]:.10g} at time {sample.times[row]:.10g}"
             )
+            return None, f"not fitted: the {kind.name} family takes {takes}", example
         settings = depths if kind is Count else None, breaks, max_iterations
-        return _fit_variable(sample, cohort.terms, subject_weights, kind.of(sample), *settings), OK
+        own = _fit_variable(sample, cohort.terms, subject_weights, kind.of(sample), *settings)
+        return own, OK, ""
 
     # A fit's steps in Python take as long as its compiled loops over 2,000 observations. Threads
     # share only the loops, and any beyond that ratio slow each other down.
     p = len(curves.variables)
     fits = parallel.run(of_variable, range(p), "Fitting", 1 + len(curves.times) // (2000 * p))
-    parameters, status = zip(*fits, strict=True)
+    parameters, status, examples = zip(*fits, strict=True)
     model = replace(model, parameters=parameters, statuses=status)
-    _warn_of_failures(model, max_iterations)
+    _warn_of_failures(model, next(filter(None, examples), ""), max_iterations)
     return model
 
 
@@ -169,13 +171,14 @@ def _breaks(given: Any, domain: tuple[float, float]) -> np.ndarray:
     return np.unique(breaks).astype(float)
 
 
-def _warn_of_failures(model: Model, max_iterations: int) -> None:
+def _warn_of_failures(model: Model, example: str, max_iterations: int) -> None:
     status = model.status
     if len(refused := status[status.str.startswith("not fitted")]):
         others = f" So it is with {listing(refused.index[1:])}." if len(refused) > 1 else ""
         warnings.warn(
-            f"Variable {listing(refused.index[:1])} was {refused.iloc[0]}.{others} Correct the "
-            "value, or choose another family. The other variables were fitted.",
+            f"Variable {listing(refused.index[:1])} was {refused.iloc[0]}, but {example}."
+            f"{others} Correct the value, or choose another family. The other variables were "
+            "fitted.",
             HdfdaWarning,
             stacklevel=4,
         )

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 SCALES = ("data", "latent")
 
 _EVEN_TIMES, _MOST_VISITS = 51, 256
+_SHARED_BY = 3  # subjects, for a time to be the study's and not a person's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +71,7 @@ class Model(Derived):
     @property
     def domain(self) -> tuple[float, float]:
         """The first and the last time that the fit used."""
-        return self.screening.curves.domain
+        return self.screening.domain
 
     @property
     def status(self) -> pd.Series:
@@ -79,14 +80,21 @@ class Model(Derived):
 
     @cached_property
     def grid(self) -> np.ndarray:
-        """The usual times of output: even ones, and those of the visits. No estimate needs them."""
+        """The usual times of output: even ones, and those of a schedule. No estimate needs them."""
         curves, even = self.screening.curves, np.linspace(*self.domain, _EVEN_TIMES)
-        visits = np.sort(pd.unique(curves.times))
-        if len(visits) > _MOST_VISITS and any(self.parameters):
+        visits = _shared_times(curves)
+        if not len(visits) and any(self.parameters):
             fullest = max(filter(None, self.parameters), key=lambda own: own.n_observations)
-            visits = fullest.origin + fullest.span * fullest.basis.knots
+            visits = fullest.origin + fullest.span * fullest.basis.knots[1:-1]
+        visits = np.union1d(visits[(visits > even[0]) & (visits < even[-1])], self.domain)
         nearest = np.interp(even, visits, np.arange(len(visits))).round().astype(int)
         return np.union1d(visits, even[abs(even - visits[nearest]) > 0.31 * (even[1] - even[0])])
+
+    @cached_property
+    def constants(self) -> dict[int, float]:
+        """The value of each constant variable, by its position."""
+        positions = (j for j, status in enumerate(self.statuses) if status == CONSTANT)
+        return {j: float(self.screening.curves.sample(j).values[0]) for j in positions}
 
     def summary(self) -> pd.DataFrame:
         """One row a variable: its family and transformation, and how its fit ended.
@@ -117,10 +125,8 @@ class Model(Derived):
             else ("none", "none", 0, np.inf, 0.0, 0, status == CONSTANT)
             for own, status in zip(self.parameters, self.statuses, strict=True)
         ]
-        counts = self.screening.curves.counts
         table = pd.DataFrame(rows, self.variables, columns)
-        sizes = {"subjects": np.count_nonzero(counts, axis=0), "observations": counts.sum(axis=0)}
-        return self.status.to_frame().assign(**sizes).join(table)
+        return self.status.to_frame().join(self.screening.totals).join(table)
 
     def outliers(self) -> pd.DataFrame:
         """The observations that were left out: subject, variable, time, value and reason.
@@ -234,7 +240,7 @@ class Model(Derived):
 
         def predict(j: int, request: Request) -> np.ndarray:
             if self.parameters[j] is None:
-                return np.full((4, 1), 0.0 if derivative else self._constant(j))
+                return np.full((4, 1), 0.0 if derivative else self.constants[j])
             return (predicted_slopes if derivative else predicted)(cohort.posterior(j), request)
 
         return query.answer(predict)
@@ -264,8 +270,10 @@ class Model(Derived):
         The times within `domain` count as fitted ones.
         """
         ends = [*self.domain, *(domain or ())]
-        domain, weights, kept = (min(ends), max(ends)), self.weights, self.screening.curves
-        if curves is not None:
+        domain = min(ends), max(ends)
+        if curves is None:
+            weights, kept = self.weights, self.screening.curves
+        else:
             limits, weights = self.screening.limits, None
             kept = kept_of_new(curves, self.curves, limits, domain, outside)
         terms = np.ones((len(kept.subjects), 1))
@@ -288,16 +296,13 @@ class Model(Derived):
         """Each value of the covariate `by`, with the marks of its subjects."""
         if by is None:
             return {None: np.ones(len(self.subjects), bool)}
-        if self.design is None or by not in self.design.covariates:
+        if self.design is None or by not in self.design.levels:
             raise HdfdaError(
                 f"by={by!r} must be a covariate of the model's formula, which lets the groups "
                 f"differ. Fit with hdfda.fit(curves, {str(by)!r}, covariates)."
             )
         codes, values = pd.factorize(self.design.covariates[by])
         return {values[k]: codes == k for k in natural_order(pd.Index(values))}
-
-    def _constant(self, j: int) -> float:
-        return float(self.screening.curves.sample(j).values[0])
 
     def _band(
         self,
@@ -310,7 +315,7 @@ class Model(Derived):
     ) -> np.ndarray:
         """The mean of some subjects and its limits, of shape (3, R)."""
         if self.parameters[j] is None:
-            return np.full((3, len(grid)), self._constant(j))
+            return np.full((3, len(grid)), self.constants[j])
         posterior = cohort.posterior(j)
         if not posterior.sample.counts[members].any():
             raise HdfdaError(
@@ -347,6 +352,18 @@ class Model(Derived):
             )
         lines += self.screening.lines() + set_aside_lines(self.variables, self.statuses)
         return "\n".join(lines)
+
+
+def _shared_times(curves: Curves) -> np.ndarray:
+    """The times at which several subjects were seen, if those are a schedule; otherwise none."""
+    place, times = pd.factorize(curves.times, sort=True)
+    if len(times) > _MOST_VISITS:
+        return np.empty(0)
+    subject = np.repeat(np.arange(curves.counts.size) % len(curves), np.diff(curves.offsets))
+    seen = np.zeros((len(times), len(curves)), bool)
+    seen[place, subject] = True
+    is_shared = seen.sum(axis=1) >= _SHARED_BY
+    return times[is_shared] if is_shared.mean() >= 0.5 else np.empty(0)
 
 
 def _output_times(times: Any) -> np.ndarray:

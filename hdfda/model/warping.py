@@ -65,7 +65,8 @@ class Warping:
         if isinstance(family, Poisson):  # whose ends are latent already
             nodes, nothing = np.array([-1.0, 1.0]), np.zeros(1)
             parts = nodes, np.empty((1, 0)), 0, np.full(2, 0.5), nothing, nothing
-            highest = float(np.max(np.log1p(ends[2]) + ends[0]))
+            # Rounded up, since the largest count is one subject's
+            highest = float(np.ceil(8 * np.max(np.log1p(ends[2]) + ends[0])) / 8)
             return _LogLink(family, *parts, highest=highest), np.empty(0)
         finite = np.sort(ends[np.isfinite(ends)])
         nodes = family.nodes(finite)

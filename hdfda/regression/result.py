@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -75,6 +76,16 @@ class LinearModel(OnGrid):
     def subjects(self) -> pd.Index:
         """Labels of the subjects that had a response."""
         return self.response.index
+
+    @cached_property
+    def n_subjects(self) -> int:
+        """The number of subjects that had a response."""
+        return len(self.response)
+
+    @cached_property
+    def outcome(self) -> Hashable:
+        """The name of the response."""
+        return self.response.name
 
     @property
     def selected(self) -> pd.Index:
@@ -157,7 +168,7 @@ class LinearModel(OnGrid):
         )
         setting += ", extreme scores capped" * bool(np.isfinite(self.limits).any())
         lines = [
-            f"{type(self).__name__}: {subject}, from {counted(len(self.subjects), 'subject')}",
+            f"{type(self).__name__}: {subject}, from {counted(self.n_subjects, 'subject')}",
             f"  {len(chosen):,} of {counted(len(self.variables), 'variable')} selected"
             + f": {listing(chosen)}" * (len(chosen) > 0),
             f"{setting}{'' if self.converged else ' (NOT converged)'}; over the folds, {accuracy}",
@@ -185,14 +196,14 @@ class Regression(LinearModel):
         self, curves: Curves | None = None, covariates: Any = None, outside: str = "error"
     ) -> pd.Series:
         """The expected response of each subject."""
-        return self._linear(curves, covariates, outside)[0].rename(self.response.name)
+        return self._linear(curves, covariates, outside)[0].rename(self.outcome)
 
     def held_out(self) -> pd.DataFrame:
         """Each subject's response, and its prediction by the fit that left out its fold."""
         return pd.DataFrame({"observed": self.response, "predicted": self.held_out_values[:, 0]})
 
     def __repr__(self) -> str:
-        name = "y" if self.response.name is None else str(self.response.name)
+        name = "y" if self.outcome is None else str(self.outcome)
         return self._describe(name, f"R squared {1 - self.tried['error'].min():.3f}")
 
 
@@ -219,13 +230,20 @@ class Discriminant(LinearModel):
     ) -> pd.Series:
         """The most probable class of each subject."""
         likeliest = self.predict_proba(curves, covariates, outside).idxmax(axis=1)
-        return likeliest.rename(self.response.name)
+        return likeliest.rename(self.outcome)
 
     def held_out(self) -> pd.DataFrame:
         """Each subject's class, and the probabilities from the fit that left out its fold."""
         chances = self._probabilities(self.held_out_values, self.subjects)
         table = pd.DataFrame({"observed": self.response, "predicted": chances.idxmax(axis=1)})
         return table.join(chances.add_prefix("probability_"))
+
+    @cached_property
+    def accuracies(self) -> tuple[float, float]:
+        """The share of `held_out` subjects that are classed rightly, and the commonest class's."""
+        table = self.held_out()
+        right = np.mean(table["observed"].to_numpy() == table["predicted"].to_numpy())
+        return float(right), float(self.response.value_counts(normalize=True).max())
 
     @property
     def _terms(self) -> list[str]:
@@ -242,8 +260,6 @@ class Discriminant(LinearModel):
         return pd.DataFrame(chances, subjects, self.classes)
 
     def __repr__(self) -> str:
-        table = self.held_out()
-        right = np.mean(table["observed"].to_numpy() == table["predicted"].to_numpy())
-        commonest = self.response.value_counts(normalize=True).max()
+        right, commonest = self.accuracies
         accuracy = f"{right:.1%} right (the commonest class is {commonest:.1%})"
         return self._describe(f"classes {listing(self.classes)}", accuracy)

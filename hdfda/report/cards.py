@@ -18,6 +18,7 @@ _DOTS_A_PAGE, _FEWEST_DOTS, _MOST_DOTS = 60_000, 250, 2_000
 _MOST_CARDS = 1_000
 _MOST_COMPONENTS = 4
 _MOST_BOLD_DOTS = 400  # more would hide the curves
+_MOST_PERIODS, _SUBJECTS_A_PERIOD = 16, 10
 
 
 def cards(
@@ -26,9 +27,10 @@ def cards(
     """For each of the first variables, the charts that it can have, by their PNG files' names.
 
     `bands` is a table of ``mean_bands`` on the grid, and `fitted` holds the (n, p, R) curves.
+    With `hide_subjects`, a mean is drawn over the observations' quartiles in place of their dots.
     """
     sample_of, grid = drawn_samples(pca), pca.grid
-    budget = 0 if hide_subjects else min(max(_DOTS_A_PAGE // len(pca), _FEWEST_DOTS), _MOST_DOTS)
+    budget = min(max(_DOTS_A_PAGE // len(pca), _FEWEST_DOTS), _MOST_DOTS)
     numbers = bands[["mean", "lower", "upper"]].to_numpy().reshape(-1, len(grid), 3).mT
     with_mean = pca.variables.get_indexer(bands["variable"].unique())
     band_of = dict(zip(with_mean, numbers, strict=True))
@@ -36,10 +38,10 @@ def cards(
     for j, own in enumerate(pca.components[:_MOST_CARDS]):
         sample, card = sample_of(j), {}
         if j in band_of:
-            card["means"] = _mean(grid, sample, budget, band_of[j])
+            card["means"] = _mean(grid, sample, 0 if hide_subjects else budget, band_of[j])
         if own.n_components:
             card["eigenfunctions"] = _eigenfunctions(own)
-        if own.n_components and not hide_subjects:
+        if own.n_components:
             card["fitted"] = _trajectories(own, fitted[:, j], sample, budget)
         if (covariance := covariance_of(pca, j)) is not None:
             card["covariances"] = surface(grid, covariance)
@@ -52,14 +54,17 @@ def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Ch
     mean, lower, upper = band
     first, last = sample.times.min(), sample.times.max()
     known = is_inside(grid, first, last)
-    outline = np.concatenate([lower[known], upper[known][::-1]])
+    outline = _around(lower[known], upper[known])
     shown = sample.values if budget else np.append(mean, outline[np.isfinite(outline)])
-    frame = Frame.around(grid, plotting.value_limits(shown, mean))
+    middles, *quartiles = np.empty((3, 0)) if budget else _quartiles(sample, grid)
+    frame = Frame.around(grid, np.hstack([plotting.value_limits(shown, mean), *quartiles]))
     inside = np.flatnonzero(frame.holds(sample.times, sample.values))
     drawn = np.random.default_rng(0).choice(inside, min(budget, len(inside)), replace=False)
     marks = [
-        frame.mark("dots", sample.times[drawn], sample.values[drawn]),
-        frame.mark("band", np.concatenate([grid[known], grid[known][::-1]]), outline),
+        frame.mark("dots", sample.times[drawn], sample.values[drawn])
+        if budget
+        else frame.mark("spread", _around(middles, middles), _around(*quartiles)),
+        frame.mark("band", _around(grid[known], grid[known]), outline),
         *_line(frame, grid, mean, (first, last), "fit", "after0"),
     ]
     notes, (halfway,) = [], sample.followed(grid[[0, -1]].mean(keepdims=True))
@@ -70,6 +75,27 @@ def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Ch
     if budget and (off_scale := len(sample) - len(inside)):
         notes.append(f"{off_scale:,} off scale")
     return Chart(frame, marks, [(None, "; ".join(notes))])
+
+
+def _around(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """One coordinate of an area's outline: out along one edge, and back along the other."""
+    return np.concatenate([lower, upper[::-1]])
+
+
+def _quartiles(sample: Sample, grid: np.ndarray) -> np.ndarray:
+    """The mean time and the two quartiles, (3, k), of k periods that each have enough subjects."""
+    sample = sample.where(is_inside(sample.times, grid[0], grid[-1]))
+    order = np.argsort(sample.times, kind="stable")
+    times, rows, start = sample.times[order], [], 0
+    shares = np.arange(1, _MOST_PERIODS + 1) / _MOST_PERIODS
+    # Periods are even in time. One with too few subjects runs on into the next.
+    ends = grid[0] + np.ptp(grid) * (shares + 1e-9)
+    for stop in np.searchsorted(times, ends, side="right"):
+        own = order[start:stop]
+        if np.count_nonzero(np.bincount(sample.subject[own])) >= _SUBJECTS_A_PERIOD:
+            rows.append([times[start:stop].mean(), *np.quantile(sample.values[own], [0.25, 0.75])])
+            start = stop
+    return np.reshape(rows, (-1, 3)).T
 
 
 def _line(

@@ -43,6 +43,7 @@ STYLES = {
     "axis": Style(LINE, "#98a3ad", 2.5),
     "bars": Style(AREA, "#7fb8d8"),
     "dots": Style(DOTS, "#aab1b8", 7),
+    "spread": Style(AREA, "#aab1b8", opacity=0.3),
     "band": Style(AREA, COLOURS[0], opacity=0.28),
     "fit": Style(LINE, COLOURS[0], 6),
     "centre": Style(LINE, "#55616d", 4, (16, 14)),

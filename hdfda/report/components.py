@@ -18,10 +18,12 @@ from hdfda.report.estimates import REMAINING_MEAN, covariance_of, mean_name, use
 from hdfda.report.findings import followed_share, mean_changes, partly_measured
 from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
+from hdfda.report.subject_files import SUBJECTS
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_KINDS = ("means", "eigenfunctions", "fitted", "covariances")
 _PANELS_A_SHEET, _MOST_PLOTTED = 20, 100
 _MOST_COVARIANCES = 5_000_000  # numbers in one table, which then takes 100 MB
 _PRINTED_ROWS = 12
@@ -66,11 +68,11 @@ def components_section(
     if len(outliers):
         tables["spikes"] = pca.spikes()
     charts = cards(pca, bands, fitted, hide_subjects)
-    shown = ["means", "eigenfunctions", *["fitted"] * (not hide_subjects), "covariances"]
+    shown = [kind for kind in _KINDS if kind != "fitted" or not hide_subjects]
     is_repeated = any(curves.sample(j).visit_counts.max() > 1 for j in range(len(pca)))
     late = float(np.interp(0.75, (0, 1), pca.fit.domain))
     values = {
-        "cards": charts,
+        "cards": [{kind: own[kind] for kind in shown if kind in own} for own in charts],
         "shown": shown,
         "mean_name": mean_name(pca),
         "followed": followed_share(curves, late) if is_repeated else 1.0,
@@ -82,7 +84,7 @@ def components_section(
     }
     chapter = Chapter("variables", "Means, components and trajectories", "variables", values)
     summary = f"{_fits(pca, outliers)}\n\n{_printed(variables, n_surfaces)}"
-    return Section(summary, tables, _sheets(pca, charts, shown), {"model": pca}, chapter)
+    return Section(summary, tables, _sheets(pca, charts, hide_subjects), {"model": pca}, chapter)
 
 
 def _variables(pca: FPCA, outliers: pd.DataFrame) -> pd.DataFrame:
@@ -116,14 +118,15 @@ def _fits(pca: FPCA, outliers: pd.DataFrame) -> str:
 
 
 def _sheets(
-    pca: FPCA, charts: list[dict[str, Chart]], kinds: list[str]
+    pca: FPCA, charts: list[dict[str, Chart]], hide_subjects: bool
 ) -> dict[str, Callable[[], "Image"]]:
-    """A panel a variable, on sheets called means, means-2, ..., and so for the other `kinds`."""
+    """A panel a variable, on sheets called means, means-2, ..., and so for the other kinds."""
     has_depth = pca.model is not None and pca.model.depth is not None
     depth = " Counts are scaled to the average depth." * has_depth
     whose = " (of all who entered, as if none had left)" * (pca.model is not None)
+    spread = " The middle half of the observations is grey." * hide_subjects
     headings = {
-        "means": f"The {mean_name(pca)}{whose}, with a 95% pointwise band.{depth}",
+        "means": f"The {mean_name(pca)}{whose}, with a 95% pointwise band.{spread}{depth}",
         "eigenfunctions": "The leading eigenfunctions, with their shares of the variance.",
         "fitted": f"Some subjects' fitted curves. The {mean_name(pca)} is dashed.{depth}",
         "covariances": "The covariance that the components come from.",
@@ -138,9 +141,10 @@ def _sheets(
         return sheet(panels, pca.time_label, headings[kind])
 
     parts = list(chunks(min(len(pca), _MOST_PLOTTED), _PANELS_A_SHEET))
+    names = {kind: f"{SUBJECTS}_{kind}" if kind == "fitted" else kind for kind in _KINDS}
     return {
-        f"{kind}-{i + 1}" if i else kind: partial(draw, kind, part)
-        for kind in kinds
+        f"{name}-{i + 1}" if i else name: partial(draw, kind, part)
+        for kind, name in names.items()
         for i, part in enumerate(parts)
     }
 

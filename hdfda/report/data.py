@@ -1,8 +1,11 @@
 """The section on the data and their design."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hdfda.data.curves import Curves
+from hdfda.data.history import History
 from hdfda.report.charts import histogram
 from hdfda.report.section import Chapter, Section
 
@@ -24,8 +27,16 @@ def data_section(curves: Curves) -> Section:
         "by_points": histogram(counts, np.arange(-0.5, points.max() + step + 1, step)),
         "most_replicates": _most_replicates(curves),
         "past_limits": _past_limits(curves),
+        "account": _account(curves.history),
     }
     return Section(repr(curves), chapter=Chapter("data", "Data and design", "data", values))
+
+
+def _account(history: History) -> list[str]:
+    """How the data were read, without the notes, which name the file and can quote its cells."""
+    columns = ", ".join(f"{name!r} as the {role}" for role, name in history.columns.items())
+    lines = [f"columns read: {columns}; summary.txt has the full account"] if columns else []
+    return lines + replace(history, notes=()).lines()
 
 
 def _most_replicates(curves: Curves) -> int:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from hdfda.components.joint.result import JointFPCA
 from hdfda.report.section import Chapter, Section
+from hdfda.report.subject_files import SUBJECTS
 
 
 def joint_section(joint: JointFPCA, prefix: str) -> Section:
@@ -20,13 +21,13 @@ def joint_section(joint: JointFPCA, prefix: str) -> Section:
         "fitted": pd.DataFrame(fitted, curves, joint.grid),
     }
     figures: dict[str, Any] = {
-        "eigenfunctions": joint.plot,
-        "scores": lambda: joint.plot_scores().figure,
+        f"{prefix}_eigenfunctions": joint.plot,
+        f"{SUBJECTS}_{prefix}_scores": lambda: joint.plot_scores().figure,
     }
     return Section(
         repr(joint),
         {f"{prefix}_{name}": table for name, table in tables.items()},
-        {f"{prefix}_{name}": draw for name, draw in figures.items()},
+        figures,
         {prefix: joint},
         Chapter(prefix, f"{prefix.capitalize()} components", "joint", {"joint": joint}),
     )

@@ -23,7 +23,7 @@ def prediction_section(model: Regression | Discriminant) -> Section:
         "accuracy": _accuracy(model),
         "capped": np.isfinite(model.limits).any(),
     }
-    chapter = Chapter(name, f"Predicting {model.response.name}", "prediction", values)
+    chapter = Chapter(name, f"Predicting {model.outcome}", "prediction", values)
     return Section(repr(model), tables, {name: model.plot}, {name: model}, chapter)
 
 
@@ -31,7 +31,5 @@ def _accuracy(model: Regression | Discriminant) -> str:
     """How well the held-out subjects were predicted, in words."""
     if isinstance(model, Regression):
         return f"R² is {1 - model.tried['error'].min():.2f}"
-    observed, predicted = model.held_out()[["observed", "predicted"]].to_numpy().T
-    commonest = model.response.value_counts(normalize=True).max()
-    right = np.mean(observed == predicted)
+    right, commonest = model.accuracies
     return f"{right:.0%} are classed rightly, against {commonest:.0%} by the commonest class"

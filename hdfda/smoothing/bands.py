@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from hdfda.bands import ValueRange, band_limits
-from hdfda.data.sample import Sample
 from hdfda.smoothing.mean import NodeSmoother, centred
 from hdfda.smoothing.misfit import NARROWEST
 
@@ -47,18 +46,18 @@ def mean_band(
     leverage = np.clip(mass @ twice, -_MOST_LEVERAGE, _MOST_LEVERAGE)
     influence = signal @ twice / np.sqrt(1 - leverage)
     freedom = np.maximum(1 / np.sum(leverage**2, axis=0) - 1, 1)
-    possible, unseen = ValueRange.of(sample.values), unseen_variance(sample, grid)
+    possible = ValueRange.of(sample.values)
+    unseen = unseen_variance(sample.times.min(), sample.times.max(), sample.values.var(), grid)
     estimate = np.clip(estimate, possible.least, possible.greatest)
     return band_limits(estimate, influence, freedom, level, simultaneous, possible, unseen)
 
 
-def unseen_variance(sample: Sample, times: np.ndarray) -> np.ndarray:
-    """The squared error to allow for at `times` beyond those of `sample`, where means stay level.
+def unseen_variance(first: float, last: float, variance: float, times: np.ndarray) -> np.ndarray:
+    """The squared error to allow for at `times` beyond `first` and `last`, where means stay level.
 
-    If all the variance were a straight trend that went on, a 95% interval would just hold it. That
-    allowance stops growing as far out as the observed times are long.
+    If all the values' `variance` were a straight trend that went on, a 95% interval would just hold
+    it. That allowance stops growing as far out as the observed times are long.
     """
-    first, last = sample.times.min(), sample.times.max()
     beyond = np.maximum(np.maximum(first - times, times - last), 0.0)
     share = np.minimum(beyond / (last - first), 1.0) if first < last else np.sign(beyond)
-    return 3 * sample.values.var() * share**2
+    return 3 * variance * share**2

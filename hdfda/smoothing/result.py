@@ -102,6 +102,12 @@ class Smoothed(OnGrid):
         """The observations, told apart into those that were used and those left out."""
         return Screening(self.curves, self.left_out, self.limits)
 
+    @cached_property
+    def value_variances(self) -> np.ndarray:
+        """The variance of each variable's used observations, or 0 with none; shape (p,)."""
+        samples = map(self.screening.curves.sample, range(len(self.variables)))
+        return np.array([own.values.var() if len(own) else 0.0 for own in samples])
+
     def outliers(self) -> pd.DataFrame:
         """The observations that were left out: subject, variable, time, value and reason.
 
@@ -111,13 +117,11 @@ class Smoothed(OnGrid):
 
     def summary(self) -> pd.DataFrame:
         """One row a variable: its data, its bandwidths, and the share of windows widened."""
-        counts = self.screening.curves.counts
         bandwidth = self.covariance_bandwidth
         own = bandwidth.diagonal() if bandwidth.ndim == 2 else bandwidth
         columns = {
             "status": self.status,
-            "subjects": np.count_nonzero(counts, axis=0),
-            "observations": counts.sum(axis=0),
+            **dict(self.screening.totals),
             "first_time": self.observed_range[:, 0],
             "last_time": self.observed_range[:, 1],
             "mean_bandwidth": self.mean_bandwidth,

@@ -189,7 +189,7 @@ def test_hiding_subjects_leaves_no_id_and_no_observation():
         "trajectories": 'class="seen0"',
         "scores": "The subjects by their first scores",
     }
-    for options, expected in [([], set(marks)), (["--hide-subjects"], set())]:
+    for options, expected in [(["--show-subjects"], set(marks)), ([], set())]:
         page = report(table, "--joint", "--no-threshold", "--no-graph", *options)
         assert {name for name, mark in marks.items() if re.search(mark, page)} == expected
 

@@ -48,6 +48,18 @@ class Screening(Frozen):
         """The observations that are kept, with all the subjects and variables."""
         return self.given if self.reasons is None else self.given.where(self.reasons == KEPT)
 
+    @cached_property
+    def domain(self) -> tuple[float, float]:
+        """The first and the last time that is kept."""
+        return self.curves.domain
+
+    @cached_property
+    def totals(self) -> pd.DataFrame:
+        """For each variable, the number of subjects and of observations that are kept."""
+        counts = self.curves.counts
+        columns = {"subjects": np.count_nonzero(counts, axis=0), "observations": counts.sum(axis=0)}
+        return pd.DataFrame(columns, self.given.variables)
+
     def table(self) -> pd.DataFrame:
         """One row an observation that is left out.
 

@@ -29,7 +29,7 @@ class Limits:
     Attributes
     ----------
     centre : float
-        The median value.
+        The median, as the average of the three or four middle values.
     low, high : float
         A value from one to the other is never doubted.
     step : float
@@ -52,7 +52,7 @@ class Limits:
         if len(sample) < _LEAST_VALUES:
             return None
         ordered = np.sort(sample.values)
-        centre = float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2)
+        centre = _average(ordered[(len(ordered) - 1) // 2 - 1 : len(ordered) // 2 + 2])
         n = np.count_nonzero(np.bincount(sample.subject[sample.values != centre]))
         if n < _FEWEST_VOUCHERS:
             return None
@@ -71,7 +71,8 @@ class Limits:
         above = _kth_by_subject(sample, sample.values, k) - centre
         # Nothing shows how far a value may pass a bound that most values sit on.
         below, above = (
-            max(own if own > 0 else other, typical) * (1 + (_FEW_SUBJECTS / n) ** 2)
+            _coarse(max(own if own > 0 else other, typical), typical)
+            * (1 + (_FEW_SUBJECTS / n) ** 2)
             for own, other in [(below, above), (above, below)]
         )
         if np.count_nonzero(ordered != centre) < _LEAST_VALUES:
@@ -121,6 +122,16 @@ class Limits:
         return np.maximum(values - np.maximum(before, after), np.minimum(before, after) - values)
 
 
+def _average(ordered: np.ndarray) -> float:
+    """A quantile that is no one subject's value: the mean of a run, exact if they are all equal."""
+    return float(ordered[0] + np.mean(ordered - ordered[0]))
+
+
+def _coarse(reach: float, unit: float) -> float:
+    """A `reach` to within 5%, so that the value which set it cannot be worked out."""
+    return unit * 2 ** (round(8 * (math.log2(reach) - math.log2(unit))) / 8)
+
+
 def _kth_by_subject(sample: Sample, values: np.ndarray, k: int) -> float:
     """The largest of `values` that k different subjects attain."""
     starts = (np.cumsum(sample.counts) - sample.counts)[sample.counts > 0]
@@ -154,7 +165,8 @@ def _bent_scale(ordered: np.ndarray, centre: float) -> tuple[float, float]:
     They are those of a shifted logarithm, which asinh continues past its pole.
     """
     rank = len(ordered) // 20
-    below, above = centre - float(ordered[rank]), float(ordered[-1 - rank]) - centre
+    below = centre - _average(ordered[rank : rank + 3])
+    above = _average(ordered[-3 - rank : -rank]) - centre
     near, far = sorted([below, above])
     if far < _SKEWED * near:
         return 0.0, 0.0

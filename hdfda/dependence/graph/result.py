@@ -179,7 +179,7 @@ class Graph(Result):
         lines = [
             f"Graph: {counted(self.n_edges, 'edge')} among "
             f"{counted(len(self.variables), 'variable')}, from the "
-            f"{self.source} of {counted(len(self.subjects), 'subject')}",
+            f"{self.source} of {counted(self.n_subjects, 'subject')}",
             f"  penalty {self.penalty:.3g} ({self.rule}); {self.solver} solver, duality gap "
             f"{self.duality_gap:.1g}{'' if self.converged else ' (NOT converged)'}",
         ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,7 @@ class CommonComponent(Surfaces):
     explained: np.ndarray
     spectrum: np.ndarray
 
-    @property
+    @cached_property
     def n_factors(self) -> int:
         """The number r."""
         return self.factors.shape[1]

@@ -74,7 +74,12 @@ class Thresholded(OnGrid):
         """The number of common factors that were removed."""
         return self.common.n_factors if self.common else 0
 
-    @property
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Subjects that inform each pair, of shape (p, p)."""
+        return self.smoothed.counts
+
+    @cached_property
     def estimable(self) -> np.ndarray:
         """Whether the data can say anything of each pair, of shape (p, p)."""
         return estimable_pairs(self.smoothed)
@@ -165,7 +170,7 @@ class Thresholded(OnGrid):
                     if values is not None
                 },
                 "kept": self.support[wanted],
-                "subjects": self.smoothed.counts[wanted],
+                "subjects": self.counts[wanted],
                 "status": pair_status(self.smoothed.source.status, rows, columns, estimable),
             }
         )
