@@ -42,7 +42,7 @@ def restored(cls: type, kept: Mapping[str, Any]) -> Any:
     if set(kept) == {own.name for own in dataclasses.fields(cls)}:
         return cls(**kept)
     instance: Any = object.__new__(cls)
-    vars(instance).update(kept, _kept=tuple(kept))
+    vars(instance).update(kept, _restored_from=tuple(kept))
     if hasattr(cls, "__post_init__"):
         with contextlib.suppress(NoSubjectsError):  # what is withheld needs no tidying
             instance.__post_init__()
@@ -51,7 +51,7 @@ def restored(cls: type, kept: Mapping[str, Any]) -> Any:
 
 def kept_names(instance: object) -> tuple[str, ...]:
     """The attributes that `restored` gave an instance; empty if it is whole."""
-    return vars(instance).get("_kept", ())
+    return vars(instance).get("_restored_from", ())
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -129,7 +129,8 @@ def run(options: argparse.Namespace) -> None:
     figure = ["plot", options.out, "means", pca.variables[0], "--out", "figure1.pdf"]
     print(f"\nWrote {len(names)} files to {options.out}; start with {options.out / 'report.html'}")
     print(f"For a paper's figure: hdfda {shlex.join(map(str, figure))}")
-    print(sharing_advice(names, sections, options.show_subjects))
+    counts = pca.fit.screening.totals["subjects"]
+    print(sharing_advice(names, sections, counts, options.show_subjects))
 
 
 def _analyse(options: argparse.Namespace, script: Script) -> tuple[FPCA, list[Section]]:

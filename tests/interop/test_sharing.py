@@ -69,7 +69,8 @@ def test_a_loaded_model_prints_and_scores_as_the_whole_result(whole, name, tmp_p
     assert type(loaded) is type(result)
     assert repr(loaded) == repr(result)
     assert loaded._repr_html_()
-    assert_identical(hdfda.read(new.to_long(), like=loaded).values, new.values)
+    if not name.startswith("graph"):  # a graph scores nobody
+        assert_identical(hdfda.read(new.to_long(), like=loaded).values, new.values)
     if isinstance(result, hdfda.Model):
         own, at = result.curves, result.curves.to_long()
         table = ages(own.subjects) if result.design else None
@@ -105,19 +106,20 @@ def test_what_needs_the_subjects_says_so(whole, tmp_path):
     assert_identical(loaded["graphical_lasso"].table(), whole["graphical_lasso"].table())
 
 
-def test_no_stored_kind_holds_an_observation_or_grows_with_the_subjects(whole, tmp_path):
+def test_no_stored_kind_holds_an_observation_or_grows_with_the_subjects(tmp_path, monkeypatch):
+    # More data can support more knots, up to a limit. With this one, both sizes reach it.
+    monkeypatch.setattr("hdfda.model.bases._MOST_PIECES", 8)
     sizes = []
-    for results in (whole, fitted(233)):
+    for results in (fitted(23), fitted(233)):
         hdfda.save_model(results, tmp_path / "all")
         text, arrays, numbers = stored(tmp_path / "all")
         curves = results["fpca"].fit.curves
         assert {entry["kind"] for entry in json.loads(text)["objects"]} >= set(sharing.SHARED)
-        assert not [own.shape for own in arrays if len(curves) == 233 and 233 in own.shape]
+        assert not [own.shape for own in arrays if len(curves) > 200 and len(curves) in own.shape]
         assert not len(found(curves.values, numbers))
         assert not len(found(curves.times[(curves.times > 0) & (curves.times < 1)], numbers))
         sizes.append((tmp_path / "all").stat().st_size)
-    # More data can support more knots and components, up to fixed limits.
-    assert sizes[1] < 1.5 * sizes[0]
+    assert sizes[1] < 1.1 * sizes[0]
 
 
 def test_a_field_that_is_not_listed_is_withheld(whole, tmp_path, monkeypatch):
@@ -150,8 +152,10 @@ def test_what_is_no_model_is_refused(result, tmp_path):
 
 def test_a_formula_keeps_its_levels_and_scaling_only(tmp_path):
     curves = ragged_curves(n=40, variables=["a"])
-    table = ages(curves.subjects).assign(site=np.resize([3, 3, 7, 5, 5], 40))
-    table = table.assign(dose=2 + np.sin(np.arange(40)), sex=table["sex"].astype("category"))
+    table = ages(curves.subjects).assign(site=np.resize([3, 3, 7, 5, 5], len(curves)))
+    table = table.assign(
+        dose=2 + np.sin(np.arange(len(curves))), sex=table["sex"].astype("category")
+    )
     formula = "scale(age):sex + C(site) + log(dose)"
     model = hdfda.fit(curves, formula, table)
     loaded = reloaded(model, tmp_path / "model")

@@ -106,9 +106,12 @@ class Thresholded(OnGrid):
         """The result at another level, or under another rule, with no new pass over the data."""
         rule = self.rule if rule is None else parse_rule(rule)
         cv_error = self.cv_error if rule == self.rule else None
-        return replace(
+        moved = replace(
             self, level=parse_level(level), level_rule=GIVEN, rule=rule, cv_error=cv_error
         )
+        # A result that was saved without its subjects could not count them again.
+        vars(moved).update(estimable=self.estimable, counts=self.counts)
+        return moved
 
     def path(self, levels: Any = None) -> pd.DataFrame:
         """One row a level: the pairs kept and, where known, their largest q-value and the error."""
