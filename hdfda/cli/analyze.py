@@ -20,7 +20,7 @@ from hdfda.report.components import components_section
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.page import render_page
 from hdfda.report.section import Section
-from hdfda.report.subject_files import sharing_advice, with_subjects_apart
+from hdfda.report.subject_files import SUBJECTS, sharing_advice, with_subjects_apart
 from hdfda.smoothing.kernels import KERNELS
 from hdfda.smoothing.smooth import smooth
 from hdfda.smoothing.support import SAME_VISIT
@@ -122,7 +122,10 @@ def run(options: argparse.Namespace) -> None:
             title = title if is_bundled(options.file) else pca._sizes
             python = script.without_paths()
         page = render_page(title, pca, sections, python, warned, hide, figures)
-        return {"report.html": page, "reproduce.py": str(script)}
+        files = {"report.html": page, "reproduce.py": str(script)}
+        if warned:
+            files[f"{SUBJECTS}_warnings.txt"] = "".join(f"{text}\n" for text in warned)
+        return files
 
     names = write_folder(options.out, with_subjects_apart(sections), texts=texts)
     print(summary_text(sections))

@@ -10,7 +10,7 @@ from hdfda.data.labels import listing
 from hdfda.interop.sharing import without_subjects
 from hdfda.report.section import Section
 
-SUBJECTS = "subjects"  # the name of the whole results' file, and the start of that of a figure
+SUBJECTS = "subjects"  # how the name of such a file starts, unless it is a table
 
 _FEW_SUBJECTS = 5
 

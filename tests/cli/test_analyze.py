@@ -51,7 +51,7 @@ def test_the_main_job_writes_what_the_library_gives(tmp_path, pbcseq_pca):
     assert len(pd.read_csv(out / "eigenvalues.csv")) == scores.shape[1]
     fitted = pd.read_csv(out / "fitted.csv", index_col=["subject", "variable"])
     assert_allclose(fitted.loc[(2, "bili")], pbcseq_pca.reconstruct()[1, 3])
-    for name in ("means", "covariances", "eigenfunctions", "fitted"):
+    for name in ("means", "covariances", "eigenfunctions", "subjects_fitted"):
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -60,7 +60,7 @@ def check(study, tmp_path, monkeypatch):
     def run(words, expected):
         quick = "--regress level --textbook --grid 11 --no-graph --no-threshold"
         assert main(["analyze", *words.split(), *quick.split()]) == 0
-        assert_allclose(hdfda.load("results/regression.hdfda").response, expected)
+        assert_allclose(hdfda.load("results/subjects.hdfda")["regression"].response, expected)
         with warnings.catch_warnings(action="ignore"):  # the command has shown them
             exec(Path("results/reproduce.py").read_text("utf-8"), found := {})
         assert_allclose(found["regression"].response, expected)

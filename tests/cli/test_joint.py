@@ -26,7 +26,7 @@ def test_both_analyses_write_what_the_library_gives(tmp_path, capsys):
         hdfda.load(out / "joint.hdfda").transform(joint.componentwise.fit.curves), joint.scores
     )
     assert pd.read_csv(out / "sparse_variables.csv")["selected"].sum() == 1
-    for name in ("joint_eigenfunctions", "joint_scores", "sparse_eigenfunctions"):
+    for name in ("joint_eigenfunctions", "subjects_joint_scores", "sparse_eigenfunctions"):
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -69,7 +69,7 @@ def test_a_saved_likelihood_model(tmp_path, capsys, formula):
     table = pd.concat([table, table.query("variable == 'a'").assign(variable="flat", value=2.0)])
     old = hdfda.Curves.from_long(table.eval("value = exp(value)"))
     model = hdfda.fit(old, formula, formula and ages(old.subjects))
-    hdfda.save(model, path := tmp_path / "m.hdfda")
+    hdfda.save_model(model, path := tmp_path / "m.hdfda")
     curves, file, out = old.select(subjects=[3, 4]), str(tmp_path / "new.csv"), tmp_path / "out"
     curves.to_long().to_csv(file, index=False)
     covariates, options = formula and ages(curves.subjects), ["--times", model.grid[9]]
@@ -90,14 +90,18 @@ def test_a_saved_likelihood_model(tmp_path, capsys, formula):
 @pytest.mark.filterwarnings("ignore:Only one of these curves")  # the test took the logarithms
 def test_outcome_models(analysed, new, tmp_path):
     curves, file = new
-    pca, model, out = hdfda.load(analysed / "model.hdfda"), tmp_path / "m.hdfda", tmp_path / "out"
-    hdfda.save(regression := hdfda.regress(pca, outcome(pca), ages(pca.subjects)), model)
+    pca, model, out = (
+        hdfda.load(analysed / "subjects.hdfda")["model"],
+        tmp_path / "m.hdfda",
+        tmp_path / "out",
+    )
+    hdfda.save_model(regression := hdfda.regress(pca, outcome(pca), ages(pca.subjects)), model)
     ages(curves.subjects)[::-1].assign(other=1).to_csv(tmp_path / "ages.csv")
     assert predict(model, file, out) == 2
     assert predict(model, file, out, "--covariates", tmp_path / "ages.csv") == 0
     expected = regression.predict(curves, ages(curves.subjects))
     assert_allclose(pd.read_csv(out / "predictions.csv")["predicted"], expected)
-    hdfda.save(discriminant := hdfda.discriminant(pca, classes(pca)), model)
+    hdfda.save_model(discriminant := hdfda.discriminant(pca, classes(pca)), model)
     assert predict(model, file, out) == 0
     written = pd.read_csv(out / "predictions.csv")
     assert_allclose(written["probability_high"], discriminant.predict_proba(curves)["high"])
@@ -119,7 +123,7 @@ def test_refusals_name_their_cause_and_write_nothing(analysed, new, tmp_path, ca
 
 
 def test_refusals_name_the_options(analysed, new, tmp_path, capsys):
-    pca, model = hdfda.load(analysed / "model.hdfda"), tmp_path / "m.hdfda"
+    pca, model = hdfda.load(analysed / "subjects.hdfda")["model"], tmp_path / "m.hdfda"
     hdfda.save(hdfda.regress(pca, outcome(pca), ages(pca.subjects), penalty=0.5), model)
     file, undated, coded = new[1], str(tmp_path / "undated.csv"), tmp_path / "coded.csv"
     pd.read_csv(file).assign(when=1).to_csv(undated, index=False)

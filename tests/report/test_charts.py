@@ -71,6 +71,14 @@ def test_hidden_subjects_do_not_set_the_axis():
     assert high - low < 1.5 * (bands["upper"].max() - bands["lower"].min())
 
 
+def test_quartiles_are_of_periods_with_ten_subjects():
+    table = ragged_curves(n=60, variables=["a"]).to_long()
+    table["time"] = np.where(table["subject"] < 5, 3.0, (table["time"] > 0.5) * 1.0)
+    drawn = cards._quartiles(hdfda.Curves.from_long(table).sample(0), np.array([0.0, 3.0]))
+    expected = table.query("time < 3").groupby("time")["value"].quantile([0.25, 0.75]).unstack()
+    np.testing.assert_allclose(drawn.T, expected.reset_index())
+
+
 def test_a_surface_on_an_uneven_grid_is_drawn_to_scale():
     grid = np.array([0, 0.01, 0.02, 0.03, 1])
     uneven = np.array(charts.surface(grid, np.outer(grid, grid)).image).astype(int)

@@ -2,6 +2,7 @@
 
 import html
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,10 @@ def text_of(page, anchor):
 def check_reproduction(page):
     """Run the page's Python, and compare each result's tables with the files of the command."""
     found = {}
-    exec(html.unescape(re.search(r"<code>(import hdfda.*?)</code>", page, re.S)[1]), found)
+    shown = html.unescape(re.search(r"<code>(import hdfda.*?)</code>", page, re.S)[1])
+    python = Path("results/reproduce.py").read_text(encoding="utf-8")
+    assert re.fullmatch(re.sub(r"FILE_\d", ".+", re.escape(shown)), python)
+    exec(python, found)
     tables = {
         "scores": lambda: found["pca"].scores,
         "mean_bands": lambda: found["bands"],
@@ -175,7 +179,8 @@ def test_variables_set_aside_and_warnings_are_told():
     assert "Constant: constant." in aside
     assert "never measured twice: baseline, once." in aside
     assert "never observed: empty." in aside
-    assert "Dropped 1 observation" in text_of(page, "summary")
+    assert "printed 1 warning" in text_of(page, "summary")
+    assert "Dropped 1 observation" in Path("results/subjects_warnings.txt").read_text()
     assert not re.search(r"\bnan\b", re.sub(r'"data:[^"]*"', "", page), re.I)
 
 
@@ -301,7 +306,7 @@ def rising(n=40, times=range(6)):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--textbook", "--family gaussian", "--mean-bandwidth 1", "--hide-subjects"]
+    "options", ["", "--textbook", "--family gaussian", "--mean-bandwidth 1", "--show-subjects"]
 )
 def test_what_is_left_out_is_told_once_and_has_no_effect(options, capsys):
     table = rising(n=100).assign(subject=lambda own: "patient" + own["subject"].astype(str))
@@ -326,7 +331,8 @@ def test_what_is_left_out_is_told_once_and_has_no_effect(options, capsys):
 def test_a_stray_time_does_not_pass_for_long_follow_up():
     table = rising()
     table.loc[5, "time"] = 5000
-    summary = text_of(report(table, *QUICK), "summary")
+    assert "5000" not in text_of(report(table, *QUICK), "summary")
+    summary = text_of(report(table, *QUICK, "--show-subjects"), "summary")
     assert "from 0 to 5000, or 0 to 5 without those left out" in summary
     assert "still observed" not in summary
 
