@@ -55,7 +55,7 @@ class Script:
             return self._names[id(value)][0]
         if isinstance(value, float) and not math.isfinite(value):
             return f"float('{value}')"
-        if isinstance(value, str | os.PathLike) and os.path.isfile(value):
+        if isinstance(value, str | os.PathLike) and os.path.isfile(os.path.expanduser(value)):
             self._paths[repr(value)] = None
         return repr(value)
 

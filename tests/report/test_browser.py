@@ -58,7 +58,9 @@ def report_of(table, path, *options):
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
     table = with_awkward_variables(ragged_table(n=40, variables=[*LABELS, "W" * 90]))
-    return report_of(table, tmp_path_factory.mktemp("awkward") / "<b>&lt;.csv", "--joint")
+    return report_of(
+        table, tmp_path_factory.mktemp("awkward") / "<b>&lt;.csv", "--joint", "--show-subjects"
+    )
 
 
 @pytest.fixture(scope="module")
