@@ -12,6 +12,8 @@ from hdfda.errors import NoSubjectsError, TooLargeError
 
 MAX_ARRAY_BYTES = 4e9
 
+_STEPS = 8  # to a unit of the scale that `rounded_outwards` rounds on
+
 
 class Frozen:
     """Base of the frozen dataclasses, which makes their arrays read-only too."""
@@ -64,6 +66,19 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def unit_of(values: np.ndarray) -> float:
     """A power of two near the largest of `values`. Dividing by it is exact, and averts overflow."""
     return math.ldexp(1.0, math.frexp(abs(values).max(initial=0.0))[1])
+
+
+def rounded_outwards(values: np.ndarray) -> np.ndarray:
+    """The ends of sorted, distinct `values`, each moved out by up to a sixth of its distance.
+
+    The steps are counted from the middle half's mean, in the median distance from it. So they
+    follow a change of unit or origin, and the result says only roughly where an end is.
+    """
+    middle = values[len(values) // 4 : len(values) - len(values) // 4]
+    centre = middle.mean()
+    unit = np.median(abs(values - centre))
+    steps = _STEPS * np.arcsinh((values[[0, -1]] - centre) / unit)
+    return centre + unit * np.sinh(np.array([np.floor(steps[0]), np.ceil(steps[1])]) / _STEPS)
 
 
 def chunks(length: int, size: int) -> Iterator[slice]:

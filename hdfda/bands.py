@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdfda.arrays import read_only
+from hdfda.arrays import read_only, rounded_outwards
 
 _DRAWS = 4000
 # A sample's skewness is too small, most of all in a small sample that missed the long tail. These
@@ -27,7 +27,7 @@ class ValueRange(NamedTuple):
         The usual distance from a bound of the values that leave it, times the share that do not.
         It is near 1 for a rare yes, and zero unless many values sit on a bound.
     seen : (float, float)
-        Its least and greatest observed value.
+        Its least and greatest observed value, rounded outwards, since a band can end there.
     """
 
     least: float = -np.inf
@@ -48,7 +48,8 @@ class ValueRange(NamedTuple):
             event = float(distances[distances > 0].mean()) * max(shares)
         least = ends[0] if is_bound[0] else 0.0 if ends[0] >= 0 else -np.inf
         greatest = ends[1] if is_bound[1] else 0.0 if ends[1] <= 0 else np.inf
-        return cls(least, greatest, event, ends)
+        low, high = rounded_outwards(np.unique(values)) if ends[0] < ends[1] else ends
+        return cls(least, greatest, event, (float(low), float(high)))
 
 
 def band_limits(

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hdfda.arrays import Frozen
+from hdfda.arrays import Frozen, rounded_outwards
 from hdfda.data.sample import Sample
 
 _MOST_GRADES, _USUAL_SETTINGS, _MOST_LEVELS = 15, 8, 60
@@ -17,7 +17,7 @@ _HEAP = 0.05  # this share of equal values at one end of the range marks a limit
 _SMALL_COUNT = 5
 _EXACT_COUNTS = 12  # larger counts are averaged as if they were continuous
 _CELLS = 24
-_STEPS = 8  # to a unit of the scale that the end nodes are rounded on
+_STEPS = 8  # to a doubling, for the end nodes of counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,9 +86,9 @@ class Family(Frozen):
 
         values, first, counts = np.unique(ends, return_index=True, return_counts=True)
         low, centre, high = np.quantile(values, [0.16, 0.5, 0.84])
-        outer = _rounded_outwards(values)
+        outer = rounded_outwards(values)
         if values[0] > 0:  # a power needs it to stay so
-            outer[0] = min(np.exp(_rounded_outwards(np.log(values))[0]), values[0])
+            outer[0] = min(np.exp(rounded_outwards(np.log(values))[0]), values[0])
         values[[0, -1]] = np.clip(outer, self.least, self.most)
         # Normal scores alone would leave a far tail to one cell.
         place = ndtri((first + counts / 2) / len(ends))
@@ -277,19 +277,6 @@ def likeliest_family(values: np.ndarray, has_depth: bool) -> type[Family]:
     inner = counts[1:-1]
     is_heaped = inner.sum() ** 2 < _USUAL_SETTINGS * (inner @ inner) and inner.mean() >= 10
     return Ordinal if is_heaped and len(levels) <= _MOST_LEVELS else Family
-
-
-def _rounded_outwards(values: np.ndarray) -> np.ndarray:
-    """The ends of sorted, distinct `values`, each moved out by up to a sixth of its distance.
-
-    The steps are counted from the middle half's mean, in the median distance from it. So they
-    follow a change of unit or origin, and the result says only roughly where an end is.
-    """
-    middle = values[len(values) // 4 : len(values) - len(values) // 4]
-    centre = middle.mean()
-    unit = np.median(abs(values - centre))
-    steps = _STEPS * np.arcsinh((values[[0, -1]] - centre) / unit)
-    return centre + unit * np.sinh(np.array([np.floor(steps[0]), np.ceil(steps[1])]) / _STEPS)
 
 
 def _beyond_the_commonest(values: np.ndarray, most: int) -> tuple[np.ndarray, str]:

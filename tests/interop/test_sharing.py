@@ -243,3 +243,11 @@ def test_no_planted_id_value_outcome_or_path_is_in_a_shared_file(tmp_path, capsy
         assert main(["plot", str(out), kind, *figure]) == 0
     assert main(["plot", str(out), "means", *figure]) == 2
     assert "Put back the subjects.hdfda" in capsys.readouterr().err
+
+
+def test_a_band_does_not_end_at_the_greatest_value():
+    values = np.exp(np.random.default_rng(0).normal(size=(8, 4)) / 4)
+    values[0] = 9.87654
+    fit = hdfda.smooth(hdfda.Curves.from_array(values, np.arange(4.0)), 1.0, 1.0, grid=4)
+    upper = fit.mean_bands(level=0.9)["upper"].to_numpy()
+    assert not len(found([9.87654], upper))

@@ -67,7 +67,14 @@ def awkward(tmp_path_factory):
 def many(tmp_path_factory):
     table = hdfda.simulate(12, 500, 4, seed=0).curves.to_long()
     table["variable"] = "gene" + table["variable"].astype(str)
-    quick = ["--textbook", "--mean-bandwidth", "0.2", "--covariance-bandwidth", "0.3"]
+    quick = [
+        "--textbook",
+        "--mean-bandwidth",
+        "0.2",
+        "--covariance-bandwidth",
+        "0.3",
+        "--show-subjects",
+    ]
     return report_of(
         table, tmp_path_factory.mktemp("many") / "genes.csv", *quick, "--no-threshold", "--no-graph"
     )
