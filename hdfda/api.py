@@ -27,6 +27,9 @@ from hdfda.interop.saving import load, save, save_model
 from hdfda.interop.scikit_fda import from_skfda
 from hdfda.io import datasets
 from hdfda.io.files import read, read_subject_table
+from hdfda.joint.fit import joint_model
+from hdfda.joint.imputation import impute
+from hdfda.joint.result import JointModel
 from hdfda.model.fit import fit
 from hdfda.model.result import Model
 from hdfda.regression.fit import discriminant, regress
@@ -59,6 +62,7 @@ __all__ = [
     "HdfdaError",
     "HdfdaWarning",
     "JointFPCA",
+    "JointModel",
     "LabelError",
     "Model",
     "NoSubjectsError",
@@ -78,6 +82,8 @@ __all__ = [
     "from_skfda",
     "graphical_lasso",
     "graphical_lasso_path",
+    "impute",
+    "joint_model",
     "load",
     "multivariate_fpca",
     "plan",

@@ -64,6 +64,7 @@ ANALYSES = {
     "fpca": lambda pca: pca,
     "latent fpca": lambda pca: hdfda.fpca(pca.fit, refine=pca.model, scale="latent"),
     "textbook fpca": lambda pca: hdfda.fpca(pca.fit, refine=False),
+    "joint model": lambda pca: hdfda.joint_model(pca.model),
     "multivariate_fpca": lambda pca: hdfda.multivariate_fpca(pca.fit),
     "sparse_fpca": lambda pca: hdfda.sparse_fpca(pca.fit),
     "threshold": lambda pca: hdfda.threshold(pca.fit),
@@ -130,6 +131,8 @@ def for_new_subjects(result, curves):
             curves, at = result.curves, result.curves.to_long().drop(columns="value")
         table = ages(curves.subjects) if result.design else None
         return [result.predict(at, curves, covariates=table, outside="clip")]
+    if isinstance(result, hdfda.JointModel):
+        return [result.predict(at, curves, outside="clip")]
     if hasattr(result, "reconstruct"):
         methods = [result.transform, result.reconstruct]
         return [*(method(curves) for method in methods), result.predict(at, curves)]

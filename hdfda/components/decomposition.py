@@ -12,7 +12,6 @@ from hdfda.arrays import Frozen
 from hdfda.components.linear import CurveModel, eigenpairs
 from hdfda.model.covariance import average_covariance
 from hdfda.model.mean import PopulationMean
-from hdfda.model.observations import student_weights
 from hdfda.model.posterior import Posterior
 from hdfda.smoothing.grid import trapezoid_weights
 
@@ -21,21 +20,9 @@ _FEWEST_KEPT, _MOST_KEPT = 20, 48  # eigenpairs, by the length of the usual curv
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Link(Frozen):
-    """How a variable's components on the data's scale relate to its latent curves.
-
-    Attributes
-    ----------
-    centre : ndarray of shape (R,)
-        The average fitted curve, from which scores are measured.
-    slope : ndarray of shape (R,)
-        The average derivative of a fitted value in the latent one.
-    latent : CurveModel
-        Of the latent curves around their mean, in which the variables are compared.
-    """
+    """The (R,) average fitted curve, or `centre`, from which a variable's scores are measured."""
 
     centre: np.ndarray
-    slope: np.ndarray
-    latent: CurveModel
 
     def project(self, curves: np.ndarray, model: CurveModel) -> np.ndarray:
         """The (n, K) scores of (n, R) fitted `curves`, on the components of `model`."""
@@ -51,37 +38,24 @@ def decompose(
     """
     mean = PopulationMean(posterior, grid)
     fitted, shares = mean.fitted, mean.shares
-    unknown, noise = average_covariance(posterior, grid)
     variances = shares @ fitted.variances
-    stretch = np.sqrt(variances / np.maximum(unknown.diagonal(), 1e-300))
     curves = fitted.values if offsets is None else fitted.values - offsets
     centre = shares @ curves
     centred = curves - centre
     covariance = centred.T * shares @ centred / max(1 - shares @ shares, 0.5)
-    covariance += unknown * np.outer(stretch, stretch)
+    values, functions = eigenpairs(
+        covariance + unknown_covariance(posterior, grid, variances), grid
+    )
 
     counts = posterior.sample.visit_counts
     count = int(np.clip(np.median(counts[counts > 0]), _FEWEST_KEPT, _MOST_KEPT))
-
-    def linear(middle: np.ndarray, surface: np.ndarray, noise: float) -> CurveModel:
-        values, functions = eigenpairs(surface, grid)
-        return CurveModel(grid, middle, values[:count], functions[:count], noise)
-
-    model = linear(mean.estimate - (mean.average - centre), covariance, mean.noise_variance)
-    latent = linear(
-        np.zeros(len(grid)), _scatter(posterior, fitted.deviations, shares) + unknown, noise
-    )
-    link = Link(centre, shares @ fitted.slopes, latent)
-    return model, link, curves, float(variances @ trapezoid_weights(grid))
+    middle = mean.estimate - (mean.average - centre)
+    model = CurveModel(grid, middle, values[:count], functions[:count], mean.noise_variance)
+    return model, Link(centre), curves, float(variances @ trapezoid_weights(grid))
 
 
-def _scatter(posterior: Posterior, deviations: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The covariance of (n, R) latent `deviations`, whose shape no few erratic subjects set.
-
-    Student weights give the shape. The size is the plain one, so that scores have the variances
-    that the joint model takes them to have.
-    """
-    tails, distances = posterior.parameters.latent.tails, posterior.at_observations()[0].distances
-    weights = shares * student_weights(tails, posterior.sample.counts, distances)
-    squares = np.sum(deviations**2, axis=1)
-    return deviations.T * weights @ deviations * (shares @ squares / (weights @ squares or 1.0))
+def unknown_covariance(posterior: Posterior, grid: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """A usual curve's (R, R) covariance given its observations, with these (R,) `variances`."""
+    unknown = average_covariance(posterior, grid)
+    stretch = np.sqrt(variances / np.maximum(unknown.diagonal(), 1e-300))
+    return unknown * np.outer(stretch, stretch)

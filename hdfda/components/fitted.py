@@ -75,7 +75,7 @@ class FittedCurves(OnGrid, ABC):
         scored = pca.scored(curves, outside, covariates)
         settings = pca._refusals, fit.domain, interval, level, outside
         query = Query.of(at, curves or fit.curves, *settings)
-        under_model = self._predictor(scored)
+        under_model = self._predictor(scored, query)
 
         def predict(j: int, request: Request) -> np.ndarray:
             if pca.components[j].link is None:  # a likelihood model allows for this by itself
@@ -97,5 +97,5 @@ class FittedCurves(OnGrid, ABC):
         """What gives the (n, R) fitted curves of the variable at a position."""
 
     @abstractmethod
-    def _predictor(self, scored: Scored) -> Predictor:
+    def _predictor(self, scored: Scored, query: Query) -> Predictor:
         """What predicts for these subjects."""

@@ -20,7 +20,7 @@ from hdfda.data.sample import Sample
 from hdfda.data.screening import Screening, screen
 from hdfda.data.status import NOT_OBSERVED, set_aside_lines
 from hdfda.errors import HdfdaError
-from hdfda.model.queries import kept_of_new
+from hdfda.model.queries import Query, kept_of_new
 from hdfda.model.result import Model
 from hdfda.smoothing.result import Smoothed
 
@@ -260,7 +260,7 @@ class FPCA(FittedCurves):
     def _on_grid(self, scored: Scored) -> Callable[[int], np.ndarray]:
         return lambda j: self.components[j].on_grid(scored[j], self._known_scores(scored, j))
 
-    def _predictor(self, scored: Scored) -> Predictor:
+    def _predictor(self, scored: Scored, query: Query) -> Predictor:
         each = self.components
         return lambda j, request: each[j].predict(scored[j], request, self._known_scores(scored, j))
 

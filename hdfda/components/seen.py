@@ -39,14 +39,10 @@ class Seen:
 
     def sample(self) -> Sample:
         """`recorded`; or on the latent scale, the conditional means of the latent values."""
-        is_latent = self.posterior and self.posterior.is_latent
-        return self.latent_sample(with_mean=True) if is_latent else self.recorded
-
-    def latent_sample(self, with_mean: bool) -> Sample:
-        """The conditional means of the latent values, with or without the design's part."""
-        assert self.posterior is not None
+        if not (self.posterior and self.posterior.is_latent):
+            return self.recorded
         signal, errors = self.posterior.at_observations()
-        values = signal.deviation + errors + with_mean * signal.mean
+        values = signal.mean + signal.deviation + errors
         return _in_time_order(self.posterior.sample, values, self.domain)
 
     def within_family(self, values: np.ndarray) -> np.ndarray:

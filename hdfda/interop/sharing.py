@@ -14,6 +14,8 @@ from hdfda.errors import HdfdaError
 from hdfda.interop.kinds import kind_of
 
 _FAMILY = "least most levels"
+_JOINT = """componentwise eigenvalues eigenfunctions weights variances selected truncated
+    weight_rule selection_rule basis covariance_method"""
 _LINEAR = """pca covariates weights limits importance rule penalty ridge relaxation tried converged
     outcome n_subjects"""
 
@@ -24,8 +26,9 @@ _MODELS = {
         observed_range limits screening value_variances""",
     "fpca": "fit components refined model scale _screening",
     "components": "variable model score_method noise_method status link truncated n_components",
-    "joint fpca": """componentwise eigenvalues eigenfunctions weights variances selected truncated
-        weight_rule selection_rule basis covariance_method groups""",
+    "joint fpca": f"{_JOINT} groups",
+    "joint components": f"{_JOINT} joint",
+    "joint model": "model neighbourhoods",
     "thresholded": """smoothed common method rule level level_rule statistic q_values cv_error
         estimable counts""",
     "graph": """variables status adjacency entries covariance block_sizes counts source removed
@@ -44,7 +47,7 @@ _PARTS = {
     "covariance": "source",
     "surface source": "residuals grid kernel bandwidth marginals same_visit status bins",
     "curve model": "grid mean eigenvalues eigenfunctions noise_variance uncertainty limits",
-    "link": "centre slope latent",
+    "link": "centre",
     "design": "formula levels _coding",
     "parameters": """origin span basis transformation latent mean_root mean_shares factor_root
         factor_freedom n_subjects n_observations is_separable follow_up dependence objective
@@ -60,6 +63,8 @@ _PARTS = {
     "ordinal family": _FAMILY,
     "poisson family": _FAMILY,
     "count family": _FAMILY,
+    "neighbourhood": "members n_served scales correlations estimates leverage iterations converged",
+    "time scales": "sizes rates waves times",
     "joint group": "positions score_correlation error_correlation",
     "common component": "variables grid kind loadings roots explained spectrum n_factors",
     "covariates": "labels levels",

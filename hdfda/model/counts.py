@@ -37,6 +37,10 @@ class LogRate(Transformation):
         """The rate."""
         return depth * np.exp(np.where(latent > 700, np.inf, latent))
 
+    def drawn(self, latent: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """See `Transformation.drawn`."""
+        return rng.poisson(self.to_value(np.minimum(latent, self.ceiling), depth)) * 1.0
+
     def observed(self, quantiles: np.ndarray, level: float, depth: np.ndarray) -> np.ndarray:
         """See `Transformation.observed`. Each is found by bisection."""
         from scipy.special import ndtri

@@ -24,10 +24,10 @@ def curve_covariance(
     return covariance
 
 
-def average_covariance(posterior: Posterior, grid: np.ndarray) -> tuple[np.ndarray, float]:
-    """A curve's (R, R) covariance given its observations, and their error's variance.
+def average_covariance(posterior: Posterior, grid: np.ndarray) -> np.ndarray:
+    """A curve's (R, R) covariance given its observations.
 
-    Both are averaged over subjects with few observations and with many, evenly chosen.
+    It is averaged over subjects with few observations and with many, evenly chosen.
     """
     own, seen, latent = posterior.parameters, posterior.seen, posterior.parameters.latent
     order = seen.schedule.rows.order
@@ -45,6 +45,4 @@ def average_covariance(posterior: Posterior, grid: np.ndarray) -> tuple[np.ndarr
     columns = curve_covariance(latent, [system.loadings, loadings], [some.schedule.times, times])
     columns = columns[rows.time]
     kalman.whiten(rows, system, lower, upper, columns)
-    within = np.sum(system.loadings[:, latent.n_static :] ** 2, axis=1) * (len(latent.levels) > 1)
-    noise, scale = (system.noise + within)[rows.time].mean(), 1 / (1 - 2 * latent.tails)
-    return scale * (prior - columns.T @ columns / count), float(scale * noise)
+    return (prior - columns.T @ columns / count) / (1 - 2 * latent.tails)

@@ -22,7 +22,7 @@ from hdfda.model.sites import LOG_ROOT_2PI, interval, poisson
 
 PAIRS = 2
 _LANES = 64
-_LEAST_CURVATURE = 1e-6  # of an exact value's; a row that says less is taken to say this much
+LEAST_CURVATURE = 1e-6  # of an exact value's; a row that says less is taken to say this much
 _BLOCK_ROWS = 4096  # so that a block's history stays in the cache
 
 # What the filter keeps of each row: the predictive variance, the first derivative of the row's log
@@ -412,7 +412,7 @@ def smooth(
                 left = 1 - w * prior[i]
                 moments[0, row] = gain[0, i] + prior[i] * g + left * pushed[0, i]
                 moments[1, row] = max(left * (prior[i] - left * form[i]), 0.0)
-                least = max(w, _LEAST_CURVATURE / site[_VARIANCE, i])
+                least = max(w, LEAST_CURVATURE / site[_VARIANCE, i])
                 moments[2, row] = gain[0, i] + g / least
                 moments[3, row] = max(1 / least - site[_VARIANCE, i], 0.0)
                 pushed[0, i], half[i] = g - w * pushed[0, i], 0.5 * w * (1 + w * form[i])

@@ -93,11 +93,14 @@ class Latent(Frozen):
         loadings[:, self.process_states] = np.exp(values[:, LOG_SCALE, None]) * self.processes
         return loadings
 
+    def error_variances(self, values: np.ndarray) -> np.ndarray:
+        """Of shape (n_times,), from the `functions`' `values`."""
+        return self.noise**2 * np.exp(2 * values[:, LOG_NOISE]) + self.least_noise
+
     def system(self, values: np.ndarray, gaps: np.ndarray) -> System:
         """The state-space model, from the `functions`' `values` at the distinct times."""
         transitions = self.kernel.transitions(gaps, self.n_lasting - self.n_static)
-        noise = self.noise**2 * np.exp(2 * values[:, LOG_NOISE]) + self.least_noise
-        return System(self.loadings(values), noise, transitions)
+        return System(self.loadings(values), self.error_variances(values), transitions)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

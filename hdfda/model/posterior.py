@@ -46,6 +46,18 @@ class Signal(NamedTuple):
     distances: np.ndarray
     states: np.ndarray
 
+    def told(self, message: np.ndarray, of_noise: bool = False) -> "Signal":
+        """Given other variables too, whose (3, n_rows) `message` is a shift, share and variance.
+
+        That share of the deviation, and of its error, stands. If the message is `of_noise` too, the
+        deviation includes the expected error.
+        """
+        shift, share, added = message
+        before = self.variance + of_noise * self.noise
+        left = share**2 + np.divide(added, before, np.zeros_like(before), where=before > 0)
+        deviation, noise = shift + share * self.deviation, self.noise * (left if of_noise else 1)
+        return self._replace(deviation=deviation, variance=left * self.variance, noise=noise)
+
 
 def signal_at(
     seen: Observations,
@@ -292,12 +304,14 @@ class Posterior:
         """The latent curves at each `subject` position and time."""
         return self.belief(self.signal(subject, times, replicate), subject, times)
 
-    def on_grid(self, grid: np.ndarray) -> Fitted:
-        """Every subject's curve at the same times."""
+    def on_grid(self, grid: np.ndarray, messages: np.ndarray | None = None) -> Fitted:
+        """Every subject's curve at the same times; (3, n, R) `messages` are for `Signal.told`."""
         fitted = np.empty((4, self.sample.n_subjects, len(grid)))
         for part in chunks(self.sample.n_subjects, _ROWS_AT_ONCE // len(grid)):
             subject = np.arange(part.start, part.stop).repeat(len(grid))
             signal = self.signal(subject, np.tile(grid, part.stop - part.start))
+            if messages is not None:
+                signal = signal.told(messages[:, part].reshape(3, -1))
             scales = self.scales(signal.distances)[subject]
             deviation = signal.deviation
             variance, noise = scales * signal.variance, scales * signal.noise

@@ -28,6 +28,22 @@ def predicted(posterior: Posterior, request: Request, belief: Belief | None = No
     return np.vstack([mean, values])
 
 
+def drawn(
+    posterior: Posterior,
+    request: Request,
+    belief: Belief,
+    normals: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Measurements at the quantiles of standard `normals`; both of shape (n_draws, n_rows)."""
+    from scipy.special import ndtr, stdtrit
+
+    students = np.copysign(stdtrit(belief.freedom, ndtr(-abs(normals))), normals)
+    variance = (belief.variance + belief.observation_doubt) * (1 - 2 / belief.freedom)
+    latent = belief.mean + students * np.sqrt(variance)
+    return posterior.output.drawn(latent, posterior.depth(*request[:3]), rng)
+
+
 def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     """The exact derivatives of the means and the medians, and limits; of shape (4, n_rows).
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -143,25 +144,42 @@ class Query:
         late = (times > _last_visits(curves)[subject])[keep]
         return cls(at[keep], variable[keep], Request(*rows, level, interval == "observation"), late)
 
-    def answer(self, predict: Callable[[int, Request], np.ndarray]) -> pd.DataFrame:
+    @cached_property
+    def by_variable(self) -> dict[int, np.ndarray]:
+        """The rows of each variable that has any, by subject, replicate and time."""
+        keys = [own for own in self.request[:3] if own is not None]
+        order = np.lexsort([*keys[1:], keys[0]])  # so that no draw depends on the table's order
+        groups = pd.Series(order).groupby(self.variable[order]).indices
+        return {int(j): order[rows] for j, rows in groups.items()}
+
+    def answer(
+        self, predict: Callable[[int, Request], np.ndarray], further: Sequence[str] = ()
+    ) -> pd.DataFrame:
         """The user's table with the predictions.
 
-        ``predict(j, request)`` gives one variable's means, medians, and lower and upper limits.
+        ``predict(j, request)`` gives one variable's means, medians, lower and upper limits, and
+        any `further` columns.
         """
-        groups = list(pd.Series(self.variable).groupby(self.variable).indices.items())
+        groups = list(self.by_variable.items())
 
         def of_group(group: tuple[int, np.ndarray]) -> np.ndarray:
             (j, rows), whole = group, self.request
             own = whole.subject[rows], whole.times[rows], picked(whole.replicate, rows)
             return predict(j, Request(*own, whole.level, whole.with_noise))
 
-        columns = np.empty((4, len(self.variable)))
+        columns = np.empty((4 + len(further), len(self.variable)))
         for (_, rows), own in zip(
             groups, parallel.run(of_group, groups, "Predicting"), strict=True
         ):
             columns[:, rows] = own
-        answers = dict(zip(["fitted", "median", "lower", "upper"], columns, strict=True))
-        return self.table.assign(**answers, after_last_visit=self.after_last_visit)
+        answers = dict(zip(["fitted", "median", "lower", "upper"], columns, strict=False))
+        table = self.table.assign(**answers, after_last_visit=self.after_last_visit)
+        more = pd.DataFrame(columns[4:].T, table.index, further)
+        return (
+            pd.concat([table.drop(columns=further, errors="ignore"), more], axis=1)
+            if further
+            else table
+        )
 
 
 def _last_visits(curves: Curves) -> np.ndarray:

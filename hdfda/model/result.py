@@ -229,14 +229,12 @@ class Model(Derived):
             `at`, with the conditional mean as fitted; and median, lower, upper and
             after_last_visit.
         """
-        check_choice("scale", scale, SCALES)
         if derivative not in (0, 1) or (derivative and interval == "observation"):
             raise HdfdaError(
                 f"derivative={derivative!r} with interval={interval!r} does not exist. A curve has "
                 "derivative=1, and a measurement has none."
             )
-        cohort = self.cohort(curves, covariates, outside, scale)
-        query = Query.of(at, cohort.curves, self.refusals(), self.domain, interval, level, outside)
+        cohort, query = self.query(at, curves, interval, level, covariates, outside, scale)
 
         def predict(j: int, request: Request) -> np.ndarray:
             if self.parameters[j] is None:
@@ -291,6 +289,22 @@ class Model(Derived):
             depths = depths._replace(relative=depths.relative / self.usual_depth)
         settings = domain, terms, depths, weights, scale == "latent"
         return Cohort(kept, self.variables, self.parameters, *settings)
+
+    def query(
+        self,
+        at: pd.DataFrame,
+        curves: Curves | None,
+        interval: str,
+        level: float,
+        covariates: pd.DataFrame | None,
+        outside: str,
+        scale: str,
+    ) -> tuple[Cohort, Query]:
+        """Check the arguments of `predict`, and give the subjects and the rows asked for."""
+        check_choice("scale", scale, SCALES)
+        cohort = self.cohort(curves, covariates, outside, scale)
+        settings = self.refusals(), self.domain, interval, level, outside
+        return cohort, Query.of(at, cohort.curves, *settings)
 
     def _groups(self, by: Hashable) -> dict[Hashable, np.ndarray]:
         """Each value of the covariate `by`, with the marks of its subjects."""

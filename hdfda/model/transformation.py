@@ -48,6 +48,10 @@ class Transformation(Frozen):
         """A new value's median and limits at this `level`, from the (3, n) latent ones."""
         return self.to_value(quantiles, depth)
 
+    def drawn(self, latent: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A new value for each latent one."""
+        return self.to_value(latent, depth)
+
     def expected(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """The mean value for Gaussian latent ones, and its first two derivatives in their `means`.
 

@@ -1,16 +1,17 @@
 """Plots of matrices and vectors, such as one number for each pair of variables."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda.plotting.layout import COLOURS, legend, panel, shortened
+from hdfda.plotting.layout import COLOURS, figure_of, legend, panel, panels, shortened
 from hdfda.plotting.surfaces import SIGNED, colour_bar
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MOST_NAMED = 80
 _MOST_CELLS = 500
@@ -70,6 +71,20 @@ def heat_map(
         patch, text = patches.Patch(color=_UNKNOWN_COLOUR), "constant or\nnot estimable"
         legend(ax, [patch], [text], loc="upper left", bbox_to_anchor=(1, 1))
     return ax
+
+
+def correlation_map(correlations: Mapping[str, np.ndarray], labels: Sequence[Hashable]) -> "Figure":
+    """Draw named (p, p) `correlations` side by side, with related variables next to each other."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    distances = 1 - np.mean([abs(own) for own in correlations.values()], axis=0)
+    order = leaves_list(linkage(distances[np.triu_indices(len(labels), 1)].clip(0), "average"))
+    side = float(np.clip(2.5 + 0.07 * len(labels), 3.4, 7.5))
+    axes = panels(-(-len(correlations) // 3), 3, (side + 0.6, side), len(correlations))
+    for ax, (name, own) in zip(axes, correlations.items(), strict=True):
+        heat_map(ax, own[order][:, order], [labels[j] for j in order], name, "", axis="")
+        ax.images[0].set(cmap=SIGNED, clim=(-1, 1))
+    return figure_of(axes[0])
 
 
 def stems(ax: "Axes", values: np.ndarray) -> "Axes":

@@ -8,6 +8,7 @@ The files of a released version never change.
 """
 
 import dataclasses
+import inspect
 import json
 import warnings
 import zipfile
@@ -31,6 +32,10 @@ def current_fields():
     }
 
 
+def _is_concrete(cls):
+    return dataclasses.is_dataclass(cls) and not inspect.isabstract(cls)
+
+
 def test_fields_change_only_with_a_new_format_version():
     pinned = json.loads((SAMPLES / f"version-{VERSION}.json").read_text())
     assert current_fields() == pinned, "The saved format changed: see docs/saving.md."
@@ -38,7 +43,7 @@ def test_fields_change_only_with_a_new_format_version():
 
 def test_every_public_result_has_a_stored_name():
     public = [getattr(module, name) for module in (hdfda, hdfda.solvers) for name in module.__all__]
-    assert [cls for cls in public if dataclasses.is_dataclass(cls) and not kind_of(cls)] == []
+    assert [cls for cls in public if _is_concrete(cls) and not kind_of(cls)] == []
     assert [kind_of(class_of(kind)) for kind in KINDS] == list(KINDS)
 
 
@@ -65,6 +70,8 @@ def write_sample(folder):
 
     fitted = curves(0, 20, time_unit="weeks", origin="calendar").log()
     results, new = sample_results(fitted), curves(1, 3, like=fitted)
+    earlier = hdfda.load(SAMPLES / "version-2.hdfda")["results"]
+    results["joint fpca of version 2"] = earlier["multivariate_fpca"]
     answers = {name: for_new_subjects(result, new) for name, result in results.items()}
     sample = {"results": results, "new": new, "answers": answers}
     saved, pinned = (folder / f"version-{VERSION}.{suffix}" for suffix in ("hdfda", "json"))

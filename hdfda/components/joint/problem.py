@@ -10,15 +10,15 @@ import numpy as np
 from hdfda.arrays import check_size
 from hdfda.components.counts import check_n_components
 from hdfda.components.fit import fpca
-from hdfda.components.joint.borrowed import Borrowed
-from hdfda.components.joint.groups import Group
-from hdfda.components.joint.model import fit_model
+from hdfda.components.joint.curves import expected_moments
 from hdfda.components.joint.moments import Moments, smoothed_moments
-from hdfda.components.joint.result import JointFPCA
+from hdfda.components.joint.result import JointFPCA, ModelledJointFPCA
 from hdfda.components.joint.weights import parse_weights, variable_weights
 from hdfda.components.linear import signs
 from hdfda.components.result import FPCA
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice
+from hdfda.joint.fit import joint_model
+from hdfda.joint.result import JointModel
 from hdfda.model.result import Model
 from hdfda.smoothing.bandwidths import FIXED
 from hdfda.smoothing.grid import trapezoid_weights
@@ -40,8 +40,8 @@ class Problem:
     weights: np.ndarray
     weight_rule: str
     covariance: str
-    groups: tuple[Group, ...]
-    borrowed: tuple[Borrowed, ...]
+    joint: JointModel
+    own_scores: list[np.ndarray]
     moments: Moments
 
     @classmethod
@@ -64,7 +64,8 @@ class Problem:
         if covariance == "auto":
             covariance = "smoothed" if smoothed.covariance_rule == FIXED else "model"
         model = fit if isinstance(fit, Model) else None
-        pca = fit if isinstance(fit, FPCA) else fpca(smoothed, refine=model or True)
+        pca = fit if isinstance(fit, FPCA) and fit.model else fpca(smoothed, refine=model or True)
+        assert pca.model is not None
         if not any(own.n_components for own in pca):
             raise DataError(
                 "No variable varies between subjects, so there is no joint component. "
@@ -72,7 +73,9 @@ class Problem:
             )
         rule = weights if isinstance(weights, str) else "user"
         weights = variable_weights(pca, weights)
-        return cls(pca, n_components, weights, rule, covariance, *fit_model(pca))
+        joint = joint_model(pca.model)
+        moments = expected_moments(pca, joint)
+        return cls(pca, n_components, weights, rule, covariance, joint, *moments)
 
     def surface(self, j: int) -> np.ndarray:
         """The covariance of the variable at position `j` with itself; zero with no component."""
@@ -112,7 +115,7 @@ class Problem:
         )
         flat = functions.reshape(len(values), -1)
         functions *= signs(flat, np.tile(quadrature, p))[:, None, None]
-        return JointFPCA(
+        return ModelledJointFPCA(
             componentwise=self.pca,
             eigenvalues=values,
             eigenfunctions=functions / roots[:, None],
@@ -124,8 +127,8 @@ class Problem:
             selection_rule=selection,
             basis=basis,
             covariance_method=self.covariance,
-            groups=self.groups,
-            borrowed=self.borrowed,
+            joint=self.joint,
+            own_scores=tuple(self.own_scores),
         )
 
     def model_variances(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The result of multivariate or sparse FPCA."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hdfda import parallel, plotting
+from hdfda import plotting
 from hdfda.arrays import read_only
 from hdfda.components.fitted import FittedCurves, Predictor
-from hdfda.components.joint.borrowed import Borrowed
-from hdfda.components.joint.groups import Group
-from hdfda.components.joint.model import borrow, working
+from hdfda.components.joint.curves import own_scores
 from hdfda.components.result import FPCA
 from hdfda.components.seen import Scored, Seen
 from hdfda.data.curves import Curves
@@ -21,7 +20,8 @@ from hdfda.data.labels import align, as_labels, listing, locate
 from hdfda.data.result import counted
 from hdfda.data.status import set_aside_lines
 from hdfda.errors import HdfdaError, check_type
-from hdfda.model.queries import Request
+from hdfda.joint.result import JointModel
+from hdfda.model.queries import Query, Request
 from hdfda.plotting import joint as drawing
 from hdfda.smoothing.grid import trapezoid_weights
 
@@ -62,10 +62,6 @@ class JointFPCA(FittedCurves):
         if `n_components` was given.
     weight_rule, selection_rule, basis, covariance_method : str
         The choices that were made.
-    groups : tuple of Group
-        The correlations between variables, by which they borrow from one another.
-    borrowed : tuple of Borrowed
-        The fitted subjects' curves of each variable, given all their variables.
     """
 
     componentwise: FPCA
@@ -79,8 +75,6 @@ class JointFPCA(FittedCurves):
     selection_rule: str
     basis: str
     covariance_method: str
-    groups: tuple[Group, ...]
-    borrowed: tuple[Borrowed, ...]
 
     _origin = "componentwise"
 
@@ -110,7 +104,7 @@ class JointFPCA(FittedCurves):
     @cached_property
     def scores(self) -> np.ndarray:
         """Conditional expectations of the fitted subjects' scores, of shape (n, d)."""
-        return read_only(self._joint_scores(self.borrowed))
+        return read_only(self._from_own(self._own_scores(self._pca.scored())))
 
     def transform(
         self,
@@ -121,7 +115,7 @@ class JointFPCA(FittedCurves):
     ) -> pd.DataFrame:
         """Scores given whatever curves each subject has, with a column a component."""
         scored = self._pca.scored(curves, outside, covariates)
-        scores = self._scores(scored, self._borrowed(scored))
+        scores = self._scores(scored)
         return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
 
     def summary(self) -> pd.DataFrame:
@@ -214,54 +208,48 @@ class JointFPCA(FittedCurves):
         return self.eigenvalue_table()
 
     def _on_grid(self, scored: Scored) -> Callable[[int], np.ndarray]:
-        borrowed = self._borrowed(scored)
-        scores = self._scores(scored, borrowed) if self.truncated else None
+        is_cut = self._is_selected & self.truncated
+        scores = self._scores(scored) if self.truncated else np.empty(0)
+        expected = None if is_cut.all() else self._expected_curves(scored)
+        return lambda j: (
+            expected(j) if expected and not is_cut[j] else self._expansion(j, scores, scored[j])
+        )
 
-        def of_variable(j: int) -> np.ndarray:
-            if scores is not None and self._is_selected[j]:
-                return self._expansion(j, scores, scored[j])
-            return borrowed[j].on_grid(self._pca.components[j], scored[j])
-
-        return of_variable
-
-    def _predictor(self, scored: Scored) -> Predictor:
-        borrowed = self._borrowed(scored)
-        scores = self._scores(scored, borrowed) if self.truncated else None
+    def _predictor(self, scored: Scored, query: Query) -> Predictor:
+        uncut = self._best_predictor(scored, query)
+        scores = self._scores(scored) if self.truncated else None
 
         def predict(j: int, request: Request) -> np.ndarray:
+            if scores is None or not self._is_selected[j]:
+                return uncut(j, request)
             own, seen = self._pca.components[j], scored[j]
-            best = borrowed[j].predict(own, seen, request)
-            if scores is not None and self._is_selected[j]:
-                return own.recentred(best, self._expansion(j, scores, seen), seen, request)
-            return best
+            return own.recentred(uncut(j, request), self._expansion(j, scores, seen), seen, request)
 
         return predict
 
-    def _borrowed(self, scored: Scored) -> Sequence[Borrowed]:
-        if not scored.are_new:
-            return self.borrowed
-        models, samples = working(self._pca, scored)
-        return borrow(models, self.groups, samples)
+    @abstractmethod
+    def _own_scores(self, scored: Scored) -> Sequence[np.ndarray]:
+        """Each variable's (n, K) scores on all its own components, given all the variables."""
 
-    def _scores(self, scored: Scored, borrowed: Sequence[Borrowed]) -> np.ndarray:
-        """The (n, d) scores of some subjects, from what they have `_borrowed`."""
-        if not scored.are_new:
-            return self.scores
+    @abstractmethod
+    def _expected_curves(self, scored: Scored) -> Callable[[int], np.ndarray]:
+        """What gives the (n, R) conditional expectations of the variable at a position."""
 
-        def projected(j: int) -> Borrowed:
-            own = self._pca.components[j]
-            return borrowed[j].projected(own, scored[j]) if self._is_selected[j] else borrowed[j]
+    @abstractmethod
+    def _best_predictor(self, scored: Scored, query: Query) -> Predictor:
+        """What predicts with no cut to the d components."""
 
-        return self._joint_scores(parallel.run(projected, range(len(borrowed)), "Scoring"))
+    def _scores(self, scored: Scored) -> np.ndarray:
+        return self._from_own(self._own_scores(scored)) if scored.are_new else self.scores
 
-    def _joint_scores(self, borrowed: Sequence[Borrowed]) -> np.ndarray:
+    def _from_own(self, own_scores: Sequence[np.ndarray]) -> np.ndarray:
         """Inner products of the expected curves with the eigenfunctions, of shape (n, d)."""
         quadrature = trapezoid_weights(self.grid)
-        scores = np.zeros((len(borrowed[0].scores), self.n_components))
+        scores = np.zeros((len(own_scores[0]), self.n_components))
         for j in np.flatnonzero(self._is_selected).tolist():
             own = self.componentwise.components[j].model.eigenfunctions
             overlaps = self.weights[j] * own * quadrature @ self.eigenfunctions[:, j].T
-            scores += borrowed[j].scores @ overlaps
+            scores += own_scores[j] @ overlaps
         return scores
 
     def _expansion(self, j: int, scores: np.ndarray, seen: Seen) -> np.ndarray:
@@ -283,3 +271,31 @@ class JointFPCA(FittedCurves):
             ranked = self.selected[np.argsort(-parts, kind="stable")]
             lines.append(f"  selected ({self.selection_rule}): {listing(ranked)}")
         return "\n".join(lines + set_aside_lines(self.variables, self._status))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelledJointFPCA(JointFPCA):
+    """Components under a `joint` model, with each variable's fitted `own_scores`, (n, K)."""
+
+    joint: JointModel
+    own_scores: tuple[np.ndarray, ...]
+
+    def _own_scores(self, scored: Scored) -> Sequence[np.ndarray]:
+        assert scored.cohort is not None
+        return (
+            own_scores(self._pca, self.joint, scored.cohort) if scored.are_new else self.own_scores
+        )
+
+    def _expected_curves(self, scored: Scored) -> Callable[[int], np.ndarray]:
+        assert scored.cohort is not None
+        curves = {j: own.values for j, own in self.joint.on_grid(scored.cohort, self.grid)}
+        alone = self._pca._on_grid(scored)
+        return lambda j: curves[j] if j in curves else alone(j)
+
+    def _best_predictor(self, scored: Scored, query: Query) -> Predictor:
+        assert scored.cohort is not None
+        jointly, alone = (
+            self.joint.predictor(scored.cohort, query),
+            self._pca._predictor(scored, query),
+        )
+        return lambda j, request: (jointly if self.joint.model.parameters[j] else alone)(j, request)

@@ -1,10 +1,8 @@
-"""What each curve says by itself, in the form in which variables are compared.
+"""What each curve says by itself, in the form in which `stored` compares variables.
 
 Scores are standardised here, and so are errors, so nothing depends on a variable's unit.
 """
 
-import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,11 +15,10 @@ from hdfda.components.linear import CurveModel
 from hdfda.data.sample import Sample
 from hdfda.smoothing.binning import Binning
 
-COUPLED = 8  # the leading components of a variable that may depend on other variables
+_COUPLED = 8  # the leading components of a variable that may depend on other variables
 
 _LEAST_RELIABILITY = 0.01  # a direction that a curve says less about is taken as unseen
 _MOST_EXCESS = 1.5  # how far the length of a curve's whitened scores may pass its usual size
-_MOST_RESIDUAL = 3.0
 _FREEDOM = 10  # observations' worth of belief that a curve varies as much as the others
 
 
@@ -45,9 +42,8 @@ class Signals:
         Each subject's first visit, among those at which two or more variables were measured.
     visit, variable : ndarray of shape (n_entries,)
         The measurements made at those visits, in order of visit.
-    entries : ndarray of shape (n_entries, d + 2)
-        For each, how its error moves the fitted scores; its residual; and the standard deviation
-        that errors give the residual.
+    entries : ndarray of shape (n_entries, d)
+        For each, how its error moves the fitted scores.
     """
 
     whitened: np.ndarray
@@ -61,7 +57,7 @@ class Signals:
     @classmethod
     def of(cls, models: Sequence[CurveModel], samples: Sequence[Sample]) -> "Signals":
         """Fit each variable's `samples` under its own model, which must have a component."""
-        d = min(max(len(model.eigenvalues) for model in models), COUPLED)
+        d = min(max(len(model.eigenvalues) for model in models), _COUPLED)
         fits = parallel.run(lambda j: _fit(models[j], samples[j], d), range(len(models)), "Scoring")
         whitened, roots, calm, keys, entries = zip(*fits, strict=True)
         variable = np.repeat(np.arange(len(fits)), [len(own) for own in keys])
@@ -80,22 +76,13 @@ class Signals:
             np.concatenate(entries)[order],
         )
 
-    def at_visits(self, first: int, stop: int) -> np.ndarray:
-        """The `entries` of a range of visits, of shape (n_visits, p, d + 2); zero where unseen."""
+    def gains(self, subject: int) -> np.ndarray:
+        """The `entries` of one subject, of shape (p, d, n_visits); zero where unseen."""
+        first, stop = self.starts[subject : subject + 2]
         rows = slice(*np.searchsorted(self.visit, [first, stop]))
-        table = np.zeros((stop - first, self.calm.shape[1], self.entries.shape[1]))
-        table[self.visit[rows] - first, self.variable[rows]] = self.entries[rows]
+        table = np.zeros((*self.whitened.shape[1:], stop - first))
+        table[self.variable[rows], :, self.visit[rows] - first] = self.entries[rows]
         return table
-
-    def by_design(self) -> list[list[int]]:
-        """The subjects that say anything, in lists of those with the same `roots` and visits."""
-        designs, ends = defaultdict(list), np.searchsorted(self.visit, self.starts).tolist()
-        for i in np.flatnonzero(self.roots.any(axis=(1, 2, 3))).tolist():
-            rows = slice(ends[i], ends[i + 1])
-            visits = self.visit[rows] - self.starts[i], self.variable[rows], self.entries[rows, :-2]
-            digest = hashlib.sha256(b"".join(x.tobytes() for x in (self.roots[i], *visits)))
-            designs[digest.digest()].append(i)
-        return list(designs.values())
 
 
 class _Fit(NamedTuple):
@@ -116,13 +103,10 @@ def _fit(model: CurveModel, sample: Sample, d: int) -> _Fit:
     design = binning.interpolate(model.eigenfunctions).T * (spreads / noise)
     residuals = (sample.values - binning.interpolate(model.mean)) / noise
     residuals -= np.einsum("ik,ik->i", design, scores[sample.subject])
-    entries = np.zeros((len(sample), d + 2))
+    entries = np.zeros((len(sample), d))
     for part in chunks(len(sample), 2**18 // len(spreads) ** 2):
         gains = (covariance[sample.subject[part]] @ design[part, :, None])[:, :, 0]
         entries[part, :k] = gains[:, :k]
-        left = 1 - np.einsum("ik,ik->i", gains, design[part] + gains)
-        entries[part, -1] = np.sqrt(np.maximum(left, 0))
-    entries[:, -2] = np.clip(residuals, -_MOST_RESIDUAL, _MOST_RESIDUAL)
     # Repeats at one time count as one measurement, with the same error variance.
     keys = sample.subject + 1j * sample.times
     keys, first, repeats = np.unique(keys, return_index=True, return_counts=True)

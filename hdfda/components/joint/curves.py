@@ -1,0 +1,67 @@
+"""Subjects' curves under the joint model, as scores on each variable's own components."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from hdfda.components.decomposition import unknown_covariance
+from hdfda.components.joint.moments import Moments
+from hdfda.components.result import FPCA
+from hdfda.joint.conditioning import Conditioner
+from hdfda.joint.result import JointModel
+from hdfda.model.cohort import Cohort
+from hdfda.model.posterior import Fitted
+from hdfda.smoothing.grid import trapezoid_weights
+from hdfda.solvers.blocks import block_diagonal
+
+_COUPLED = 6  # the leading scores of a variable whose errors may depend on other variables'
+
+
+def own_scores(pca: FPCA, joint: JointModel, cohort: Cohort) -> list[np.ndarray]:
+    """Each variable's (n, K) scores on all its components, given all the subjects' variables."""
+    scores = [np.empty((len(cohort.terms), 0))] * len(pca)
+    for j, _, own in _scored(pca, joint, cohort):
+        scores[j] = own
+    return scores
+
+
+def expected_moments(pca: FPCA, joint: JointModel) -> tuple[list[np.ndarray], Moments]:
+    """The fitted subjects' `own_scores`, and the expected covariance of all of them, stacked."""
+    cohort, quadrature = pca.scored().cohort, trapezoid_weights(pca.grid)
+    assert cohort is not None
+    shares = sum(cohort.weights(j) for j in range(len(pca)))
+    shares = shares / np.sum(shares)
+    scores, within = [np.empty((len(shares), 0))] * len(pca), [np.empty((0, 0))] * len(pca)
+    leading = [np.empty((0, len(pca.grid)))] * len(pca)  # the first scores, of the latent curves
+    for j, fitted, scores[j] in _scored(pca, joint, cohort):
+        functions = pca.components[j].model.eigenfunctions * quadrature
+        unknown = unknown_covariance(cohort.posterior(j), pca.grid, shares @ fitted.variances)
+        within[j] = functions @ unknown @ functions.T
+        leading[j] = functions[:_COUPLED] * (shares @ fitted.slopes)
+
+    rest = block_diagonal(within).tocoo()
+    starts, deviations = np.cumsum([0, *map(len, within)]), np.sqrt(abs(rest.diagonal()))
+    entries = [(rest.data, *rest.coords)]
+    for own in joint.neighbourhoods:
+        served = own.members[: own.n_served]
+        owner = np.repeat(np.arange(len(served)), [len(leading[j]) for j in served])
+        places = np.concatenate([starts[j] + np.arange(len(leading[j])) for j in served])
+        weights = np.vstack([leading[j] for j in served])
+        between = Conditioner(own, cohort).conditional_correlation(pca.grid, owner, weights)
+        between *= np.outer(deviations[places], deviations[places])
+        rows, columns = np.nonzero(owner[:, None] != owner)
+        entries.append((between[rows, columns], places[rows], places[columns]))
+    values, *where = map(np.concatenate, zip(*entries, strict=True))
+    stacked = np.hstack(scores)
+    centred = (stacked - shares @ stacked) * np.sqrt(shares)[:, None]
+    return scores, Moments(centred, sparse.csr_array((values, tuple(where)), rest.shape))
+
+
+def _scored(
+    pca: FPCA, joint: JointModel, cohort: Cohort
+) -> Iterator[tuple[int, Fitted, np.ndarray]]:
+    for j, fitted in joint.on_grid(cohort, pca.grid):
+        own = pca.components[j]
+        assert own.link is not None
+        yield j, fitted, own.link.project(fitted.values, own.model)

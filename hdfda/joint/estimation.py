@@ -1,0 +1,146 @@
+"""Estimate each time scale's matrix by penalised likelihood.
+
+The objective is the Gaussian log likelihood of the sites, less ``nu (tr(inverse(B) T) + log det B)
+/ 2`` for each matrix B: the log likelihood of nu more subjects, whose covariance is the start T.
+Each nu is sized by marginal likelihood, so a matrix leaves its start as far as the data show.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hdfda import parallel
+from hdfda.arrays import chunks
+from hdfda.joint import sites
+from hdfda.joint.covariance import add_moments, covariance, inverse_root, layers
+from hdfda.joint.records import Records, stretches
+from hdfda.joint.scales import Points, Scales
+from hdfda.solvers.blocks import matrix_power
+
+_PART_ROWS, _PART_VISITS = 400, 4  # a longer record is cut, into parts of at least so many visits
+_MOST_WORK = 1e8  # in squared rows of a part, summed; beyond it, an even choice of parts is used
+_TASK_WORK = 2e6
+_PART_COST = 100**2  # what a part costs however small it is
+_FIRST_STRENGTH, _STRENGTHS = 30.0, (1.0, 1e5)
+_MOST_ITERATIONS = 50
+_TOLERANCE = 0.01  # in log likelihood for each parameter, of which chance alone gives 0.5
+
+
+class Part(NamedTuple):
+    """Some of a subject's observations, which the likelihood takes to be independent of others."""
+
+    points: Points
+    sites: np.ndarray
+    weight: float
+
+
+class Estimate(NamedTuple):
+    """Each scale's matrix, and their effective number of parameters for each observation."""
+
+    matrices: list[np.ndarray]
+    leverage: float
+    iterations: int
+    converged: bool
+
+
+def parts_of(records: Records, weights: np.ndarray, n_variables: int) -> list[Part]:
+    """The parts that the likelihood sums over, from subjects with these (n,) `weights`."""
+    size, counts = max(_PART_ROWS, _PART_VISITS * n_variables), np.diff(records.offsets)
+    order = np.argsort(counts, kind="stable")
+    order = order[(counts * weights)[order] > 0]
+    n_parts = -(-counts[order] // size)
+    work = np.sum(n_parts * ((counts[order] / n_parts) ** 2 + _PART_COST))
+    chosen = np.arange(0, n_parts.sum(), max(work / _MOST_WORK, 1.0)).astype(int)
+    owner = np.searchsorted(np.cumsum(n_parts), chosen, side="right")
+    parts = []
+    for k in np.unique(owner):
+        points, own = records.of_subject(order[k])
+        wanted = chosen[owner == k] - n_parts[:k].sum()
+        for rows in (x for place, x in enumerate(stretches(points, size)) if place in wanted):
+            parts.append(Part(points.take(rows), own[rows].copy(), weights[order[k]]))
+    return parts
+
+
+def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Estimate:
+    """Take turns at the matrices, the priors' strengths and the sites, until little is gained."""
+    matrices, strengths = list(start), np.full(len(start), _FIRST_STRENGTH)
+    work = sum(len(part.sites) ** 2 + _PART_COST for part in parts)
+    batches = list(chunks(len(parts), int(len(parts) * _TASK_WORK / work)))
+    counts = np.sum([own.weight * _independent_values(own.points, scales) for own in parts], 0)
+    for iteration in range(1, _MOST_ITERATIONS + 1):
+        totals = [np.zeros((2, *own.shape)) for own in matrices]
+        each = parallel.stream(
+            lambda batch: moments(parts[batch], scales, matrices), batches, "Joint model"
+        )
+        for batch, (sums, updated) in zip(batches, each, strict=True):
+            totals = list(map(np.add, totals, sums))
+            parts[batch] = updated
+        steps = [
+            _step(*own, is_first=iteration == 1)
+            for own in zip(matrices, start, totals, strengths, counts, strict=True)
+        ]
+        matrices[:], strengths[:], gains, freedoms = zip(*steps, strict=True)
+        if converged := iteration > 1 and sum(gains) < _TOLERANCE * sum(freedoms):
+            break
+    leverage = sum(freedoms) / sum(len(part.sites) for part in parts)
+    return Estimate(matrices, leverage, iteration, converged)
+
+
+def moments(
+    parts: Sequence[Part], scales: Scales, matrices: Sequence[np.ndarray]
+) -> tuple[list[np.ndarray], list[Part]]:
+    """Each scale's S and E, as `add_moments` defines them; and the parts with updated sites."""
+    sums, updated = [np.zeros((2, *own.shape)) for own in matrices], []
+    for points, own, weight in parts:
+        each = layers(scales, points, points)
+        total = covariance(each, matrices)
+        total.flat[:: len(total) + 1] += own[:, sites.VARIANCE]
+        root = inverse_root(total)
+        inverse = root.T @ root
+        solved, own = inverse @ own[:, sites.VALUE], own.copy()
+        sites.update(own, solved, inverse.diagonal().copy())
+        inverse *= weight
+        for layer, part in zip(each, sums, strict=True):
+            add_moments(part, layer, solved * np.sqrt(weight), inverse)
+        updated.append(Part(points, own, weight))
+    return [own + own.mT for own in sums], updated
+
+
+def _independent_values(points: Points, scales: Scales) -> np.ndarray:
+    """How many each scale has in a part: ``tr(K)^2 / tr(K^2)`` for its kernel K at the visits."""
+    visits = points.take(np.unique(points.visit, return_index=True)[1])
+    return np.array([len(own) ** 2 / np.sum(own**2) for own in scales.kernels(visits, visits)])
+
+
+def _step(
+    matrix: np.ndarray,
+    start: np.ndarray,
+    sums: np.ndarray,
+    strength: float,
+    count: float,
+    is_first: bool,
+) -> tuple[np.ndarray, float, float, float]:
+    """One scale's next matrix and strength, the gain to expect, and its number of parameters.
+
+    In coordinates in which the matrix is the identity, the solution X of ``X E X = S`` maximises a
+    lower bound of the objective. Its square goes twice as far, as Fellner and Schall's step does.
+    """
+    values, vectors = np.linalg.eigh(matrix)
+    root = vectors * np.sqrt(np.maximum(values, 1e-12 * values[-1]))
+    seen, expected = root.T @ sums @ root
+    prior = np.linalg.solve(root, np.linalg.solve(root, start).T)
+    revealed, axes = np.linalg.eigh(expected)
+    revealed = np.maximum(revealed, 0.0)
+    # The information on an entry is the product of two of these, one for each of its axes.
+    factors = np.sqrt(revealed * np.minimum(revealed / count, 1.0))
+    freedom = np.triu(1 - strength / (np.outer(factors, factors) + strength)).sum()
+    if not is_first:  # MacKay's rule: the parameters over twice the divergence from the start
+        distance = np.trace(prior) - np.linalg.slogdet(prior)[1] - len(prior)
+        strength = float(np.clip(freedom / max(distance, 1e-12), *_STRENGTHS))
+    sizes = np.outer(own := np.sqrt(revealed + strength), own)
+    seen = axes.T @ (seen + strength * prior) @ axes
+    solution = matrix_power(seen * sizes, 0.5) / sizes
+    gain = 0.25 * np.vdot(seen - np.diag(sizes.diagonal()), solution @ solution - np.eye(len(root)))
+    root = root @ axes @ solution
+    return root @ root.T, strength, float(gain), float(freedom)

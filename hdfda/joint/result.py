@@ -1,0 +1,185 @@
+"""The joint model of all the variables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hdfda import plotting
+from hdfda.arrays import check_size
+from hdfda.data.curves import Curves
+from hdfda.data.ordering import picked
+from hdfda.data.result import Derived, counted
+from hdfda.data.status import set_aside_lines
+from hdfda.joint.conditioning import Conditioner
+from hdfda.joint.neighbourhoods import Neighbourhood
+from hdfda.model.cohort import Cohort
+from hdfda.model.posterior import Belief, Fitted, Posterior
+from hdfda.model.prediction import drawn, predicted
+from hdfda.model.queries import Query, Request
+from hdfda.model.result import Model
+from hdfda.plotting.matrices import correlation_map
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointModel(Derived):
+    """How the latent curves of a `model`, and their errors, depend on each other.
+
+    Attributes
+    ----------
+    model : Model
+    neighbourhoods : tuple of Neighbourhood
+        One for up to 128 variables. They hold no subject.
+    """
+
+    model: Model
+    neighbourhoods: tuple[Neighbourhood, ...]
+
+    _origin = "model"
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The usual times of output."""
+        return self.model.grid
+
+    @property
+    def converged(self) -> bool:
+        """Whether the last step of the fit promised next to nothing."""
+        return all(own.converged for own in self.neighbourhoods)
+
+    def predict(
+        self,
+        at: pd.DataFrame,
+        curves: Curves | None = None,
+        interval: str = "curve",
+        *,
+        level: float = 0.95,
+        covariates: pd.DataFrame | None = None,
+        outside: str = "error",
+        scale: str = "data",
+    ) -> pd.DataFrame:
+        """Subjects' curves at any times, each from all the subject's variables.
+
+        The arguments and the result are those of `Model.predict`. With ``interval="observation"``
+        every column is of the measurement, so it also uses the errors of that visit's other tests.
+        """
+        cohort, query = self.model.query(at, curves, interval, level, covariates, outside, scale)
+        return query.answer(self.predictor(cohort, query))
+
+    def correlations(self) -> pd.DataFrame:
+        """The latent correlation of each pair at equal times, at each time scale.
+
+        Returns
+        -------
+        DataFrame
+            With the columns variable_1, variable_2 and one a scale, and the strongest pairs first.
+            "subject" is the lasting part of a curve: its level, line and factors. "slow", "medium"
+            and "fast" fade with time, and "error" belongs to one visit. Of many variables, it has
+            the pairs that share a neighbourhood.
+        """
+        tables = [pd.DataFrame(columns=["variable_1", "variable_2"], dtype=int)]
+        for own in self.neighbourhoods:
+            pairs = np.triu_indices(own.n_served, 1, len(own.members))
+            ends = dict(zip(tables[0], np.sort(own.members[np.array(pairs)], axis=0), strict=True))
+            each = own.at_equal_times(self.model.parameters)
+            tables.append(pd.DataFrame(ends | {name: x[pairs] for name, x in each.items()}))
+        table = pd.concat(tables).drop_duplicates(list(tables[0]))
+        table = table.assign(**{end: self.variables[table[end]] for end in tables[0]})
+        order = np.argsort(-table.iloc[:, 2:].abs().sum(axis=1).to_numpy(), kind="stable")
+        return table.iloc[order].reset_index(drop=True)
+
+    def plot(self) -> "Figure":
+        """Draw the `correlations` at each scale; of many variables, those of the most linked."""
+        if not self.neighbourhoods:
+            return plotting.figure_of(plotting.note(plotting.panel(None, "", "", ""), "no link"))
+        first = self.neighbourhoods[0]
+        each = first.at_equal_times(self.model.parameters)
+        labels = [self.label(name) for name in self.variables[first.members]]
+        return correlation_map(each, labels)
+
+    def predictor(
+        self, cohort: Cohort, query: Query, draws: int = 0, seed: int = 0
+    ) -> Callable[[int, Request], np.ndarray]:
+        """What `Query.answer` takes: each variable's four usual rows, and one for each draw."""
+        told = self._messages(cohort, query, draws, seed)
+
+        def predict(j: int, request: Request) -> np.ndarray:
+            if self.model.parameters[j] is None:
+                return np.full((4 + draws, 1), self.model.constants[j])
+            belief = self._belief(posterior := cohort.posterior(j), request, told[j])
+            values = drawn(
+                posterior, request, belief, told[j][3:], np.random.default_rng([seed, j])
+            )
+            return np.vstack([predicted(posterior, request, belief), values])
+
+        return predict
+
+    def _messages(
+        self, cohort: Cohort, query: Query, draws: int, seed: int
+    ) -> dict[int, np.ndarray]:
+        """By variable, what `Conditioner.messages` gives for its rows of the `query`."""
+        request, told = query.request, np.zeros((3 + draws, len(query.variable)))
+        order, told[1] = np.concatenate([np.empty(0, int), *query.by_variable.values()]), 1.0
+        if draws:
+            told[3:, order] = np.random.default_rng(seed).standard_normal(told[3:].shape)
+        for own in self.neighbourhoods:
+            variable = pd.Index(own.members[: own.n_served]).get_indexer(query.variable)
+            if not len(rows := order[variable[order] >= 0]):
+                continue
+            rows = rows[np.argsort(request.subject[rows], kind="stable")]
+            where = variable[rows], request.times[rows], picked(request.replicate, rows)
+            points = (conditioner := Conditioner(own, cohort)).points(*where, request.with_noise)
+            subjects, starts = np.unique(request.subject[rows], return_index=True)
+            runs = dict(zip(subjects, map(slice, starts, [*starts[1:], None]), strict=True))
+            asked = lambda i, points=points, runs=runs: points.take(runs[i])  # noqa: E731
+            told[:, rows] = np.hstack(list(conditioner.messages(subjects, asked, draws, seed)))
+        return {j: told[:, rows] for j, rows in query.by_variable.items()}
+
+    def _belief(self, posterior: Posterior, request: Request, told: np.ndarray) -> Belief:
+        """One variable's latent curves at the rows of a `request`, given its `_messages`."""
+        signal = posterior.signal(*request[:3]).told(told[:3], request.with_noise)
+        belief = posterior.belief(signal, *request[:2])
+        # What is fitted to observations predicts new ones less well, by about its leverage.
+        leverage = max((own.leverage for own in self.neighbourhoods), default=0.0)
+        doubts = (x + leverage * (belief.variance + x) if leverage else x for x in belief[3:5])
+        return Belief(*belief[:3], *doubts, belief.freedom)  # type: ignore[call-arg]
+
+    def on_grid(self, cohort: Cohort, grid: np.ndarray) -> Iterator[tuple[int, Fitted]]:
+        """Each fitted variable's position, and its curves given all the variables."""
+        subjects, rest = np.arange(len(cohort.terms)), dict(enumerate(cohort.parameters))
+        for own in self.neighbourhoods:
+            shape = 3, len(subjects), own.n_served, len(grid)
+            check_size("The joint curves", shape, "Give fewer subjects at a time.")
+            conditioner, told = Conditioner(own, cohort), np.empty(shape)
+            points = conditioner.grid_points(grid)
+            each = conditioner.messages(subjects, lambda _, points=points: points)  # type: ignore[misc]
+            for i, message in enumerate(each):
+                told[:, i] = message.reshape(3, *shape[2:])
+            for k, j in enumerate(own.members[: own.n_served].tolist()):
+                del rest[j]
+                yield j, cohort.posterior(j).on_grid(grid, told[:, :, k])
+        yield from ((j, cohort.posterior(j).on_grid(grid)) for j in rest if rest[j])
+
+    def _overview(self) -> pd.DataFrame:
+        return self.correlations()
+
+    def __repr__(self) -> str:
+        lines, each = [f"JointModel: {self._sizes}"], self.neighbourhoods
+        if each and each[0].estimates:
+            slow, medium, fast = np.log(2) / each[0].scales.rates
+            ended = "converged" if self.converged else "did NOT converge"
+            lines += [
+                f"  scales: {', '.join(each[0].scales.names)}",
+                f"  slow, medium and fast parts fade by half in {slow:.3g}, {medium:.3g} and "
+                f"{fast:.3g}",
+                f"  {ended} in {counted(each[0].iterations, 'iteration')}",
+            ]
+        else:
+            linked = counted(sum(own.n_served for own in each), "variable")
+            lines.append(f"  {linked} with links, in {counted(len(each), 'neighbourhood')}")
+        return "\n".join(lines + set_aside_lines(self.variables, self.model.statuses))
