@@ -64,7 +64,7 @@ _PARTS = {
     "poisson family": _FAMILY,
     "count family": _FAMILY,
     "neighbourhood": "members n_served scales correlations estimates leverage iterations converged",
-    "time scales": "sizes rates waves times",
+    "time scales": "sizes rates wave times",
     "joint group": "positions score_correlation error_correlation",
     "common component": "variables grid kind loadings roots explained spectrum n_factors",
     "covariates": "labels levels",

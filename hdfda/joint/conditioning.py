@@ -25,6 +25,7 @@ from hdfda.model.cohort import Cohort
 _WINDOW_ROWS, _WINDOW_VISITS = 900, 12
 _ASKED_AT_ONCE = 2048
 _SWEEPS = 3  # of expectation propagation
+_BELIEF = 10  # observations' worth, that a subject or a curve is as erratic as is usual
 _TASK_ROWS = 4000
 _SAMPLED = 16  # subjects, over whom a conditional covariance is averaged
 
@@ -64,7 +65,7 @@ class Conditioner:
     ) -> Iterator[np.ndarray]:
         """For each of the `subjects`, an array of shape (3 + draws, n_asked).
 
-        It has the message for `Signal.told`, and then standard normal draws with the points'
+        It has the message for `Posterior.told`, and then standard normal draws with the points'
         conditional correlations.
         """
         records, _ = self._records, self._matrices  # here once, and not in each worker
@@ -137,7 +138,8 @@ class Conditioner:
         for group, rows in windows(seen, asked, self._size):
             given, own = seen.take(rows), all_sites[rows]
             total = self._covariance(given)
-            root, whitened = _propagated(total, own.copy())
+            root, whitened, squares = _propagated(total, own.copy())
+            spreads = _spreads(squares, given.variable, own, len(self.neighbourhood.members))
             total.flat[:: len(total) + 1] += own[:, sites.VARIANCE]
             for part in (group[x] for x in chunks(len(group), _ASKED_AT_ONCE)):
                 points = asked.take(part)
@@ -147,7 +149,8 @@ class Conditioner:
                 floor = 1e-12 * priors[part]
                 left = np.maximum(priors[part] - np.vecdot(cross, cross), floor)
                 share = np.minimum(left / np.maximum(priors[part] - fall, floor), 1.0)
-                told[:3, part] = cross @ whitened - share * mean, share, (1 - share) * left
+                added = (1 - share) * left * spreads[points.variable]
+                told[:3, part] = cross @ whitened - share * mean, share, added
                 if rng is not None:
                     joint = self._covariance(points) - cross @ cross.T + np.diag(1e3 * floor)
                     factor = np.linalg.cholesky(joint) / np.sqrt(joint.diagonal())[:, None]
@@ -155,14 +158,27 @@ class Conditioner:
         return told
 
 
-def _propagated(total: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The `inverse_root` of the settled sites' covariance, and their values times it."""
+def _propagated(total: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Let the sites settle.
+
+    Returns the `inverse_root` of their covariance, their values times that, and their squared
+    leave-one-out residuals in standard deviations.
+    """
     for _ in range(_SWEEPS):
         root = inverse_root(total + np.diag(own[:, sites.VARIANCE]))
         whitened = root @ own[:, sites.VALUE]
-        if not sites.update(own, whitened @ root, np.einsum("ab,ab->b", root, root)):
+        solved, precisions = whitened @ root, np.einsum("ab,ab->b", root, root)
+        if not sites.update(own, solved, precisions):
             break
-    return root, whitened
+    return root, whitened, solved**2 / precisions
+
+
+def _spreads(squares: np.ndarray, variable: np.ndarray, own: np.ndarray, count: int) -> np.ndarray:
+    """Each variable's mean square of exact values, drawn towards the subject's, and that to 1."""
+    is_exact = (own[:, sites.LOWER] == own[:, sites.UPPER]) & (own[:, sites.COUNT] < 0)
+    sums, counts = (np.bincount(variable, x * is_exact, count) for x in (squares, 1.0))
+    usual = (_BELIEF + sums.sum()) / (_BELIEF + counts.sum())
+    return (_BELIEF * usual + sums) / (_BELIEF + counts)
 
 
 def _alone(

@@ -20,7 +20,7 @@ from hdfda.solvers.blocks import matrix_power
 
 _PART_ROWS, _PART_VISITS = 400, 4  # a longer record is cut, into parts of at least so many visits
 _MOST_WORK = 1e8  # in squared rows of a part, summed; beyond it, an even choice of parts is used
-_TASK_WORK = 2e6
+_QUICK_WORK, _TASK_WORK = 4e7, 2e6
 _PART_COST = 100**2  # what a part costs however small it is
 _FIRST_STRENGTH, _STRENGTHS = 30.0, (1.0, 1e5)
 _MOST_ITERATIONS = 50
@@ -36,9 +36,10 @@ class Part(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """Each scale's matrix, and their effective number of parameters for each observation."""
+    """Each scale's matrix and nu, and their effective number of parameters an observation."""
 
     matrices: list[np.ndarray]
+    strengths: np.ndarray
     leverage: float
     iterations: int
     converged: bool
@@ -64,11 +65,14 @@ def parts_of(records: Records, weights: np.ndarray, n_variables: int) -> list[Pa
 
 def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Estimate:
     """Take turns at the matrices, the priors' strengths and the sites, until little is gained."""
-    matrices, strengths = list(start), np.full(len(start), _FIRST_STRENGTH)
     work = sum(len(part.sites) ** 2 + _PART_COST for part in parts)
+    matrices, strengths = list(start), np.full(len(start), _FIRST_STRENGTH)
+    if work > _QUICK_WORK and len(parts) > 4:  # a quarter of them come most of the way
+        matrices, strengths, *_ = estimate(parts[2::4], scales, start)
     batches = list(chunks(len(parts), int(len(parts) * _TASK_WORK / work)))
     counts = np.sum([own.weight * _independent_values(own.points, scales) for own in parts], 0)
-    for iteration in range(1, _MOST_ITERATIONS + 1):
+    iteration, converged = 0, False
+    while iteration < _MOST_ITERATIONS and not converged:
         totals = [np.zeros((2, *own.shape)) for own in matrices]
         each = parallel.stream(
             lambda batch: moments(parts[batch], scales, matrices), batches, "Joint model"
@@ -77,14 +81,14 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
             totals = list(map(np.add, totals, sums))
             parts[batch] = updated
         steps = [
-            _step(*own, is_first=iteration == 1)
+            _step(*own, is_first=not iteration)
             for own in zip(matrices, start, totals, strengths, counts, strict=True)
         ]
         matrices[:], strengths[:], gains, freedoms = zip(*steps, strict=True)
-        if converged := iteration > 1 and sum(gains) < _TOLERANCE * sum(freedoms):
-            break
+        converged = iteration > 0 and sum(gains) < _TOLERANCE * sum(freedoms)
+        iteration += 1
     leverage = sum(freedoms) / sum(len(part.sites) for part in parts)
-    return Estimate(matrices, leverage, iteration, converged)
+    return Estimate(matrices, strengths, leverage, iteration, converged)
 
 
 def moments(

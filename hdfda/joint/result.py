@@ -78,9 +78,9 @@ class JointModel(Derived):
         -------
         DataFrame
             With the columns variable_1, variable_2 and one a scale, and the strongest pairs first.
-            "subject" is the lasting part of a curve: its level, line and factors. "slow", "medium"
-            and "fast" fade with time, and "error" belongs to one visit. Of many variables, it has
-            the pairs that share a neighbourhood.
+            "subject" is the lasting part of a curve: its level, line and factors. "slow", "medium",
+            "fast" and "smooth" fade with time, and "error" belongs to one visit. Of many
+            variables, it has the pairs that share a neighbourhood.
         """
         tables = [pd.DataFrame(columns=["variable_1", "variable_2"], dtype=int)]
         for own in self.neighbourhoods:
@@ -142,7 +142,8 @@ class JointModel(Derived):
 
     def _belief(self, posterior: Posterior, request: Request, told: np.ndarray) -> Belief:
         """One variable's latent curves at the rows of a `request`, given its `_messages`."""
-        signal = posterior.signal(*request[:3]).told(told[:3], request.with_noise)
+        signal = posterior.signal(*request[:3])
+        signal = posterior.told(signal, request.subject, told[:3], request.with_noise)
         belief = posterior.belief(signal, *request[:2])
         # What is fitted to observations predicts new ones less well, by about its leverage.
         leverage = max((own.leverage for own in self.neighbourhoods), default=0.0)

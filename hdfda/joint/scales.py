@@ -4,6 +4,7 @@ At scale m, variables j and k have the covariance ``g_j(s)' B_m[j, k] g_k(t) ker
 loadings g are each variable's own, from its fitted model. The matrices B are the joint model's.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +18,8 @@ from hdfda.arrays import Frozen
 from hdfda.model.cohort import Cohort
 from hdfda.model.parameters import LOG_SCALE, Parameters
 
-_N_PROCESSES, _N_TIMES, _N_LAGS = 3, 40, 24
+_N_ROUGH, _N_TIMES, _N_LAGS = 3, 40, 24
 _SLOWEST, _FASTEST = 1.5, 0.5  # rates of decay: over the whole range, and over a short gap
-WAVES = slice(0, 2)
 _NEGLIGIBLE = -60.0  # a log correlation; far smaller numbers slow the processor down
 _SHARES = 0.02, 2.0  # of a variable's processes, at each scale: a variance of zero could not grow
 
@@ -50,7 +50,7 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scales(Frozen):
-    """The subject's level, line and factors; any replicate's; some processes; and the error.
+    """The subject's level, line and factors; any replicate's; four processes; and the error.
 
     Attributes
     ----------
@@ -58,15 +58,15 @@ class Scales(Frozen):
         Each variable's number of loadings at each scale.
     rates : ndarray of shape (3,)
         A rough process has the correlation ``exp(-rate * lag)``, in the data's unit of time.
-    waves : ndarray of shape (n_waves, 2)
-        The decay and the frequency of each smooth one, a damped oscillator as the variables have.
+    wave : (float, float)
+        The decay and the frequency of a smooth one: the variables' median faster oscillator.
     times : ndarray
         Spread as the visits are. Two variables' factors are matched at these.
     """
 
     sizes: np.ndarray
     rates: np.ndarray
-    waves: np.ndarray
+    wave: tuple[float, float]
     times: np.ndarray
 
     @classmethod
@@ -75,35 +75,28 @@ class Scales(Frozen):
         members = [own for j in positions if (own := cohort.parameters[j])]
         each, span = [own.latent for own in members], np.ptp(cohort.domain) or 1.0
         lasting = [[own.n_static for own in each], [own.n_lasting - own.n_static for own in each]]
-        speeds = np.median([np.divide(own.latent.kernel.speeds, own.span) for own in members], 0)
-        angles = np.median([own.kernel.angles for own in each], axis=0)
-        waves = np.column_stack([speeds * np.cos(angles), speeds * np.sin(angles)])[WAVES]
-        single = np.ones((_N_PROCESSES + len(waves) + 1, len(each)), int)
+        speed = float(np.median([own.latent.kernel.speeds[-1] / own.span for own in members]))
+        angle = float(np.median([own.kernel.angles[-1] for own in each]))
+        wave = speed * math.cos(angle), speed * math.sin(angle)
+        single = np.ones((_N_ROUGH + 2, len(each)), int)
         gaps = np.concatenate([cohort.sample(j).gaps for j in positions])
         short = min(np.quantile(gaps, 0.1) if len(gaps) else span, span / 10)
         fullest = max(members, key=lambda own: own.n_observations)
         knots = fullest.origin + fullest.span * fullest.basis.knots
         times = np.interp(np.linspace(0, len(knots) - 1, _N_TIMES), range(len(knots)), knots)
-        rates = np.geomspace(_SLOWEST / span, _FASTEST / short, _N_PROCESSES)
-        return cls(np.vstack([lasting[: 1 + any(lasting[1])], single]), rates, waves, times)
+        rates = np.geomspace(_SLOWEST / span, _FASTEST / short, _N_ROUGH)
+        return cls(np.vstack([lasting[: 1 + any(lasting[1])], single]), rates, wave, times)
 
     @property
     def names(self) -> list[str]:
         """Of the scales."""
         lasting = ["subject", "replicate"][: self.n_lasting]
-        return [
-            *lasting,
-            "slow",
-            "medium",
-            "fast",
-            *["smooth", "smooth2"][: len(self.waves)],
-            "error",
-        ]
+        return [*lasting, "slow", "medium", "fast", "smooth", "error"]
 
     @property
     def n_lasting(self) -> int:
         """The scales that do not fade: 1, or 2 with replicates."""
-        return len(self.sizes) - len(self.rates) - len(self.waves) - 1
+        return len(self.sizes) - len(self.rates) - 2
 
     @cached_property
     def columns(self) -> list[slice]:
@@ -164,11 +157,11 @@ class Scales(Frozen):
         return [*matrices, errors]
 
     def _correlations(self, lags: np.ndarray) -> np.ndarray:
-        """Of each process, of shape (n_processes, *lags.shape)."""
-        decays = np.append(self.rates, self.waves[:, 0])
-        table = np.exp(np.maximum(np.multiply.outer(-decays, lags), _NEGLIGIBLE))
-        for own, (decay, frequency) in zip(table[len(self.rates) :], self.waves, strict=True):
-            own *= np.cos(frequency * lags) + decay / frequency * np.sin(frequency * lags)
+        """Of each process, of shape (4, *lags.shape)."""
+        decay, frequency = self.wave
+        logs = np.multiply.outer(-np.append(self.rates, decay), lags)
+        table = np.exp(np.maximum(logs, _NEGLIGIBLE))
+        table[-1] *= np.cos(frequency * lags) + decay / frequency * np.sin(frequency * lags)
         return table
 
     def _variances(self, own: Parameters) -> np.ndarray:

@@ -46,18 +46,6 @@ class Signal(NamedTuple):
     distances: np.ndarray
     states: np.ndarray
 
-    def told(self, message: np.ndarray, of_noise: bool = False) -> "Signal":
-        """Given other variables too, whose (3, n_rows) `message` is a shift, share and variance.
-
-        That share of the deviation, and of its error, stands. If the message is `of_noise` too, the
-        deviation includes the expected error.
-        """
-        shift, share, added = message
-        before = self.variance + of_noise * self.noise
-        left = share**2 + np.divide(added, before, np.zeros_like(before), where=before > 0)
-        deviation, noise = shift + share * self.deviation, self.noise * (left if of_noise else 1)
-        return self._replace(deviation=deviation, variance=left * self.variance, noise=noise)
-
 
 def signal_at(
     seen: Observations,
@@ -259,6 +247,23 @@ class Posterior:
         scales = (1 + tails * distances) / (1 + tails * (self.sample.counts - 2))
         return np.minimum(scales, widest) * self.parameters.inflation
 
+    def told(
+        self, signal: Signal, subject: np.ndarray, message: np.ndarray, of_noise: bool = False
+    ) -> Signal:
+        """A `signal` given other variables too, whose `message` has the shape (3, n_rows).
+
+        It holds a shift, the share of the deviation and of its error that stands, and a variance
+        to add. If it is `of_noise` too, the deviation includes the expected error.
+        """
+        (shift, share, added), noise = message, signal.noise
+        before = (signal.variance + of_noise * noise) * self.scales(signal.distances)[subject]
+        left = share**2 + np.divide(added, before, np.zeros_like(before), where=before > 0)
+        return signal._replace(
+            deviation=shift + share * signal.deviation,
+            variance=left * signal.variance,
+            noise=left * noise if of_noise else noise,
+        )
+
     def belief(self, signal: Signal, subject: np.ndarray, times: np.ndarray) -> Belief:
         """Give a `signal` each subject's scale, and the error of the parameters."""
         own, counts, tails = self.parameters, self.sample.counts, self.parameters.latent.tails
@@ -305,13 +310,13 @@ class Posterior:
         return self.belief(self.signal(subject, times, replicate), subject, times)
 
     def on_grid(self, grid: np.ndarray, messages: np.ndarray | None = None) -> Fitted:
-        """Every subject's curve at the same times; (3, n, R) `messages` are for `Signal.told`."""
+        """Every subject's curve at the same times; (3, n, R) `messages` are for `told`."""
         fitted = np.empty((4, self.sample.n_subjects, len(grid)))
         for part in chunks(self.sample.n_subjects, _ROWS_AT_ONCE // len(grid)):
             subject = np.arange(part.start, part.stop).repeat(len(grid))
             signal = self.signal(subject, np.tile(grid, part.stop - part.start))
             if messages is not None:
-                signal = signal.told(messages[:, part].reshape(3, -1))
+                signal = self.told(signal, subject, messages[:, part].reshape(3, -1))
             scales = self.scales(signal.distances)[subject]
             deviation = signal.deviation
             variance, noise = scales * signal.variance, scales * signal.noise

@@ -30,9 +30,9 @@ def naive_covariance(scales, matrices, points, is_repeat):
     for a, b in np.ndindex(total.shape):
         j, k = points.variable[[a, b]]
         lag, same = abs(points.times[a] - points.times[b]), np.ptp(points.replicate[[a, b]]) == 0
-        fading = [*np.exp(-scales.rates * lag)] + [
-            np.exp(-d * lag) * (np.cos(w * lag) + d / w * np.sin(w * lag)) for d, w in scales.waves
-        ]
+        d, w = scales.wave
+        wave = np.exp(-d * lag) * (np.cos(w * lag) + d / w * np.sin(w * lag))
+        fading = [*np.exp(-scales.rates * lag), wave]
         at_visit = a == b or (same and lag == 0 and not is_repeat[[a, b]].any())
         kernels = [*[1, same][: scales.n_lasting], *np.multiply(same, fading), at_visit]
         for m, kernel in enumerate(kernels):
@@ -117,7 +117,9 @@ def test_a_lone_interval_settles_on_the_truncated_normal():
 def test_a_window_holds_its_stretch_and_each_variables_nearest():
     times = np.append(np.arange(2000.0), [3.5, 1990.5])
     order = np.argsort(times)
-    seen = Points((order >= 2000) * 1, np.zeros(2002, int), times[order], order, np.empty((2002, 0)))
+    seen = Points(
+        (order >= 2000) * 1, np.zeros(2002, int), times[order], order, np.empty((2002, 0))
+    )
     asked = seen.take(slice(None, None, 7))
     found = list(windows(seen, asked, 100))
     assert sorted(np.concatenate([group for group, _ in found])) == list(range(len(asked.times)))
