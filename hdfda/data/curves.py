@@ -12,7 +12,7 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.arrays import check_size
-from hdfda.data import joining, layouts, transforms
+from hdfda.data import covariates, joining, layouts, transforms
 from hdfda.data.clock import Clock, on_clock, typed_times
 from hdfda.data.history import History
 from hdfda.data.labels import as_labels, listing, locate, position
@@ -53,6 +53,11 @@ class Curves(Result):
         Each observation's position in `replicates`. None if the data have no replicates.
     replicates : Index or None
         Labels of the replicates within subjects, such as trials, in natural order.
+    covariates : DataFrame
+        Indexed by `subjects`, with the columns that describe them, such as arm, age and sex.
+    visit_covariates : DataFrame
+        A row a visit: subject, time, replicate if there are any, and the columns that change
+        within a subject and are no measurements, such as a dose. No rows if there are none.
     """
 
     subjects: pd.Index
@@ -65,10 +70,20 @@ class Curves(Result):
     censored: np.ndarray | None = None
     replicate: np.ndarray | None = None
     replicates: pd.Index | None = None
+    covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    visit_covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __post_init__(self) -> None:
         if self.censored is not None and not self.censored.any():
             object.__setattr__(self, "censored", None)
+        table, visits = self.covariates, self.visit_covariates
+        if not len(table.columns):
+            object.__setattr__(self, "covariates", pd.DataFrame(index=self.subjects))
+        elif not table.index.identical(self.subjects):
+            object.__setattr__(self, "covariates", table.reindex(self.subjects))
+        keys = covariates.visit_keys(self)
+        if len(visits.columns) <= len(keys) or visits.empty:
+            object.__setattr__(self, "visit_covariates", covariates.no_visits(self))
         super().__post_init__()
 
     @classmethod
@@ -256,8 +271,20 @@ class Curves(Result):
         kept = self.where(keep)
         offsets = offsets_of(np.diff(kept.offsets)[chosen])
         return replace(
-            kept, subjects=self.subjects[rows], variables=self.variables[columns], offsets=offsets
+            kept,
+            subjects=self.subjects[rows],
+            variables=self.variables[columns],
+            offsets=offsets,
+            visit_covariates=covariates.selected_visits(self, self.subjects[rows], times),
         )
+
+    def with_covariates(self, table: pd.DataFrame | pd.Series) -> "Curves":
+        """Add the columns of `table` to `covariates`, in place of any that have their names.
+
+        The table is indexed by subject, or has a column "subject". It needs a row for every
+        subject of the curves, and its other rows are left out.
+        """
+        return covariates.attach(self, table)
 
     def by_subject(self) -> pd.Series:
         """A column named "curves" with a cell a subject, to put beside outcomes and covariates.
@@ -421,6 +448,10 @@ class Curves(Result):
         if self.censored is not None:
             below, above = (np.count_nonzero(self.censored == side) for side in (-1, 1))
             lines.append(f"  {counted(below, 'value')} below a limit, and {above:,} above one")
+        by_visit = self.visit_covariates.columns.drop(covariates.visit_keys(self))
+        for kind, names in [("subject", self.covariates.columns), ("visit", by_visit)]:
+            if len(names):
+                lines.append(f"  covariates by {kind}: {listing(names)}")
         if self.dropped:
             lines.append(f"  dropped {_describe(self.dropped)}")
         return "\n".join(lines + [f"  {line}" for line in self.history.lines()])

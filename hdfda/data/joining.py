@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from hdfda.data import covariates
 from hdfda.data.labels import listing, natural_order
 from hdfda.data.ordering import offsets_of, picked
 from hdfda.errors import DataError
@@ -39,6 +40,7 @@ def take(sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "
         for own in sources
     ]
     replicate, replicates = _joined_replicates(sources)
+    by_subject, by_visit = covariates.joined(sources, places, labels)
     return replace(
         first,
         subjects=labels.rename("subject"),
@@ -50,6 +52,8 @@ def take(sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "
         censored=np.concatenate(sides)[rows],
         replicate=picked(replicate, rows),
         replicates=replicates,
+        covariates=by_subject,
+        visit_covariates=by_visit,
     )
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from hdfda.data.covariates import retimed_visits
 from hdfda.data.history import CLR, LOG, PREVALENT, RESCALE_TIME, Step
 from hdfda.data.labels import as_labels, listing
 from hdfda.data.ordering import canonical_order, offsets_of, picked
@@ -218,7 +219,8 @@ def _rescaled(curves: "Curves", ranges: tuple[tuple[Hashable, float, float], ...
     # A second rescaling moves nothing, and new data need the ranges of the first.
     if not history.time_ranges:
         history = replace(history.after(Step(RESCALE_TIME)), time_ranges=ranges)
-    return replace(curves, times=times, history=history)
+    visits = retimed_visits(curves, times)
+    return replace(curves, times=times, history=history, visit_covariates=visits)
 
 
 def _of_variables(curves: "Curves", per_variable: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ from hdfda.io.cells import (
     usable,
 )
 from hdfda.io.columns import Roles
+from hdfda.io.covariates import with_columns
 from hdfda.io.doubts import (
     dropped_note,
     warn,
@@ -67,6 +68,7 @@ class Reader:
     known: Curves | None
     columns: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    spare: tuple[pd.DataFrame, pd.DataFrame] = field(init=False)
 
     def curves(self, variables: Any, may_have_replicates: bool) -> Curves:
         """Read the `variables`, by default all."""
@@ -81,7 +83,7 @@ class Reader:
         used = ", ".join(f"{role} = {name!r}" for role, name in self.columns.items())
         first = f"read from {self.table.origin} ({'long' if is_long else 'wide'}): {used}"
         history = replace(self.settings, columns=self.columns, notes=(first, *self.notes))
-        return Curves.from_rows(rows, history)
+        return with_columns(Curves.from_rows(rows, history), *self.spare, self.style)
 
     def _roles(self, cells: pd.DataFrame, replicate: str | None = None) -> dict[str, str]:
         """The column for each role, if `replicate` is the column of replicates."""
@@ -156,6 +158,11 @@ class Reader:
         clean = {subject: subjects, variable: labels, time: times, value: values}
         clean |= {name: read_labels(cells[name]) for name in trial}
         table, replicate = pd.DataFrame(clean, copy=False), self.columns.get("replicate")
+        keys = {subject: "subject", time: "time", replicate: "replicate"}
+        self.spare = (
+            cells.loc[:, cells.columns.isin(unused) & (cells.columns != "")],
+            table.drop(columns=[variable, value]).rename(columns=keys),
+        )
         return layouts.long_rows(table, subject, variable, time, value, replicate, censored)
 
     def _wide_rows(self, cells: pd.DataFrame, variables: Any) -> layouts.Rows:
@@ -179,6 +186,11 @@ class Reader:
                 visits["replicate"] = replicates.cat.codes.to_numpy()
             self._check_not_long(others, numbers, taken, visits)
         self._note_skipped(others, reasons, is_empty=not len(taken))
+        keys = {"subject": subjects, "time": times, "replicate": replicates}
+        self.spare = (
+            others.loc[:, [why in (wide.STATIC, wide.TEXT) for why in reasons]],
+            pd.DataFrame(keys),
+        )
         results = numbers.column(taken)
         censored = self._censored(results)
         values = usable(results, others.iloc[:, taken], self.settings.censored)
