@@ -27,6 +27,18 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "variable": {"metavar": "COLUMN", "help": "the variable names, in a long file"},
     "value": {"metavar": "COLUMN", "help": "the measurements, in a long file"},
     "replicate": {"metavar": "COLUMN", "help": "the trials or other replicates within a subject"},
+    "site": {"metavar": "COLUMN", "help": "the sites, if an id is unique only within its site"},
+    "specimen": {
+        "metavar": "COLUMN",
+        "help": "what makes several variables of one, such as serum and urine",
+    },
+    "time_of_day": {"metavar": "COLUMN", "help": "the times of day, to add to the dates or days"},
+    "visit_times": {
+        "nargs": "+",
+        "metavar": "LABEL=TIME",
+        "help": "the time of each label of a visit, such as Screening=-2; none leaves it out",
+    },
+    "samples": {"metavar": "FILE", "help": "the sample sheet of a FILE with a column a sample"},
     "variables": {"nargs": "+", "metavar": "NAME", "help": "use only these variables"},
     "missing": {"nargs": "+", "metavar": "TEXT", "help": "further codes for missing, such as -999"},
     "censored": {
@@ -41,7 +53,7 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "origin": {
         "metavar": "WHEN",
-        "help": "time zero: first_visit, calendar (the default for dates), or a date",
+        "help": "time zero: first_visit, calendar (the default for dates), a date, or a time of day",
     },
     "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, or the object of an R file"},
     "separator": {
@@ -90,12 +102,15 @@ def add_file_options(parser: argparse.ArgumentParser) -> Any:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a long or wide table (CSV, TSV, xlsx, Parquet, rds or rda), or a bundled data set: "
+        help="a long or wide table (text, Excel, Parquet, R, SAS, SPSS or Stata), or a bundled data set: "
         + ", ".join(datasets.NAMES),
     )
     group = parser.add_argument_group("reading", "Usual column names and formats are recognised.")
     for name, settings in _READ_OPTIONS.items():
         group.add_argument("--" + name.replace("_", "-"), **settings)
+    group.add_argument(
+        "--pool", action="store_true", help="pool a curve's rows, whatever column tells them apart"
+    )
     return group
 
 
@@ -121,11 +136,24 @@ def read_input(options: argparse.Namespace, script: Script | None = None) -> tup
 def read_file(options: argparse.Namespace, script: Script, like: Any = None) -> Curves:
     """Read the file as the options of `add_file_options` say."""
     path, settings = options.file, {name: getattr(options, name) for name in _READ_OPTIONS}
+    if options.pool and options.replicate is not None:
+        raise HdfdaError("--pool leaves no replicates. Give it or --replicate, not both.")
+    if options.pool:
+        settings["replicate"] = False
+    if options.visit_times is not None:
+        settings["visit_times"] = dict(map(_visit_time, options.visit_times))
     if is_bundled(path):
         path = script.known_as(f"hdfda.datasets.path({path!r})", datasets.path(path))
         if like is None:
             settings["time_unit"] = options.time_unit or datasets.TIME_UNITS[options.file]
     return script.call("curves", read, path, like=like, **settings)
+
+
+def _visit_time(pair: str) -> tuple[str, float | str | None]:
+    label, _, time = pair.rpartition("=")
+    if not label:
+        raise HdfdaError(f"--visit-times takes pairs such as Screening=-2, not {pair!r}.")
+    return label, None if time.lower() == "none" else number_or_word(time)
 
 
 def read_subject_columns(
@@ -140,6 +168,7 @@ def read_subject_columns(
     is_same = Path(path).resolve() == Path(options.file).resolve()
     settings = given(
         subject=getattr(options, f"{role}_subject") or options.subject,
+        site=options.site,
         missing=list(curves.history.missing) or None,
         sheet=getattr(options, f"{role}_sheet"),
         separator=options.separator if is_same else None,

@@ -1,5 +1,6 @@
 """What the numbers of a time axis mean, and dates or durations as such numbers."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +33,7 @@ class Clock:
     unit : str or None
         None if nothing says what unit plain numbers are in.
     origin : str or None
-        The date of time zero, "first_visit", or None for the zero that the data came with.
+        The date or the time of day of time zero, "first_visit", or None for the zero that the data came with.
     """
 
     unit: str | None = None
@@ -46,17 +47,24 @@ class Clock:
             check_choice("time_unit", unit, SECONDS)
         if origin is None or origin in (CALENDAR, FIRST_VISIT):
             return cls(unit, origin)
+        if is_time_of_day(origin):
+            return cls(unit, origin.zfill(5))
         date = pd.to_datetime(str(origin), format="ISO8601", utc=True, errors="coerce")
         if pd.isna(date):
             raise HdfdaError(
-                f"Unknown origin {origin!r}. Use {CALENDAR!r}, {FIRST_VISIT!r}, or a date such "
-                "as '2024-01-31'."
+                f"Unknown origin {origin!r}. Use {CALENDAR!r}, {FIRST_VISIT!r}, a date such "
+                "as '2024-01-31', or a time of day such as '18:00'."
             )
         return cls(unit, _date_text(date.tz_localize(None)))
 
     def __str__(self) -> str:
         start = "each subject's first visit" if self.origin == FIRST_VISIT else self.origin
         return (self.unit or "time") + (f" since {start}" if start else "")
+
+
+def is_time_of_day(origin: Any) -> bool:
+    """Whether an origin is written like "18:00"."""
+    return isinstance(origin, str) and bool(re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", origin))
 
 
 def typed_times(column: pd.Series) -> pd.Series:
@@ -73,6 +81,14 @@ def on_clock(
     is_dated, origin = times.dtype.kind == "M", wanted.origin
     if origin == FIRST_VISIT:
         times = times - times.groupby(subjects, observed=True).transform("min")
+    elif is_time_of_day(origin):
+        if times.dtype.kind != "m" or times.max() > pd.Timedelta(days=1):
+            raise DataError(
+                f"Column {times.name!r} holds no bare times of day, so times cannot be counted "
+                f"from {origin!r}. Leave out origin= (--origin)."
+            )
+        times = times - pd.Timedelta(f"{origin}:00")
+        times = times.mask(times < pd.Timedelta(0), times + pd.Timedelta(days=1))
     elif is_dated:
         start = times.min() if origin in (None, CALENDAR) else pd.Timestamp(origin)
         times, origin = times - start, _date_text(start)

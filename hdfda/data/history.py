@@ -51,7 +51,7 @@ class History:
     ----------
     columns : dict
         The file's column for each role.
-    missing, censored, date_format
+    missing, censored, date_format, visit_times
         As they were given to `hdfda.read`.
     clock : Clock
     logged : tuple of labels
@@ -63,6 +63,8 @@ class History:
     steps : tuple of Step
         The transformations, in the order in which they were done. By default they are those
         that `logged` and `time_ranges` imply.
+    is_pooled : bool
+        Whether the user asked to pool rows that other columns tell apart.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -74,6 +76,8 @@ class History:
     time_ranges: tuple[tuple[Hashable, float, float], ...] = ()
     notes: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
+    visit_times: Mapping[str, float | str | None] = field(default_factory=dict)
+    is_pooled: bool = False
 
     def __post_init__(self) -> None:
         # A saved file holds the steps as plain tuples, and none before format 3.

@@ -23,6 +23,7 @@ _MISSING_NUMBER = [
     *(word.lower() for word in MISSING), "<na>", "n.a.", "nat", "none", "nil", "missing", "unknown",
     ".", "-", "--", "---", "?", "\\n", "\N{EN DASH}", "\N{EM DASH}",
 ]  # fmt: skip
+_NO_ID = "#(N/A|NV|[A-Z/0]+[!?])|[\"'\u201d\u3003]+|[Dd]itto"
 _BELOW, _ABOVE = "<\N{LESS-THAN OR EQUAL TO}", ">\N{GREATER-THAN OR EQUAL TO}"
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 
@@ -84,6 +85,8 @@ def text_of(cell: Any) -> str:
     """A cell as a person sees it: no outer spaces, accents composed, and 7 for the float 7.0."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, Decimal):
+        return f"{cell:f}".rstrip("0").rstrip(".") if "." in f"{cell:f}" else f"{cell:f}"
     return "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip()
 
 
@@ -106,6 +109,21 @@ def read_labels(column: pd.Series) -> pd.Series:
         codes.take(raw.codes), exact_integers(distinct), validate=False
     )
     return pd.Series(labels, column.index, name=column.name)
+
+
+def read_subjects(column: pd.Series) -> pd.Series:
+    """Ids as `read_labels` gives them. One that would pool different people is missing.
+
+    Those are a spreadsheet's errors, ditto marks, and "NA" where all other ids have a digit.
+    """
+    labels = read_labels(column)
+    ids = labels.cat.categories
+    if ids.dtype.kind == "i":
+        return labels
+    is_void, is_word = ids.str.fullmatch(_NO_ID), ids.str.lower().isin(_MISSING_NUMBER)
+    if not is_word.all() and (is_void | is_word | ids.str.contains("[0-9]")).all():
+        is_void |= is_word
+    return read_labels(labels.cat.remove_categories(ids[is_void])) if is_void.any() else labels
 
 
 def read_numbers(table: pd.DataFrame, style: NumberStyle) -> Numbers:
@@ -139,6 +157,12 @@ def usable(cells: Numbers, table: pd.DataFrame | pd.Series, censored: str = "ref
             f"{cell_name(column, first)}: {text_of(column.iloc[first])!r} "
             + _REFUSALS[kinds[first, j]].format(f"{count:,} unusable cell(s) in this column")
         )
+    return treated(cells, censored)
+
+
+def treated(cells: Numbers, censored: str) -> np.ndarray:
+    """The numbers of usable cells, with those past a limit treated as `censored` says."""
+    values, kinds = cells
     if censored == "half":
         return np.where(kinds == Kind.BELOW, values / 2, values)
     return np.where(kinds > Kind.MISSING, np.nan, values) if censored == "drop" else values

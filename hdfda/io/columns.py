@@ -1,57 +1,18 @@
 """Recognise a table's header, and the role of each column."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from hdfda.data.headers import BRACKETS, DATES, key, split_unit
+from hdfda.data.headers import BRACKETS, key
 from hdfda.data.labels import as_labels, listing, locate
 from hdfda.errors import DataError
+from hdfda.io.vocabulary import is_design, meaning
 
 HEAD_ROWS = 100
 
-_PEOPLE = ["subject", "subj", "patient", "participant", "animal", "mouse", "individual"]
-_UNITS = "second minute hour day week month year"
-# In order of preference: a group counts only if no column has a name from an earlier one.
-_USUAL_NAMES = {
-    "subject": [
-        ["subject"],
-        ["id", "patid", "pid", *_PEOPLE, *(f"{word}id" for word in _PEOPLE)],
-        ["usubjid", "recordid"],
-    ],
-    "time": [
-        ["time"],
-        [
-            f"{start}{unit}{plural}"
-            for start in ("", "time", "study", "visit")
-            for unit in _UNITS.split()
-            for plural in ("", "s")
-        ],
-        DATES.split(),
-        ["t", "timepoint"],
-    ],
-    "variable": [
-        ["variable"],
-        ["parameter", "test", "testname", "gene", "channel", "analyte", "assay", "biomarker"],
-    ],
-    "value": [["value"], ["result", "measurement", "expression"], ["y"]],
-    "replicate": [
-        [
-            f"{word}{end}"
-            for word in ("trial", "replicate", "replication", "repetition", "repeat", "repl", "rep")
-            for end in ("", "id", "number", "num", "no", "nr", "index")
-        ]
-    ],
-}
-_VISIT_NUMBERS = ["visit", "visitnumber", "visitnum", "visitno", "timepoint"]
 _NUMERAL = re.compile(r"[-+<>.,]*\d[-+\d.,:/eE ]*")
-
-
-def is_bookkeeping(name: str) -> bool:
-    """Whether a header is that of an id, a time or a visit number, and so of no measurement."""
-    bare = split_unit(name)[0]
-    groups = [*_USUAL_NAMES["subject"], *_USUAL_NAMES["time"][:-1], _VISIT_NUMBERS]
-    return any(bare in group for group in groups)
 
 
 @dataclass(frozen=True)
@@ -70,19 +31,32 @@ class Roles:
     given: Mapping[str, str | None]
     preferred: Mapping[str, str] = field(default_factory=dict)
 
+    def giving(self, **names: str | None) -> "Roles":
+        """These roles, with some columns given anew."""
+        return replace(self, given={**self.given, **names})
+
+    def is_free(self, name: str) -> bool:
+        """Whether no role has been given the column `name`."""
+        return all(own is None or key(own) != key(name) for own in self.given.values())
+
+    def is_stated(self, names: Iterable[str], role: str) -> bool:
+        """Whether `role` is given, or its preferred column is there and has no other role."""
+        if self.given.get(role) is not None:
+            return True
+        wanted = self.preferred.get(role)
+        return wanted is not None and self.is_free(wanted) and key(wanted) in map(key, names)
+
     def candidates(self, names: Iterable[str], role: str) -> list[str]:
         """The columns that could have `role`."""
-        names, given = list(names), self.given.get(role)
-        wanted = self.preferred.get(role) if given is None else given
-        if wanted in names:
-            return [name for name in names if name == wanted]
-        found = [name for name in names if wanted is not None and key(name) == key(wanted)]
-        if found or given is not None:
-            return found
-        taken = {key(name) for name in self.given.values() if name is not None}
-        free = [(name, split_unit(name)[0]) for name in names if key(name) not in taken]
-        groups = ([name for name, bare in free if bare in group] for group in _USUAL_NAMES[role])
-        return next(filter(None, groups), [])
+        names = list(names)
+        if self.is_stated(names, role):
+            wanted = self.given.get(role)
+            wanted = self.preferred[role] if wanted is None else wanted
+            exact = [name for name in names if name == wanted]
+            return exact or [name for name in names if key(name) == key(wanted)]
+        usual = [name for name in names if meaning(name)[0] == role and self.is_free(name)]
+        best = min((meaning(name) for name in usual), default=None)
+        return [name for name in usual if meaning(name) == best]
 
     def find(self, names: Iterable[str], role: str) -> str:
         """The one column that has `role`."""
@@ -92,27 +66,42 @@ class Roles:
             return found[0]
         if not found and self.given.get(role) is not None:
             locate(as_labels(names).unique(), [self.given[role]], "column")
+        raise self.refusal(names, role, found)
+
+    def refusal(self, names: Iterable[str], role: str, found: Sequence[str] = ()) -> DataError:
+        """The error for a `role` that has no column, or the several that were `found`."""
         cause = f"{listing(found)} could each be the" if found else "There is no"
-        raise DataError(
+        return DataError(
             f"{cause} {role} column. The columns are {listing(names)}; "
             f"name the right one with {role}= (--{role} on the command line)."
         )
 
-    def assign(self, names: Iterable[str]) -> dict[str, str]:
-        """The subject and time columns, and those of variable and value if the table is long."""
-        names = list(names)
-        columns = {role: self.find(names, role) for role in ("subject", "time")}
-        others = [name for name in names if name and name not in columns.values()]
+    def long_roles(self, others: Sequence[str]) -> dict[str, str]:
+        """The columns of variable and value among the `others`, or none if the table is wide."""
         variables = self.candidates(others, "variable")
         has_value = self.given["value"] is not None or self.candidates(others, "value")
-        if self.given["variable"] is not None or (variables and (has_value or len(others) <= 2)):
-            columns["variable"] = self.find(names, "variable")
-            left = [name for name in others if name != columns["variable"]]
-            is_plain = len(left) == 1 and not has_value
-            columns["value"] = left[0] if is_plain else self.find(names, "value")
-        if len(set(columns.values())) < len(columns):
-            raise DataError(f"One column has two roles in {columns}. Give each role its own.")
-        return columns
+        left = [name for name in others if name not in variables]
+        unnamed = [
+            name
+            for name in left
+            if self.is_free(name) and not is_design(name)
+            if meaning(name)[0] not in ("replicate", "unit", "time", "variable")
+        ] or left
+        if self.given["variable"] is None and not (variables and (has_value or len(unnamed) <= 1)):
+            return {}
+        variable = self.find(others, "variable")
+        is_plain = len(unnamed) == 1 and not has_value
+        return {
+            "variable": variable,
+            "value": unnamed[0] if is_plain else self.find(others, "value"),
+        }
+
+    def label_columns(self, names: Sequence[str]) -> list[str]:
+        """The columns whose cells are labels, in which 007 is not 7."""
+        roles = ("subject", "variable", "replicate", "site", "specimen")
+        found = [name for role in roles for name in self.candidates(names, role)]
+        is_unnamed = not self.candidates(names, "subject") or "redcap_event_name" in names
+        return found + list(names[:is_unnamed])
 
     def fit(self, row: Sequence[str]) -> bool:
         """Whether a row names every needed column."""
@@ -127,15 +116,27 @@ class Roles:
         filled = [sum(map(bool, row)) for row in head]
         by_size = sorted(range(len(head)), key=lambda i: -filled[i])
         worded = [i for i in by_size if 2 * _count_numerals(head[i]) <= filled[i]]
-        header = next((i for i in worded + by_size if self.fit(head[i])), (worded + by_size)[0])
+        fitting = (i for i in worded + by_size if self.fit(head[i]))
+        # A table with its times in the header names only the subjects, or only the variables.
+        partly = (
+            i
+            for role in ("subject", "variable")
+            for i in by_size
+            if 2 * filled[i] > max(filled) and self.candidates(head[i], role)
+        )
+        header = next(itertools.chain(fitting, partly), (worded + by_size)[0])
         return header, header + 1 + self._are_units(head[header], head[header + 1 : header + 2])
 
     def _are_units(self, names: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         """Whether the row below the header, if any, has no subject, no time and no number."""
-        if not below or not self.fit(names) or _count_numerals(below[0]):
+        if not below or not self.candidates(names, "subject") or _count_numerals(below[0]):
             return False
         cells = dict(zip(names, below[0], strict=False))
-        subject, *time = (cells.get(self.candidates(names, role)[0], "") for role in self.needed)
+        subject, *time = (
+            cells.get(name, "")
+            for role in ("subject", *self.needed[1:])
+            for name in self.candidates(names, role)[:1]
+        )
         return not re.search(r"\w", BRACKETS.sub("", subject)) and not re.search(r"\d", str(time))
 
 

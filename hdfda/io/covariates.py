@@ -1,45 +1,57 @@
 """Keep the columns that are no measurements as covariates of subjects or of visits."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdfda.data.covariates import in_order, visit_keys
+from hdfda.data.covariates import in_order
 from hdfda.data.curves import Curves
 from hdfda.io.cells import MISSING, Kind, NumberStyle, read_numbers, text_of
+from hdfda.io.groups import changes, codes_of, crossed, representative
 
 
 def with_columns(
-    curves: Curves, columns: pd.DataFrame, visits: pd.DataFrame, style: NumberStyle
+    curves: Curves,
+    columns: pd.DataFrame,
+    visits: Mapping[str, Any],
+    by_visit: Collection[str],
+    style: NumberStyle,
 ) -> Curves:
     """The curves with those `columns` that have one value a subject, or else one a visit.
 
-    `visits` has the subject, time and perhaps replicate of each row of `columns`.
+    `visits` has each row's subject, time and perhaps replicate. Only the columns `by_visit` may
+    describe visits.
     """
-    columns = columns.loc[:, ~columns.columns.duplicated(keep=False)]
-    if columns.empty:
-        return curves
-    keys = visit_keys(curves)
-    subject = curves.subjects.get_indexer(visits["subject"])
-    is_visit = (subject >= 0) & visits[keys].notna().all(axis=1).to_numpy()
-    visit = np.full(len(visits), -1)
-    visit[is_visit] = visits[is_visit].groupby(keys, observed=True, sort=False).ngroup()
-    table, by_subject, by_visit = typed(columns, style), {}, {}
-    for name, column in table.items():
-        if column.isna().all():
+    labels = pd.Categorical(visits["subject"])
+    subject = np.append(curves.subjects.get_indexer(labels.categories), -1)[labels.codes]
+    keys = [subject, *(codes_of(visits[role]) for role in visits if role != "subject")]
+    is_visit = np.min(keys, axis=0) >= 0
+    visit = np.full(len(subject), -1)
+    visit[is_visit] = crossed(*(own[is_visit] for own in keys))
+    times = pd.Series(visits["time"])
+    is_later = (times > times.groupby(subject).transform("min")).to_numpy()
+    of_subjects, of_visits = {}, {}
+    for name, column in typed(columns, style).items():
+        codes, distinct = pd.factorize(column)
+        filled = (codes >= 0) & (subject >= 0)
+        if not filled.any():
             continue
-        if (own := one_each(column, subject, len(curves))) is not None:
-            by_subject[name] = own
-        elif name not in keys and (own := one_each(column, visit, visit.max() + 1)) is not None:
-            by_visit[name] = own
-    curves = replace(curves, covariates=pd.DataFrame(by_subject, curves.subjects))
-    if not by_visit:
+        # A remark on one late visit does not describe its subject.
+        rows = np.isin(subject, subject[filled])
+        is_copied = 2 * filled.sum() >= rows.sum() or not is_later[filled].any()
+        if is_copied and not changes(codes, subject).any():
+            of_subjects[name] = plain(distinct, representative(codes, subject, len(curves)))
+        elif name in by_visit and name not in visits and not changes(codes, visit).any():
+            of_visits[name] = plain(distinct, representative(codes, visit))
+    curves = replace(curves, covariates=pd.DataFrame(of_subjects, curves.subjects))
+    if not of_visits:
         return curves
-    first = visits[is_visit].iloc[np.unique(visit[is_visit], return_index=True)[1]]
-    labels = {name: np.asarray(first[name]) for name in keys}
-    found = in_order(pd.DataFrame(labels | by_visit), curves.subjects, curves.replicates)
-    return replace(curves, visit_covariates=found)
+    first = representative(np.arange(len(visit)), visit)
+    table = pd.DataFrame({role: np.asarray(own)[first] for role, own in visits.items()} | of_visits)
+    return replace(curves, visit_covariates=in_order(table, curves.subjects, curves.replicates))
 
 
 def typed(cells: pd.DataFrame, style: NumberStyle) -> pd.DataFrame:
@@ -57,17 +69,8 @@ def typed(cells: pd.DataFrame, style: NumberStyle) -> pd.DataFrame:
     return pd.DataFrame(found, cells.index)
 
 
-def one_each(column: pd.Series, group: np.ndarray, size: int) -> np.ndarray | None:
-    """The one value of each of `size` groups, or None if some group has several.
-
-    `group` is each row's, or -1. Empty cells agree with any value. Whole numbers become integers.
-    """
-    codes, distinct = pd.factorize(column)
-    filled = (codes >= 0) & (group >= 0)
-    own = np.full(size, -1)
-    own[group[filled]] = codes[filled]
-    if (own[group[filled]] != codes[filled]).any():
-        return None
-    values = np.append(np.asarray(distinct), np.nan)[own]
+def plain(distinct: pd.Index, codes: np.ndarray) -> np.ndarray:
+    """The `distinct` values at `codes`, with NaN for -1. Whole numbers become integers."""
+    values = np.append(np.asarray(distinct), np.nan)[codes]
     is_whole = values.dtype.kind == "f" and (abs(values) < 2**53).all() and not (values % 1).any()
     return values.astype(np.int64) if is_whole else values

@@ -42,16 +42,10 @@ def read_delimited(
         return pd.DataFrame(), separator
     header, first = roles.split_head(head)
     names, skipped = head[header], ends[first - 1]
-    for role in roles.needed:
-        roles.find(names, role)  # a wrong header is the plainest account of any fault below it
     has_row_names = _has_row_names(head[first:], len(names))
     names = [""] * has_row_names + names
 
-    labels = [
-        name
-        for role in ("subject", "variable", "replicate")
-        for name in roles.candidates(names, role)
-    ]
+    labels = roles.label_columns(names)
     as_text = [_LABELS if name in labels else pa.string() for name in names]
     start, table = len("".join(top[:skipped]).encode()), None
     if decimal == "." or (decimal is None and separator != ";"):
@@ -60,7 +54,11 @@ def read_delimited(
     if table is None or _has_decimal_commas(table):  # a 12,5 anywhere puts every 1.234 in doubt
         table = _split_even(content, start, separator, as_text)
     if table is None:
-        table, lines = _split_uneven(content[start:], skipped, separator, len(names))
+        try:
+            table, lines = _split_uneven(content[start:], skipped, separator, len(names))
+        except ValueError:
+            roles.find(names, "subject")  # a wrong header is the plainest account of such a fault
+            raise
     else:
         lines = range(skipped + 1, skipped + 1 + len(table))
     cells = table.to_pandas()
@@ -134,6 +132,13 @@ def _split_uneven(body: bytes, skipped: int, separator: str, width: int) -> tupl
         for row in reader:
             if len(row) > width and "".join(row[width:]).strip():
                 raise _surplus_error(line)
+            if reader.line_num + skipped > line and any(
+                _swallows(c, separator, width) for c in row
+            ):
+                raise ValueError(
+                    f"a quote on line {line}, such as a ditto mark, joins the next row to its "
+                    "cell. Write the cell out, or remove the quote"
+                )
             if 1 < len(row) < width and any(row):
                 short.append(line)
             cells += row[:width] + [""] * (width - len(row))
@@ -149,6 +154,14 @@ def _split_uneven(body: bytes, skipped: int, separator: str, width: int) -> tupl
             stacklevel=2,
         )
     return pa.table({str(j): pa.array(cells[j::width], pa.string()) for j in range(width)}), lines
+
+
+def _swallows(cell: str, separator: str, width: int) -> bool:
+    """Whether a quoted cell of several lines runs to its own column of a later row of data."""
+    first, *later = cell.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    marks, is_lone = cell.count(separator), not first.partition(separator)[0].strip()
+    is_row = marks >= width - 1 if is_lone else marks == (width - 1) * len(later)
+    return bool(later) and is_row and any(map(str.isdigit, cell))
 
 
 def _surplus_error(line: int) -> DataError:

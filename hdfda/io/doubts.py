@@ -1,7 +1,9 @@
 """Notice what is doubtful in a file that can still be read."""
 
+import re
 import unicodedata
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,24 @@ import pandas as pd
 from hdfda.data.clock import CALENDAR, FIRST_VISIT
 from hdfda.data.headers import key
 from hdfda.data.labels import listing
-from hdfda.errors import HdfdaWarning
-from hdfda.io.cells import text_of
+from hdfda.errors import DataError, HdfdaWarning
+from hdfda.io.cells import MISSING, text_of
+from hdfda.io.groups import changes
 
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
+
+
+@dataclass
+class Account:
+    """The `notes` on how the table from `origin` is read, which a summary of the curves prints."""
+
+    origin: str
+    notes: list[str]
+
+    def warn(self, note: str, remedy: str = "") -> None:
+        """Add a note, and warn of it."""
+        self.notes.append(note)
+        warn(f"{note[0].upper()}{note[1:]}.{remedy}")
 
 
 def without_notes(cells: pd.DataFrame, subject: str) -> tuple[pd.DataFrame, list[str]]:
@@ -58,16 +74,28 @@ def warn_of_near_twins(kind: str, labels: pd.Index) -> None:
         )
 
 
-def warn_of_mixed_units(cells: pd.DataFrame, variables: pd.Series) -> None:
-    """Warn if a long table has a column of units, and a variable with several."""
-    for _, units in cells.loc[:, [key(name) in ("unit", "units") for name in cells]].items():
-        units = units.astype("string").str.casefold().str.replace(" ", "")
-        counts = units.groupby(variables.array, observed=True).nunique()
-        if (counts > 1).any():
-            warn(
-                f"Variable {listing(counts.index[counts > 1])} has more than one unit in column "
-                f"{units.name!r}. Nothing is converted: put each variable's values in one unit."
-            )
+def check_units(column: pd.Series, variables: np.ndarray, names: pd.Index) -> None:
+    """Refuse a variable with several units in `column`.
+
+    `variables` gives each row's position among the `names`, or -1 if it has no value.
+    """
+    codes, distinct = pd.factorize(column)
+    plain = [_plain_unit(text_of(cell)) for cell in distinct]
+    units = np.append(pd.factorize(np.array(plain, dtype=object))[0], -1)[codes]
+    if (is_mixed := changes(units, variables)).any():
+        first = np.argmax(is_mixed)
+        found = sorted(map(text_of, column[(variables == first) & (units >= 0)].unique()))
+        raise DataError(
+            f"Variable {listing(names[np.flatnonzero(is_mixed)])} has more than one unit in column "
+            f"{column.name!r}, such as {listing(found, 3)}. Nothing is converted: put each "
+            "variable's values in one unit, leave it out with variables= (--variables), or read a "
+            f"variable for each unit with specimen={column.name!r} (--specimen)."
+        )
+
+
+def _plain_unit(text: str) -> str | None:
+    plain = re.sub(r"\s", "", unicodedata.normalize("NFKC", text).casefold())
+    return None if text in MISSING else re.sub("\u03bc|mc(?=g)|iu", "u", plain)
 
 
 def warn_if_staggered(times: np.ndarray, subjects: pd.Series) -> None:

@@ -1,5 +1,6 @@
 """Read curves, and tables of subjects, from users' files."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -11,19 +12,17 @@ from hdfda.data.history import History
 from hdfda.data.labels import as_labels, listing, locate, natural_order
 from hdfda.data.layouts import cell_name
 from hdfda.errors import DataError, check_choice
-from hdfda.io.cells import (
-    CENSORED,
-    MISSING,
-    Kind,
-    NumberStyle,
-    read_labels,
-    read_numbers,
-    text_of,
-)
+from hdfda.io.assembly import curves_of
+from hdfda.io.cells import CENSORED, NumberStyle, text_of
 from hdfda.io.columns import Roles
+from hdfda.io.covariates import plain, typed
 from hdfda.io.doubts import without_notes
-from hdfda.io.reading import Reader
+from hdfda.io.groups import codes_of, representative
+from hdfda.io.reading import Reading
+from hdfda.io.reshaping import reshaped, with_samples
+from hdfda.io.subjects import subject_labels
 from hdfda.io.tables import FileFormat, Source, open_table
+from hdfda.io.visits import stated_times
 
 
 def read(
@@ -34,6 +33,11 @@ def read(
     value: str | None = None,
     *,
     replicate: str | Literal[False] | None = None,
+    site: str | None = None,
+    specimen: str | None = None,
+    time_of_day: str | None = None,
+    visit_times: Mapping[Any, float | str | None] | None = None,
+    samples: Source | None = None,
     variables: Any = None,
     missing: Any = None,
     censored: str | None = None,
@@ -46,21 +50,37 @@ def read(
     encoding: str | None = None,
     like: Any = None,
 ) -> Curves:
-    """Read curves from a text file, which may be compressed, a workbook, Parquet or R's formats.
+    """Read curves from text, a workbook, Parquet, or the formats of R, SAS, SPSS and Stata.
 
     A file with a variable column is long, with one observation a row. Any other is wide, with
-    one visit a row and one variable a column. Print the result to see which columns were used
-    for what, and which rows were dropped.
+    one visit a row and one variable a column, or has its times in its headers. Columns that are no
+    measurements are kept as covariates. Print the result to see which columns were used for what,
+    and which rows were dropped.
 
     Parameters
     ----------
-    path : path or DataFrame
+    path : path, or a table of pandas, polars or pyarrow
     subject, time, variable, value : str, optional
         Names of the columns. By default the usual names are recognised, such as "id" and "day".
         In a wide file, `value` picks the one column to read.
     replicate : str or False, optional
         The column that labels trials or other replicates within a subject. By default one called
-        "trial", "replicate" or the like is used, if it tells repeated rows apart. False uses none.
+        "trial", "period" or the like is used, if it tells repeated rows apart. False pools the
+        rows of a subject and variable, whatever column tells them apart.
+    site : str, optional
+        The column within which ids are unique. Subject 7 of site 101 is then "101-7".
+    specimen : str, optional
+        The column that makes several variables of one name, such as "creatinine (urine)". By
+        default one called "specimen", "tissue" or the like is used, if it changes within a curve.
+    time_of_day : str, optional
+        A column such as 08:30 to add to the dates or days of `time`. By default it is recognised.
+    visit_times : dict, optional
+        The time of each label of a visit, such as {"Screening": -2, "End": "12 weeks"}. A number
+        is in the unit of the curves' times, and None leaves the visit out. "Baseline" and
+        labels such as "Week 4" need no entry.
+    samples : path or table, optional
+        A sheet with a row a sample, for a `path` with a row a variable and a column a sample. The
+        subject, the time and any covariates are then columns of the sheet.
     variables : list of labels, optional
         The only variables to read. By default a wide file gives every numeric column that
         changes within a subject.
@@ -74,8 +94,9 @@ def read(
     time_unit : str, optional
         The unit of the curves' times, from "milliseconds" to "years". By default it is the
         file's own, and days for dates.
-    origin : {"calendar", "first_visit"} or date, optional
+    origin : {"calendar", "first_visit"} or date or time of day, optional
         Time zero. By default dates are counted from the earliest, and numbers stay as they are.
+        From a time of day, such as "18:00", bare times of day run on past midnight.
     sheet : str, optional
         The sheet of a workbook, or the object of an R file, if several hold data.
     separator, decimal, encoding : str, optional
@@ -94,12 +115,22 @@ def read(
         censored=censored,
         date_format=date_format or earlier.date_format,
         clock=Clock(clock.unit or earlier.clock.unit, clock.origin or earlier.clock.origin),
+        visit_times=earlier.visit_times if visit_times is None else stated_times(visit_times),
+        is_pooled=earlier.is_pooled if replicate is None else replicate is False,
     )
     given = {"subject": subject, "time": time, "variable": variable, "value": value}
-    roles = Roles(("subject", "time"), given | {"replicate": replicate or None}, earlier.columns)
-    table = open_table(path, roles, FileFormat(sheet, separator, decimal, encoding))
+    given |= {"replicate": replicate or None, "site": site, "specimen": specimen}
+    roles = Roles(("subject", "time"), given | {"time_of_day": time_of_day}, earlier.columns)
+    stated = FileFormat(sheet, separator, decimal, encoding)
+    by_feature = Roles(("variable",), {"variable": variable})
+    table = open_table(path, roles if samples is None else by_feature, stated)
     style = NumberStyle(decimal, table.expects_point, settings.missing)
-    curves = Reader(table, roles, style, settings, known).curves(variables, replicate is not False)
+    if samples is None:
+        table, roles = reshaped(table, roles, style, settings)
+    else:
+        described = open_table(samples, roles, FileFormat(decimal=decimal, encoding=encoding))
+        table, roles = with_samples(table, described, roles, style, settings)
+    curves = curves_of(Reading(table, roles, style, settings, known, variables))
     return curves if known is None else curves.transformed_like(known)
 
 
@@ -107,6 +138,7 @@ def read_subject_table(
     path: Source,
     subject: str | None = None,
     *,
+    site: str | None = None,
     columns: Any = None,
     missing: Any = None,
     sheet: str | None = None,
@@ -128,17 +160,22 @@ def read_subject_table(
     """
     wanted = [] if columns is None else as_labels(columns).tolist()
     named = {"subject": subject} | ({"wanted": wanted[0]} if wanted else {})
-    roles = Roles(tuple(named), named)
+    roles = Roles(tuple(named), named | {"site": site})
     table = open_table(path, roles, FileFormat(sheet, separator, decimal, encoding))
     name = roles.find(table.cells.columns, "subject")
     cells, _ = without_notes(table.cells.loc[:, table.cells.columns != ""], name)
     if wanted:
         locate(cells.columns.unique().drop(name), wanted, "column")
-        cells = cells.loc[:, cells.columns.isin([name, *wanted])]
+        cells = cells.loc[
+            :,
+            cells.columns.isin(
+                [name, *roles.candidates(cells, "site")[: site is not None], *wanted]
+            ),
+        ]
     if cells.columns.has_duplicates:
         twice = listing(cells.columns[cells.columns.duplicated()])
         raise DataError(f"Column {twice} occurs twice in {table.origin}. Rename one.")
-    labels = read_labels(cells[name])
+    labels, used = subject_labels(cells, roles)
     faults = {"is missing": labels.isna(), "occurs twice": labels.duplicated() & (not wanted)}
     for cause, faulty in faults.items():
         if faulty.any():
@@ -146,36 +183,30 @@ def read_subject_table(
                 f"{cell_name(labels, int(np.argmax(faulty)))} of {table.origin}: the subject "
                 f"{cause}. Give one row for each subject."
             )
-    cells = cells.drop(columns=name)
+    cells = cells.drop(columns=list(used.values()))
     style = NumberStyle(decimal, table.expects_point, _spellings(missing))
-    numbers, found = read_numbers(cells, style), {}
-    for j, (title, column) in enumerate(cells.items()):
-        values, kinds = numbers.column(j)
-        if (kinds <= Kind.MISSING).all():
-            values = _one_each(pd.Series(values, cells.index, name=title), labels, table.origin)
-            is_whole = (abs(values) < 2**53).all() and not (values % 1).any()
-            found[title] = values.astype(np.int64) if is_whole else values
-        else:
-            texts = column.astype(object).map(text_of, na_action="ignore")
-            texts = texts.mask(texts.isin([*MISSING, *style.missing]))
-            found[title] = _one_each(texts, labels, table.origin)
-    index = as_labels(labels.drop_duplicates()).rename("subject")
-    return pd.DataFrame(found, index).iloc[natural_order(index)]
+    subjects = as_labels(labels.cat.categories).rename("subject")
+    found = {
+        title: _one_each(column, labels, table.origin)
+        for title, column in typed(
+            cells.apply(table.labelled) if table.value_labels else cells, style
+        ).items()
+    }
+    return pd.DataFrame(found, subjects).iloc[natural_order(subjects)]
 
 
 def _one_each(column: pd.Series, subjects: pd.Series, origin: str) -> np.ndarray:
-    """Each subject's one value, in order of first appearance."""
-    if subjects.is_unique:
-        return column.to_numpy()
-    first = column.groupby(subjects.to_numpy()).transform("first")
-    if (differs := column.notna() & (column != first)).any():
+    """The one value of each of the categories of `subjects`."""
+    (codes, distinct), subject = pd.factorize(column), codes_of(subjects)
+    first = representative(codes[::-1], subject[::-1])
+    if (differs := (codes >= 0) & (codes != first[subject])).any():
         row = int(np.argmax(differs))
         raise DataError(
             f"{cell_name(column, row)} of {origin}: subject {subjects.iloc[row]} has both "
-            f"{text_of(first.iloc[row])} and {text_of(column.iloc[row])}. Give each subject one "
-            "value in this column."
+            f"{text_of(distinct[first[subject[row]]])} and {text_of(column.iloc[row])}. Give each "
+            "subject one value in this column."
         )
-    return first.to_numpy()[~subjects.duplicated()]
+    return plain(distinct, first)
 
 
 def _spellings(missing: Any) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Read R's .rds and .rda files, without R: data frames, and fdapace's Ly and Lt lists."""
 
+import contextlib
 import lzma
 import os
 import zlib
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hdfda.data.clock import UNIT_OF
 from hdfda.data.labels import as_labels, listing, position
 from hdfda.errors import DataError
 from hdfda.io.rvalues import RValue, unserialize
@@ -38,7 +40,9 @@ def read_r_table(path: str | os.PathLike[str], name: str | None = None) -> pd.Da
     -------
     DataFrame
         A data frame as it is, with factors as their labels and rows counted from 1. Ly and Lt
-        lists come as a long table, with the columns subject, variable, time and value.
+        lists come as a long table, with the columns subject, variable, time and value. Row names
+        are a first column with no header. Its ``attrs`` may hold ``value_labels`` and
+        ``time_units``, each by column.
     """
     stored = Path(path).read_bytes()
     try:
@@ -64,12 +68,34 @@ def table_of(content: RValue, source: str) -> pd.DataFrame:
     if lists is not None:
         return _long_table(_split_variables(lists))
     if _is_frame(content):
-        columns = [pd.Series(_column(column, content), name=key) for key, column in content.items()]
-        table = pd.concat(columns, axis=1) if columns else pd.DataFrame()
+        return _frame_table(content, source)
+    names = content.attribute("dimnames")
+    if len(names) == 2 and names[1].values is not None and content.values.dtype.kind in "if":
+        table = pd.DataFrame(content.array(), columns=names[1].values)
+        table.insert(0, "", names[0].values)
         return table.set_axis(pd.RangeIndex(1, len(table) + 1))
     if _is_by_variable(content):
         return _long_table([(key, _lists_in(entry)) for key, entry in content.items()])
     raise DataError(f"{source} holds no curves. Give {_LAYOUTS}.")
+
+
+def _frame_table(frame: RValue, source: str) -> pd.DataFrame:
+    columns = [pd.Series(_column(column, frame), name=key) for key, column in frame.items()]
+    if len({len(column) for column in columns}) > 1:
+        raise DataError(f"{source} is damaged: its columns differ in length. Save it again in R.")
+    names = frame.attribute("row.names")
+    if names and isinstance(names[0], str) and not names[0].isdigit():
+        columns.insert(0, pd.Series(names, name=""))
+    table = pd.concat(columns, axis=1) if columns else pd.DataFrame()
+    table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
+    table.attrs = {"value_labels": {}, "time_units": {}}
+    for key, column in frame.items():
+        if "haven_labelled" in column.attribute("class") and "labels" in column.attributes:
+            labels = column.attributes["labels"]
+            table.attrs["value_labels"][key] = dict(zip(labels.values, labels.names, strict=True))
+        if "difftime" in column.attribute("class"):
+            table.attrs["time_units"][key] = UNIT_OF[column.attribute("units")[0]]
+    return table
 
 
 def _only_usable(content: RValue, path: str | os.PathLike[str]) -> RValue:
@@ -210,9 +236,18 @@ def _column(column: RValue, frame: RValue | None = None) -> Any:
         values = np.ma.masked_equal(values.view(np.int64), np.iinfo(np.int64).min)
     elif "Date" in classes or "POSIXct" in classes:
         seconds = column.array().ravel() * (86_400 if "Date" in classes else 1)
-        return pd.to_datetime(np.round(seconds * 1e6), unit="us").array
-    elif values.dtype.kind == "f":
+        moments = pd.to_datetime(np.round(seconds * 1e6), unit="us")
+        zone = column.attribute("tzone")[:1]
+        with contextlib.suppress(LookupError):  # no zone, or one that only the writer knew
+            moments = moments.tz_localize("UTC").tz_convert(zone[0]) if any(zone) else moments
+        return moments.array
+    elif "hms" in classes:
+        return pd.to_timedelta(np.round(column.array().ravel() * 1e6), unit="us").array
+    elif values.dtype.kind == "f" or ("haven_labelled_spss" in classes and values.dtype != object):
         values = column.array().ravel()
+        least, most = column.attribute("na_range") or (np.inf, -np.inf)
+        values[np.isin(values, column.attribute("na_values"))] = np.nan
+        values[(least <= values) & (values <= most)] = np.nan
         # R keeps most ids as doubles, and subject 7 should not come out as 7.0.
         if not ((values == np.round(values)) & (abs(values) < 2**63)).all():
             return values

@@ -72,6 +72,7 @@ def unserialize(content: bytes) -> RValue:
         **DEFAULT_ALTREP_MAP,
         b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"],
         b"deferred_string": _deferred_strings,
+        b"compact_intseq": _integer_sequence,
     }
     # Not catch_warnings: it puts back a whole list of filters, which may be another thread's.
     filters: Any = warnings.filters
@@ -126,6 +127,18 @@ def _deferred_strings(state: Any) -> Any:
     missing = np.isnan(RValue(numbers.value).array())
     numbers.value = np.ma.filled(numbers.value, 0)
     info, strings = DEFAULT_ALTREP_MAP[b"deferred_string"](state)
+    if numbers.value.dtype.kind == "i":  # rdata would write the integer 100000 as 1e+05
+        for string, number in zip(strings, numbers.value.tolist(), strict=True):
+            string.value = b"%d" % number
     for position in np.flatnonzero(missing):
         strings[position].value = None
     return info, strings
+
+
+def _integer_sequence(state: Any) -> Any:
+    """Expand ``first:last``. rdata cuts a descending one short, but not its twin of doubles."""
+    from rdata.parser import DEFAULT_ALTREP_MAP, RObjectType
+
+    info, numbers = DEFAULT_ALTREP_MAP[b"compact_realseq"](state)
+    info.type = RObjectType.INT
+    return info, numbers.round().astype(np.int32)

@@ -1,59 +1,54 @@
-"""Turn a file's bytes, in any usual compression and encoding, into UTF-8."""
+"""Turn a file, in any usual compression and encoding, into UTF-8."""
 
-import bz2
-import gzip
-import io
-import lzma
 import re
 import warnings
 import zipfile
+from pathlib import Path
 
 from hdfda.data.labels import listing
 from hdfda.errors import HdfdaWarning
 
-_ENCODINGS = ["utf_16", "utf_32", "cp1252"]  # guesses among more go wrong on tables of numbers
+# Guesses among more go wrong on tables of numbers.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
-def as_utf8(content: bytes, encoding: str | None) -> bytes:
+def read_utf8(path: Path, encoding: str | None) -> bytes:
     """The text without a byte-order mark or padding with NULs. Raises ValueError if unreadable."""
-    content = _decompressed(content)
-    if encoding is None and content.isascii() and b"\0" not in content:
-        return content
+    import chardet
+
+    content = _unpacked(path)
+    guess = (
+        encoding
+        or (
+            chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
+                "encoding"
+            ]
+        )
+    )
     try:
-        text = content.decode(encoding or "utf-8")
+        text = content.decode(guess or "utf-8")
     except (UnicodeDecodeError, LookupError) as error:
-        if encoding is not None:
-            raise ValueError(f"{error}. Correct encoding= (--encoding)") from None
-        text = _decode_by_guess(content)
-    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "").encode()
-
-
-def _decompressed(content: bytes) -> bytes:
-    if content.startswith(b"PK\x03\x04"):
-        archive = zipfile.ZipFile(io.BytesIO(content))
-        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
-        if len(names) != 1:
-            raise ValueError(f"it holds the files {listing(names)}. Unpack it, and give one")
-        return archive.read(names[0])
-    for signature, module in [(b"\x1f\x8b", gzip), (b"BZh", bz2), (b"\xfd7zXZ", lzma)]:
-        if content.startswith(signature):
-            return module.decompress(content)
-    return content
-
-
-def _decode_by_guess(content: bytes) -> str:
-    import charset_normalizer
-
-    guess = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()
-    if guess is None:
-        raise ValueError("its encoding is unknown. Save it as UTF-8, or use encoding= (--encoding)")
-    if not guess.bom:
-        cells = dict.fromkeys(re.split('["\r\n,;\t|]', str(guess)))
+        raise ValueError(f"{error}. State the right encoding= (--encoding)") from None
+    if encoding is None and guess == "Windows-1252" and not text.isascii():
+        cells = dict.fromkeys(re.split('["\r\n,;\t|]', text))
         warnings.warn(
-            f"The file is not UTF-8, and was read as {guess.encoding}. If "
+            "The file is not UTF-8, and was read as cp1252. If "
             f"{listing([cell for cell in cells if not cell.isascii()], 3)} looks wrong, state "
             "the encoding with encoding= (--encoding).",
             HdfdaWarning,
             stacklevel=2,
         )
-    return str(guess)
+    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "").encode()
+
+
+def _unpacked(path: Path) -> bytes:
+    from xopen import xopen
+
+    if path.suffix.lower() != ".zip" and not (path.is_file() and zipfile.is_zipfile(path)):
+        with xopen(path, "rb", threads=0) as file:
+            return bytes(file.read())
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
+        if len(names) != 1:
+            raise ValueError(f"it holds the files {listing(names)}. Unpack it, and give one")
+        return archive.read(names[0])

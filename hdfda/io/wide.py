@@ -1,99 +1,159 @@
-"""Decide which columns of a wide table are curves."""
+"""Read a table with one visit a row and one variable a column."""
+
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from hdfda.data import layouts
+from hdfda.data.headers import key
+from hdfda.data.labels import as_labels, listing
 from hdfda.errors import DataError
-from hdfda.io.cells import Kind, Numbers
-from hdfda.io.columns import is_bookkeeping
+from hdfda.io import measured
+from hdfda.io import vocabulary as usual
+from hdfda.io.cells import Numbers, exact_integers, read_numbers, treated, usable
+from hdfda.io.design import Design
+from hdfda.io.doubts import check_units, warn
+from hdfda.io.reading import Content, Reading
+from hdfda.io.repeats import Repeats
+from hdfda.io.selection import chosen_variables
+from hdfda.io.specimens import Pieces
 
-NAMELESS, BOOKKEEPING, EMPTY, TEXT = "no header", "an id or a time", "empty", "text"
-STATIC = "never changes within a subject"
-
-_A_VALUE_WITH_ITS_UNIT = r"[-+]?[0-9][0-9.,]* ?[%A-Za-z\xb0\xb5][^0-9]*"
+_TO_READ_THEM = " To read them as curves, list all you want in variables= (--variables)."
 
 
-def reasons_to_skip(
-    table: pd.DataFrame, cells: Numbers, subjects: np.ndarray, times: np.ndarray
+def read_wide(reading: Reading) -> Content:
+    """The observations of a table whose subject and time columns are known."""
+    cells, matrix = reading.cells, reading.table.matrix
+    times = reading.times(reading.subject)
+    design = reading.design(reading.subject, times)
+    specimens, replicates = design.specimens(), design.replicates()
+    others = cells.loc[:, ~cells.columns.isin(reading.columns.values())]
+    headers, numbers = matrix or (others.columns, _numbers(reading, others))
+    reasons = [None] * len(headers) if matrix else _reasons(reading, others, numbers, times)
+
+    pieces = Pieces(headers, specimens)
+    asked = reading.roles.given["value"] if reading.variables is None else reading.variables
+    present = pieces.names.unique()
+    chosen = chosen_variables(present, asked, reading.known, reading.account, pieces.parts)
+    is_curve = np.array([why is None for why in reasons], dtype=bool)[pieces.column]
+    taken = np.flatnonzero(is_curve if chosen is None else pieces.names.isin(chosen))
+    is_read = np.isin(np.arange(len(headers)), pieces.column[taken])
+    left = others if matrix else others.loc[:, ~is_read]
+    why_left = [
+        why or measured.NOT_ASKED for why, own in zip(reasons, is_read, strict=True) if not own
+    ]
+    is_guessed = chosen is None and not matrix
+    if is_guessed and not reading.settings.is_pooled:
+        measured.check_not_long(others, numbers, reasons, design.repeats, reading.time_like)
+    if not matrix:
+        _note_skipped(reading, left, why_left if is_guessed else None, is_empty=not len(taken))
+
+    results, taken = pieces.numbers(numbers, taken)
+    censored, treatment = reading.censored(results), reading.settings.censored
+    if matrix:
+        values = treated(results, treatment)
+    else:
+        values = usable(results, others.iloc[:, pieces.column[taken]], treatment)
+    names = pieces.names[taken]
+    labels = (
+        exact_integers(names.astype(str)) if chosen is None else as_labels(map(chosen.get, names))
+    )
+    reading.note_dropped(~np.isnan(values).all(axis=1), times)
+    _check_rows(reading, design, left, list(names) if is_guessed else [], values)
+    _check_units(left, names, values)
+    rows = layouts.matrix_rows(reading.subjects, times, values, labels, replicates, censored)
+    visits = {"subject": reading.subjects, "time": times}
+    if replicates is not None:
+        visits["replicate"] = replicates
+    kept = list(filter(None, left)) if matrix else _covariates(reading, left, why_left)
+    return Content(rows, visits, kept, list(filter(reading.may_describe_visits, kept)))
+
+
+def _numbers(reading: Reading, others: pd.DataFrame) -> Numbers:
+    """The cells of the `others`, whose decimal mark the times may help to settle."""
+    time = reading.cells[reading.columns["time"]]
+    both = read_numbers(pd.concat([others, time], axis=1), reading.style)
+    return Numbers(*(array[:, :-1] for array in both))
+
+
+def _reasons(
+    reading: Reading, others: pd.DataFrame, numbers: Numbers, times: np.ndarray
 ) -> list[str | None]:
-    """For each column, why it is no curve, or None if it is one.
-
-    `subjects` and `times` give each row's subject, as a position, and its time.
-    """
-    order = np.lexsort((times, subjects))
-    subjects, reasons = subjects[order], []
-    rows_of = np.bincount(subjects + 1)
-    is_later = np.append(False, subjects[1:] == subjects[:-1])
-    for j, name in enumerate(table.columns):
-        values, kinds = (array[order] for array in cells.column(j))
-        filled, is_text = kinds != Kind.MISSING, kinds == Kind.TEXT
-        reason = None
-        if not name or name.startswith("Unnamed: "):  # the second is pandas's name for none
-            reason = NAMELESS
-        elif is_bookkeeping(name):
-            reason = BOOKKEEPING
-        elif not filled.any():
-            reason = EMPTY
-        elif (is_text == filled).all():
-            reason = TEXT
-        else:
-            if (kinds > Kind.MISSING).any():
-                values = pd.factorize(table.iloc[:, j])[0][order]
-            if _is_static(values[filled], subjects[filled], is_later[filled], rows_of):
-                reason = STATIC
-        reasons.append(reason)
-    return reasons
+    """For each of the `others`, why it is no curve, or None if it is one."""
+    export, names = reading.export, others.columns.tolist()
+    declared = dict.fromkeys(export.matching(export.own, names), measured.OWN)
+    declared |= dict.fromkeys(export.matching(export.flags, names), measured.CHECK_BOX)
+    reasons = measured.reasons_to_skip(others, numbers, reading.subject, times)
+    return [declared.get(name, why) for name, why in zip(names, reasons, strict=True)]
 
 
-def is_measured(column: pd.Series) -> bool:
-    """Whether a column with a header such as "test" holds measurements, and not their names."""
-    distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
-    is_varied = (distinct % 1 > 0).any() or 2 * len(distinct) > max(len(column), 10)
-    return bool(2 * distinct.count() > len(distinct) and is_varied)
+def _check_rows(
+    reading: Reading, design: Design, left: pd.DataFrame, guessed: list[str], values: np.ndarray
+) -> None:
+    """Refuse a table whose rows are more than visits. `guessed` are the curves that nobody named."""
+    is_filled = ~np.isnan(values)
+    design.repeats = repeats = design.repeats.among(is_filled.any(axis=1))
+    if not repeats.fill_a_column_twice(is_filled):  # each form or panel has a row of its own
+        rows = np.arange(len(values))
+        design.repeats = Repeats(repeats.curve, repeats.times, rows)
+    suspects = reading.suspects(list(filter(None, left)))
+    design.check_times_move(
+        suspects + [name for name in guessed if len(guessed) > 1 and name in reading.cells]
+    )
+    design.check(suspects, reading.time_like, values[:, 0] if values.shape[1] == 1 else None)
+    surplus = len(design.repeats.rows) - design.repeats.count
+    if guessed and 2 * surplus > len(values):
+        warn(
+            f"{surplus:,} of {len(values):,} rows repeat a subject and time, and are taken as "
+            "replicates of one measurement. If they are different variables, name their column "
+            "with variable=; if they are trials, with replicate=."
+        )
 
 
-def is_fractional(column: pd.Series) -> bool:
-    """Whether a column holds a number that is not whole, and so is no count of trials."""
-    distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
-    return bool((distinct % 1 > 0).any())
-
-
-def has_units_in_cells(column: pd.Series) -> bool:
-    """Whether a text column is mostly like "12 mg", and so may be meant as a measurement."""
-    return bool(column.dropna().astype(str).str.fullmatch(_A_VALUE_WITH_ITS_UNIT).mean() > 0.5)
-
-
-def check_not_long(suspects: pd.DataFrame, visits: pd.DataFrame, is_likely: bool) -> None:
-    """Refuse a long table whose variable column has an unusual name: it would mix all variables.
-
-    Such a column tells apart the rows of one visit. If the table `is_likely` to be long, it is
-    enough that the column changes within subjects. `visits` has each row's subject and time.
-    """
-    repeats = 0 if suspects.empty else visits.duplicated().sum()
-    for name, column in suspects.items():
-        codes, distinct = pd.factorize(column)
-        if (codes < 0).mean() > 0.05 or 2 * len(distinct) > len(codes):
+def _check_units(left: pd.DataFrame, names: pd.Index, values: np.ndarray) -> None:
+    """Refuse a variable with several units in a column such as "glucose_unit"."""
+    for header, column in left.items():
+        stem, is_unit, end = key(header).rpartition("unit")
+        if not is_unit or end not in ("", "s"):
             continue
-        left = visits.assign(code=codes).duplicated().sum()
-        varies = (pd.Series(codes).groupby(visits["subject"]).nunique() > 1).mean() > 0.5
-        if (5 * repeats > len(codes) and 2 * left < repeats) or (is_likely and varies):
-            raise DataError(
-                f"The table looks long, with the variables' names in column {name!r}. If it is, "
-                "name it and the values with variable= and value= (--variable, --value). If "
-                "it is wide, name the columns to read with variables= (--variables)."
-            )
+        is_alone = not stem and len(names) == 1 and column.astype(str).str.contains("/").any()
+        for j in (j for j, name in enumerate(names) if is_alone or key(name) == stem):
+            check_units(column, np.where(np.isnan(values[:, j]), -1, 0), names[[j]])
 
 
-def _is_static(
-    values: np.ndarray, subjects: np.ndarray, is_later: np.ndarray, rows_of: np.ndarray
-) -> bool:
-    """Whether the filled cells, in order of subject and time, describe subjects and not visits.
+def _covariates(reading: Reading, left: pd.DataFrame, reasons: Sequence[str]) -> list[str]:
+    """Those of the columns `left` that are no measurements, or were none in the model's data."""
+    known = reading.known
+    fitted = set() if known is None else {*known.covariates, *known.visit_covariates}
+    return [
+        name
+        for name, why in zip(left.columns.tolist(), reasons, strict=True)
+        if why not in (measured.NAMELESS, measured.EMPTY, measured.OWN)
+        if why != measured.NOT_ASKED or name in fitted or usual.meaning(name)[0] == "dose"
+    ]
 
-    That is so if they are copied down most rows, or stand on first visits alone. A test that is
-    seldom repeated remains a curve, even if its few repeats agree.
-    """
-    follows = subjects[1:] == subjects[:-1]
-    if (values[1:] != values[:-1])[follows].any():
-        return False
-    later_rows = (rows_of[np.unique(subjects) + 1] - 1).sum()
-    return bool(later_rows and (2 * follows.sum() >= later_rows or not is_later.any()))
+
+def _note_skipped(
+    reading: Reading, table: pd.DataFrame, reasons: Sequence[str] | None, is_empty: bool
+) -> None:
+    """Say why the columns of `table` are no curves; with no `reasons`, they were not asked for."""
+    skipped = defaultdict(list)
+    for j, name in enumerate(table.columns.tolist()):
+        reason = measured.NOT_ASKED if reasons is None else reasons[j]
+        if reason == measured.TEXT and measured.has_units_in_cells(table.iloc[:, j]):
+            reason = measured.WITH_UNITS
+        skipped[reason].append(name)
+    notes = {why: f"not curves ({why}): {listing(names)}" for why, names in skipped.items()}
+    if is_empty:
+        raise DataError(
+            "; ".join([f"{reading.table.origin} has no column of curves", *notes.values()])
+            + ". Name the columns with variables= (--variables), or for a long file with "
+            "variable= and value=."
+        )
+    for reason, note in notes.items():
+        if reason in (measured.STATIC, measured.DESIGN, measured.WITH_UNITS):
+            reading.account.warn(note, _TO_READ_THEM)
+        elif reading.known is None:
+            reading.account.notes.append(note)

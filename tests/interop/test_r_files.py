@@ -133,7 +133,7 @@ def written_by_r(tmp_path_factory):
 @pytest.mark.parametrize("name", ["gzip.rds", "xz.rds", "ascii.rda"])
 def test_every_kind_of_column_written_by_r(written_by_r, name):
     table = read_r_table(written_by_r / name)
-    noon = pd.Timestamp("2024-01-01 03:00")
+    noon = pd.Timestamp("2024-01-01 03:00", tz="UTC")
     assert table.astype(object).where(table.notna(), None).to_dict("list") == {
         "id": [2**53, 12, 7],
         "count": [1, None, 3],

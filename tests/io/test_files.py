@@ -56,6 +56,8 @@ def test_ids_become_integers_only_if_all_round_trip(read_text, ids, expected):
         ("id,day,lab,x\n1,0,a,2\n1,0,b,3\n1,1,a,4\n1,1,b,5\n", "looks long.*'lab'"),
         ("id,day,lab,value\n1,0,a,2\n1,1,b,3\n1,2,a,4\n1,3,b,5\n", "looks long.*'lab'"),
         ("id,day,item,value\n1,0,51,2\n1,0,52,3\n1,1,51,4\n1,1,52,5\n", "looks long.*'item'"),
+        ("id,day,test,value,unit\n1,0,a,2,mg/dl\n1,1,a,3,mmol/l\n", "more than one unit"),
+        ("id,day,x,x_unit\n1,0,2,mg/dl\n1,1,3,mmol/l\n", "more than one unit"),
         ("id,day,week,x\n1,0,0,2\n", "'day', 'week' could each be the time column"),
     ],
 )
@@ -158,7 +160,6 @@ def test_named_variables_are_read_whatever_they_hold_and_the_others_are_not_chec
     ("text", "message"),
     [
         ("id,day,test,value\n1,0,ldl,2\n1,1,LDL,3\n", "'LDL', 'ldl' differ only"),
-        ("id,day,test,value,unit\n1,0,a,2,mg/dl\n1,1,a,3,mmol/l\n", "more than one unit"),
         ("id,day,x,z\n1,0,2,3\n1,1,4,5\n1,2,6", "fewer cells on line 4"),
         ("id,day,value\n1,0,2\n1,0,30\n1,0,500\n", "repeat a subject and time"),
     ],

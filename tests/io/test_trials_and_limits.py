@@ -40,7 +40,7 @@ def test_a_named_column_of_trials_is_remembered_for_a_single_new_trial(read_text
 
 def test_a_column_that_tells_no_rows_apart_is_no_replicate(read_text):
     clinical = "id,trial,day,test,value\n1,A,0,x,5\n1,A,0,x,6\n2,B,0,x,7\n"
-    assert "columns not used: 'trial'" in repr(read_text(clinical))
+    assert read_text(clinical).covariates["trial"].tolist() == ["A", "B"]
     assert read_text("id,day,rep,x\n1,0,8,1\n1,1,9,2\n").variables.tolist() == ["rep", "x"]
     as_subject = read_text("replicate,day,x\n1,0,5\n2,0,6\n1,1,7\n", subject="replicate")
     assert as_subject.replicates is None
