@@ -53,7 +53,7 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "origin": {
         "metavar": "WHEN",
-        "help": "time zero: first_visit, calendar (the default for dates), a date, or a time of day",
+        "help": "time zero: first_visit, calendar (default for dates), a date, or a time of day",
     },
     "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, or the object of an R file"},
     "separator": {
@@ -102,7 +102,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> Any:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a long or wide table (text, Excel, Parquet, R, SAS, SPSS or Stata), or a bundled data set: "
+        help="a table (text, Excel, Parquet, R, SAS, SPSS or Stata), or a bundled data set: "
         + ", ".join(datasets.NAMES),
     )
     group = parser.add_argument_group("reading", "Usual column names and formats are recognised.")

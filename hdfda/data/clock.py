@@ -33,7 +33,7 @@ class Clock:
     unit : str or None
         None if nothing says what unit plain numbers are in.
     origin : str or None
-        The date or the time of day of time zero, "first_visit", or None for the zero that the data came with.
+        The date or the time of day of time zero, "first_visit", or None for the data's own zero.
     """
 
     unit: str | None = None

@@ -36,8 +36,10 @@ def is_date_name(name: str) -> bool:
 
 
 def unit_in_header(name: str) -> str | None:
-    """The unit that a header such as "day", "time_h", "days_since_dose" or "Time (weeks)" names, if any."""
+    """The unit that a header such as "time_h", "days_since_dose" or "Time (h)" names, if any."""
     bare, bracketed = split_unit(name)
+    if bare == "dpi":  # days post infection
+        return "days"
     named = [UNIT_OF[word] for word in words(name) if word in UNIT_OF and len(word) > 2]
     unit = UNIT_OF.get(bracketed) or UNIT_OF.get(re.sub("^(time|study|visit)(?!s$)", "", bare))
     return unit or (named[0] if len(named) == 1 and "of" not in words(name) else None)

@@ -12,6 +12,7 @@ from hdfda.io.doubts import warn_of_near_twins
 from hdfda.io.groups import changes, codes_of
 from hdfda.io.long import long_roles, read_long
 from hdfda.io.reading import Content, Reading
+from hdfda.io.vocabulary import meaning
 from hdfda.io.wide import read_wide
 
 
@@ -45,7 +46,7 @@ def _with_covariates(curves: Curves, content: Content, reading: Reading) -> Curv
     columns = {
         name: reading.table.labelled(cells[name])
         for name in content.by_subject
-        if name not in twice
+        if name not in twice and meaning(name)[0] != "remark"
         # Row ids and timestamps are slow to read, and describe nobody.
         if name in by_visit or not changes(codes_of(cells[name]), reading.subject).any()
     }

@@ -1,4 +1,4 @@
-"""Choose the column of times, and check the choice against every other column that looks like one."""
+"""Choose the column of times, and check the choice against the others that look like one."""
 
 import datetime
 import re
@@ -8,15 +8,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from hdfda.data.headers import is_date_name, split_unit, words
-from hdfda.data.labels import listing
+from hdfda.data.headers import is_date_name, split_unit, unit_in_header, words
 from hdfda.errors import DataError
 from hdfda.io import vocabulary as usual
 from hdfda.io.columns import Roles
 from hdfda.io.groups import changes, codes_of
-from hdfda.io.times import Times, fits_hhmm
+from hdfda.io.times import Times, seems_hhmm
 
-_UNNAMED_CLOCK = usual.AGE + 1  # such as a bedtime, which is never taken for the time
+_UNNAMED_CLOCK = usual.AGE + 1  # like 08:30 under any header: at most the time of day
 _A_DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d)|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d{4}"
     r"|\d\d?-[A-Za-z]{3}-\d\d|[A-Za-z]{3,9} \d\d?, \d{4})($|[ T:,])"
@@ -29,10 +28,10 @@ def time_like(cells: pd.DataFrame) -> dict[str, int]:
     """The columns whose header or first cell is that of a time, each with its rank."""
     meanings = zip(cells.columns, map(usual.meaning, cells.columns), strict=True)
     ranks = {name: rank for name, (role, rank) in meanings if role == "time"}
-    is_worded = [dtype.kind not in "iuf" for dtype in cells.dtypes]
-    top = cells.iloc[:200].loc[:, is_worded]
-    rows = top.notna().to_numpy().argmax(axis=0)
-    for name, cell in zip(top, top.to_numpy(object)[rows, np.arange(len(rows))], strict=True):
+    worded = [j for j, dtype in enumerate(cells.dtypes) if dtype.kind not in "iuf"]
+    top = cells.iloc[:200].to_numpy(object)[:, worded] if worded else np.empty((1, 0))
+    first = top[pd.notna(top).argmax(axis=0), np.arange(len(worded))]
+    for name, cell in zip(cells.columns[worded].tolist(), first, strict=True):
         if name and (isinstance(cell, datetime.date) or _A_DATE.match(str(cell).strip())):
             ranks[name] = min(ranks.get(name, usual.OTHER_DATE), usual.OTHER_DATE)
         elif name and (isinstance(cell, datetime.timedelta) or _A_CLOCK.match(str(cell).strip())):
@@ -88,8 +87,21 @@ class Axis:
         if not best or (not usable and not self._is_last_resort(best[0])):
             raise self.roles.refusal(self.cells.columns, "time")
         if len(names) == 1 and self.ranks[best[0]] != usual.OTHER_DATE:
-            return {"time": best[0], **stated}
-        return stated | self._checked(best, moving, is_day_only=bool(stated))
+            found = {"time": best[0], **stated}
+        else:
+            found = stated | self._checked(best, moving, is_day_only=bool(stated))
+        if "time_of_day" not in found and self.parse(found["time"]).is_clock:
+            self._check_one_day(found["time"])
+        return found
+
+    def _check_one_day(self, clock: str) -> None:
+        """Refuse times of day as the axis, if any column that speaks of days changes too."""
+        for name in self.cells.columns.drop_duplicates(keep=False).drop(clock).tolist():
+            is_dated = self.ranks.get(name) in (usual.DATE, usual.OTHER_DATE)
+            is_counted = unit_in_header(name) in ("days", "weeks", "months", "years")
+            is_rival = (is_dated or is_counted) and self.roles.is_free(name) and self._changes(name)
+            if is_rival and (self._days(name) is None or not self._is_elapsed(clock, name)):
+                raise _disagreement(clock, name)
 
     def _checked(self, best: list[str], moving: list[str], is_day_only: bool) -> dict[str, str]:
         """The roles, given the `best` columns by their headers and all that are `moving`."""
@@ -129,12 +141,7 @@ class Axis:
             is_bare = own.unit is None and own.times.dtype.kind == "f"
             is_other_axis = is_bare and not self._is_proportional(name, other)
         if is_other_axis:
-            raise DataError(
-                f"The columns {name!r} and {other!r} both look like times, and they disagree. Name "
-                "the right one with time= (--time). If one is the hour of the other's day, name it "
-                "with time_of_day= (--time-of-day); if the times start again at each of its "
-                "values, with replicate= (--replicate)."
-            )
+            raise _disagreement(name, other)
 
     def _with_day(self, clock: str, moving: list[str]) -> dict[str, str] | None:
         """The roles, if `clock` is the time of day of some column of dates or days."""
@@ -158,7 +165,7 @@ class Axis:
         clocks = [
             name
             for name in moving
-            if self.ranks[name] <= usual.OTHER_TIME or _stem(name) == _stem(day) != set()
+            if self.ranks[name] <= usual.OTHER_TIME or not usual.is_other_clock(name)
             if name != day and self._may_be_clock(name)
         ]
         if not clocks or not self._is_day(day) or np.nansum(self._known_days(day) % 1):
@@ -176,8 +183,7 @@ class Axis:
             return own.is_clock
         if words(name)[-1:] == ("hour",) or split_unit(name)[0] == "hourofday":
             return bool(own.times.min() >= 0 and own.times.max() <= 24)
-        # Minutes after a dose, such as 0, 15, 30 and 120, would fit as well.
-        return own.unit is None and fits_hhmm(own.times) and own.times.median() >= 300
+        return own.unit is None and seems_hhmm(own.times)
 
     def _is_day(self, name: str, clock: str | None = None) -> bool:
         """Whether a column holds dates or whole days. Beside a `clock`, it must be readable."""
@@ -256,6 +262,15 @@ class Axis:
     def _first(self, names: list[str]) -> list[str]:
         best = min(map(self.ranks.__getitem__, names), default=0)
         return [name for name in names if self.ranks[name] == best]
+
+
+def _disagreement(name: str, other: str) -> DataError:
+    return DataError(
+        f"The columns {name!r} and {other!r} both look like times, and they disagree. Name the "
+        "right one with time= (--time). If one is the hour of the other's day, name it with "
+        "time_of_day= (--time-of-day); if the times start again at each of its values, with "
+        "replicate= (--replicate)."
+    )
 
 
 def _stem(name: str) -> set[str]:

@@ -128,6 +128,9 @@ def read_subjects(column: pd.Series) -> pd.Series:
 
 def read_numbers(table: pd.DataFrame, style: NumberStyle) -> Numbers:
     """Read every cell. One such as 1,234 is settled by its column, or else by the whole table."""
+    if table.shape[1] == 1 and not style.missing and table.dtypes.iloc[0] == np.float64:
+        values = table.to_numpy(copy=True)
+        return Numbers(values, np.isnan(values).view(np.int8))  # 1 is Kind.MISSING
     values = np.empty(table.shape, order="F")
     kinds = np.zeros(table.shape, dtype=np.int8, order="F")
     types = np.array([dtype.kind for dtype in table.dtypes])

@@ -19,7 +19,7 @@ from hdfda.io.columns import HEAD_ROWS, Roles
 
 _SEPARATORS = ",;\t|"
 _LABELS = pa.dictionary(pa.int32(), pa.string())
-_PLAIN_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+_PLAIN_NUMBER = re.compile(r"(?!0\d{3}$)[-+]?[0-9.]+([eE][-+]?[0-9]+)?")  # 0830 may be a clock
 _DECIMAL_COMMA = r"^[^A-Za-z,]*,[0-9]+([eE][-+]?[0-9]+)?\s*$"
 
 
@@ -57,7 +57,8 @@ def read_delimited(
         try:
             table, lines = _split_uneven(content[start:], skipped, separator, len(names))
         except ValueError:
-            roles.find(names, "subject")  # a wrong header is the plainest account of such a fault
+            if "subject" in roles.needed:
+                roles.find(names, "subject")  # a wrong header is the plainest account of the fault
             raise
     else:
         lines = range(skipped + 1, skipped + 1 + len(table))

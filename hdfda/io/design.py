@@ -1,4 +1,4 @@
-"""Give a role to the spare columns that mark specimens and replicates, and refuse any other such."""
+"""Give a role to the columns that mark specimens and replicates, and refuse any other such."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -93,7 +93,7 @@ class Design:
                 raise ambiguity(cause)
 
     def check_times_move(self, names: list[str]) -> None:
-        """Refuse a time that describes subjects, as that of follow-up does, if other columns move."""
+        """Refuse a time that describes subjects, as follow-up does, if other columns change."""
         if self.roles.is_stated(self.table.cells.columns, "time") or not names:
             return
         curve, times = self.repeats.curve, self.repeats.times
@@ -105,8 +105,8 @@ class Design:
         if moving := [n for n in names if changes(codes_of(self.table.cells[n]), curve).any()]:
             raise DataError(
                 f"Column {self.columns['time']!r} never changes within a subject, unlike "
-                f"{listing(moving)}, so it may not be the time of the measurements. Name the column "
-                "of times with time= (--time), even if it is this one."
+                f"{listing(moving)}, so it may not be the time of the measurements. Name the "
+                "column of times with time= (--time), even if it is this one."
             )
 
     def _doubt(self, name: str, is_time: bool, values: np.ndarray | None) -> str | None:
@@ -172,6 +172,8 @@ class Design:
 
     def _usable(self, names: list[str]) -> list[str]:
         """Those `names` that have no role, and that only one column has."""
+        if not names:
+            return names
         headers = self.table.cells.columns
         barred = {*headers[headers.duplicated()], *self.columns.values()}
         return [name for name in names if name not in barred]

@@ -47,6 +47,8 @@ class Export:
         By column of values, the columns that may hold their units.
     limits : dict
         By column of values, the column that says "<" or "<0.5" where one is past a limit.
+    least : str or None
+        The column of lower limits of quantification, for results such as "BLQ".
     qualifiers : tuple of str
         Columns that make different variables of one test, where they tell its repeats apart.
     days : tuple of str
@@ -71,6 +73,7 @@ class Export:
     flags: str = _NOTHING
     by_visit: str = _ANYTHING
     clean: Cleaner | None = None
+    least: str | None = None
 
     def matching(self, pattern: str, names: Iterable[str]) -> list[str]:
         """Those `names` that fit one of the export's patterns."""
@@ -146,6 +149,7 @@ def _adam(headers: _Headers, domains: list[str]) -> Export:
         flags=".*F[LN]",
         by_visit=_CDISC_BY_VISIT,
         clean=_without_derived_records,
+        least=headers.first(f"ALLOQ {of_source('LLOQ')}"),
     )
 
 
@@ -171,6 +175,7 @@ def _sdtm(headers: _Headers, domain: str) -> Export:
         f"DOMAIN|{domain}.*",
         flags=".*F[LN]",
         by_visit=_CDISC_BY_VISIT,
+        least=headers.first(own("LLOQ")),
     )
 
 

@@ -17,6 +17,7 @@ from hdfda.io.selection import chosen_variables
 from hdfda.io.specimens import split_labels
 
 _OWN_LAYOUT = ["subject", "variable", "time", "value", "censored"]
+_UNQUANTIFIED = "<? ?(BLQ|BQL|BLOQ|BLLOQ)|< ?L?LOQ"
 _SIDES = {"<": -1, "\N{LESS-THAN OR EQUAL TO}": -1, ">": 1, "\N{GREATER-THAN OR EQUAL TO}": 1}
 
 
@@ -125,11 +126,8 @@ def _results(reading: Reading) -> Numbers:
     if (sides := _written_sides(cells)) is not None:
         reading.columns["censored"] = "censored"
     elif name := reading.export.limits.get(value) or next(iter(_named(reading, "limit")), None):
-        codes, distinct = pd.factorize(cells[name])
-        marks = pd.Series([*map(str, distinct), ""], dtype=object).str.strip()
-        sides = marks.str[:1].map(_SIDES).fillna(0).to_numpy()
-        limits = read_numbers(marks.where(sides != 0).to_frame(), reading.style).values[codes, 0]
-        is_stated, sides = ~np.isnan(limits), sides[codes]
+        sides, limits = _marked_limits(reading, name)
+        is_stated = ~np.isnan(limits)
         results.values[is_stated], results.kinds[is_stated] = limits[is_stated], Kind.NUMBER
         if sides.any():
             reading.columns["limit"] = name
@@ -137,6 +135,20 @@ def _results(reading: Reading) -> Numbers:
         is_limit = (sides != 0) & (results.kinds == Kind.NUMBER)
         results.kinds[is_limit] = np.where(sides[is_limit] < 0, Kind.BELOW, Kind.ABOVE)
     return results
+
+
+def _marked_limits(reading: Reading, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's side of a limit, from a cell such as "<", "<0.5" or "BLQ", and any limit."""
+    codes, distinct = pd.factorize(reading.cells[name])
+    marks = pd.Series([*map(str, distinct), ""], dtype=object).str.strip()
+    sides = marks.str[:1].map(_SIDES).fillna(0).to_numpy()[codes]
+    limits = read_numbers(marks.to_frame(), reading.style).values[codes, 0]
+    limits[sides == 0] = np.nan
+    if (least := reading.export.least) is not None:
+        is_below = marks.str.fullmatch(_UNQUANTIFIED, case=False).to_numpy(bool)[codes]
+        sides[is_below] = -1
+        limits[is_below] = read_numbers(reading.cells[[least]], reading.style).values[is_below, 0]
+    return sides, limits
 
 
 def _written_sides(cells: pd.DataFrame) -> np.ndarray | None:

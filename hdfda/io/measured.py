@@ -112,7 +112,8 @@ def check_not_long(
         rest = [own for own in curves if own != j]
         is_parted = is_repeated and repeats.are_told_apart(codes, is_named)
         if is_label:
-            is_beside_values = rest == values[:1] and bool(rest) and why == TEXT
+            is_shared = changes(repeats.curve, codes).mean() > 0.5 or not repeats.curve.max()
+            is_beside_values = len(rest) == 1 and (rest == values if why == TEXT else is_shared)
             is_long = (varies and (is_named or is_beside_values)) or (is_parted and len(rest) <= 1)
         elif values:
             is_long = is_parted or (varies and is_named)

@@ -1,4 +1,4 @@
-"""What the readings of long and of wide tables share: subjects, times, and the account of the rest."""
+"""What the readings of long and wide tables share: subjects, times, and an account of the rest."""
 
 import contextlib
 from dataclasses import replace
@@ -99,6 +99,11 @@ class Reading:
         self.timing = Timing(self.table, style, settings)
         self.time_like = time_like(self.cells)
         ranks = {name: self.time_like[name] for name in self.spare() if name in self.time_like}
+        # When a survey was sent off is a last resort: the other forms of its row lack that time.
+        fields = self.export.others(self.export.own, ranks)
+        ranks = {
+            n: rank for n, rank in ranks.items() if n in fields or rank == usual.VISIT
+        } or ranks
         axis = Axis(self.cells, self.roles, self.subject, ranks, self.timing.parse)
         self.columns |= axis.choose()
 

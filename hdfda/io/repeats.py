@@ -53,7 +53,7 @@ class Repeats:
     @cached_property
     def count(self) -> int:
         """How many pairs of a curve and a time have several rows."""
-        return len(np.unique(self._point[self.rows]))
+        return int(np.count_nonzero(np.bincount(self._point[self.rows])))
 
     @cached_property
     def most(self) -> int:
@@ -76,7 +76,7 @@ class Repeats:
 
         A flag that changes all the time differs at a rare repeat too. So there must be a repeat for
         every second curve in which the codes change. Unless the header `is_named` as part of a
-        design, each level must also last for several rows of a curve, as no row number or remark does.
+        design, each level must also last for several rows of a curve, as no row number does.
         """
         separated = self.separated(codes)
         if 2 * separated <= self.count:
@@ -105,12 +105,15 @@ class Repeats:
         all of it, as a value in words would.
         """
         rows = changes(codes, self.curve)[self.curve] & (self.curve >= 0) & (codes >= 0)
-        curve, values = self.curve[rows], pd.Series(values[rows])
+        rows &= ~np.isnan(values)
+        if not rows.any():
+            return False
+        curve, values = codes_of(self.curve[rows]), values[rows]
         series = crossed(curve, codes[rows])
-        if not rows.any() or 3 * (series.max() + 1) > len(series):
+        if 3 * (series.max() + 1) > len(series):
             return False
         within, total = (
-            ((values - values.groupby(own).transform("mean")) ** 2).groupby(curve).sum()
+            np.bincount(curve, (values - (np.bincount(own, values) / np.bincount(own))[own]) ** 2)
             for own in (series, curve)
         )
         is_explained = (within > 1e-12 * total) & (within < 0.05 * total)
@@ -122,7 +125,8 @@ class Repeats:
 
     @cached_property
     def _repeated_point(self) -> np.ndarray:
-        return codes_of(self._point[self.rows])
+        points = self._point[self.rows]
+        return np.asarray(np.cumsum(np.bincount(points) > 0)[points] - 1)
 
 
 def ambiguity(cause: str) -> DataError:

@@ -43,22 +43,40 @@ def reshaped(
     if has_time and not (len(subject) == 1 and table.cells[subject[0]].is_unique):
         return table, roles
     times = _times_in_headers(names, settings.visit_times, is_plain_only=has_time)
-    if not times:
+    is_by_feature = not subject and (bool(roles.candidates(names, "variable")) or names[0] == "")
+    if not any(len(own) > 1 for own in times.values()):
+        if (
+            is_by_feature
+            and not has_time
+            and names[0] in ("", *roles.candidates(names, "variable"))
+        ):
+            raise DataError(
+                f"{roles.refusal(names, 'subject')} If each column is a sample, give a sheet with "
+                "their subjects and times as samples= (--samples)."
+            )
         return table, roles
     stems = [stem for stem in times if stem]
     is_numbered = len(stems) > 1 and len({re.sub(r"\d+$", "#", stem) for stem in stems}) == 1
-    if not subject and stems and (roles.candidates(names, "variable") or names[0] == ""):
+    if is_by_feature and stems:
         sheet = [(name, stem, time) for stem in stems for time, name in times[stem].items()]
         cells = pd.DataFrame(sheet, columns=["sample", "subject", "time"]).set_index("sample")
         sheet_table = Table(cells.assign(sample=cells.index), "its headers")
         return with_samples(table, sheet_table, roles, style, settings, is_whole=True)
-    if is_numbered and subject == [names[0]] and roles.given["subject"] is None:
-        if key(subject[0]) == "id":
-            raise DataError(
-                f"The rows of {table.origin} could be subjects with the variables {listing(stems)}, "
-                f"or variables of those subjects. Say what column {names[0]!r} names with subject= "
-                "or variable= (--subject, --variable)."
-            )
+    if (
+        is_numbered
+        and subject == [names[0]]
+        and key(names[0]) == "id"
+        and not roles.given["subject"]
+    ):
+        raise DataError(
+            f"The rows of {table.origin} could be subjects with the variables {listing(stems)}, or "
+            f"variables of those subjects. Say what column {names[0]!r} names with subject= or "
+            "variable= (--subject, --variable)."
+        )
+    # What was recorded at the start alone, such as age_baseline, describes the subject.
+    labels = {label for own in times.values() if len(own) > 1 for label in own}
+    later = {label for label in labels if re.search("[1-9]", label)}
+    times = {stem: own for stem, own in times.items() if len(own) > 1 or own.keys() <= later}
     return _stacked(table, roles, style, times)
 
 
@@ -91,7 +109,6 @@ def _times_in_headers(
     return {
         stem: own
         for stem, own in found.items()
-        if len(own) > 1
         if stem not in numbered
         or shared[frozenset(own)] > 1
         or "0" in own
@@ -164,8 +181,8 @@ def with_samples(
     left = cells.columns[is_left & (numbers.kinds <= Kind.MISSING).all(axis=0)]
     if len(left) and is_whole:
         raise DataError(
-            f"The headers {listing(left)} of {matrix.origin} name no subject and time, as the others "
-            "do. Describe the samples in a sheet, and give it as samples= (--samples)."
+            f"The headers {listing(left)} of {matrix.origin} name no subject and time, as the "
+            "others do. Describe the samples in a sheet, and give it as samples= (--samples)."
         )
     absent = {
         f"columns that are not in {sheet.origin}": left,

@@ -73,7 +73,7 @@ class Pieces:
         self.column, self._count = np.repeat(self.column, len(kinds)), len(kinds)
 
     def numbers(self, cells: Numbers, taken: np.ndarray) -> tuple[Numbers, np.ndarray]:
-        """The cells of the variables at `taken`, and `taken`, less any kind that is never filled."""
+        """The cells of the variables at `taken`, and `taken`, less those never filled."""
         values, kinds = own = cells.column(self.column[taken])
         if self._kind is None:
             return own, taken

@@ -12,7 +12,7 @@ from hdfda.io.vocabulary import meaning
 
 
 def subject_labels(cells: pd.DataFrame, roles: Roles) -> tuple[pd.Series, dict[str, str]]:
-    """Each row's subject, with its site in front if one is named, and the columns of those roles."""
+    """Each row's subject, after its site if one is named, and the columns of those roles."""
     columns = {"subject": roles.find(cells.columns, "subject")}
     labels = read_subjects(cells[columns["subject"]])
     if roles.is_stated(cells.columns, "site"):

@@ -14,9 +14,11 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 def read_utf8(path: Path, encoding: str | None) -> bytes:
     """The text without a byte-order mark or padding with NULs. Raises ValueError if unreadable."""
+    content = _unpacked(path)
+    if encoding is None and content.isascii() and b"\0" not in content:
+        return content  # as it is, which saves a third of the time of reading
     import chardet
 
-    content = _unpacked(path)
     guess = (
         encoding
         or (

@@ -19,6 +19,7 @@ DATE_ORDERS = {"dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y", "ymd": "%Y-%m-%d"}
 
 _DATE_AND_HOUR = r"^(.*?)(?:[ T,:]+(\d{1,2}:\d\d.*))??$"
 _ZONE = r"(?i)\s*(Z|UTC|GMT|(UTC|GMT)?\s*[-+]\d\d?(:?\d\d)?)$"
+_ISO = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?|\d{8}T\d{4}(\d\d)?"
 _PACKED = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 _DAY = pd.Timedelta(days=1)
@@ -30,7 +31,7 @@ class Times(NamedTuple):
     Attributes
     ----------
     times, local : Series
-        Numbers, durations or dates. Dates with a zone are in UTC, and in `local` as they were written.
+        Numbers, durations or dates. Dates with a zone are in UTC, and in `local` as written.
     unit : str or None
         The one that the file itself names.
     is_clock : bool
@@ -85,7 +86,11 @@ def read_times(column: pd.Series, cells: Numbers, style: TimeStyle) -> Times:
         times = pd.Series(usable(cells, column), column.index, name=column.name, copy=False)
         if declared := style.declared_unit:
             times, unit = times * (SECONDS[declared] / SECONDS[unit or declared]), unit or declared
-        times = times if declared else _dates_if_coded(times)
+        elif unit is None and _is_padded_clock(column, times):
+            times = pd.to_timedelta(times // 100 * 60 + times % 100, "min")
+            return Times(times, times, "hours", is_clock=True)
+        else:
+            times = _dates_if_coded(times)
         return Times(times, times, unit)
     codes, distinct = pd.factorize(column.where(filled))
     texts = pd.Series([text_of(cell) for cell in distinct], dtype=object)
@@ -145,8 +150,19 @@ def fits_hhmm(numbers: pd.Series) -> bool:
     return bool(((own % 1 == 0) & (own % 100 < 60) & own.between(0, 2400)).all())
 
 
+def seems_hhmm(numbers: pd.Series) -> bool:
+    """Whether numbers fit a clock, and are not minutes after a dose, such as 0, 15, 30 and 120."""
+    return fits_hhmm(numbers) and bool(numbers.median() >= 300)
+
+
+def _is_padded_clock(column: pd.Series, numbers: pd.Series) -> bool:
+    if column.dtype.kind in "iuf" or not seems_hhmm(numbers):
+        return False
+    return any(re.fullmatch(r"0\d{3}", text_of(cell)) for cell in column.unique())
+
+
 def with_time_of_day(days: Times, clock: Times) -> pd.Series:
-    """Dates, or days as durations, with their time of day. Where that is missing, the day begins."""
+    """Dates, or days as durations, with their time of day. Without one, a day is at its start."""
     hours = clock.local
     if hours.dtype.kind == "M":
         hours = hours - hours.dt.normalize()
@@ -177,7 +193,8 @@ def check_midnight(clock: pd.Series, curves: np.ndarray) -> None:
     distinct = np.unique(hours)
     pauses, over_midnight = np.diff(distinct), distinct[0] + 24 - distinct[-1]
     start = None
-    if distinct[0] > 0 and pauses.max(initial=0) > max(2 * over_midnight, 6):
+    least = 12 if distinct[0] == 0 else 6  # hours since a start also begin at 0:00
+    if over_midnight > 0 and pauses.max(initial=0) > max(2 * over_midnight, least):
         start = distinct[np.argmax(pauses) + 1]
     by_curve = hours.groupby(level=0)
     falls, rises = (
@@ -189,9 +206,9 @@ def check_midnight(clock: pd.Series, curves: np.ndarray) -> None:
     if start is not None:
         origin = f"{int(start):02}:00"
         raise DataError(
-            f"Column {clock.name!r} holds times of day that seem to run past midnight, and there is "
-            f"no date. Say when the first day starts with origin= (--origin): {origin!r} puts "
-            "earlier times on the next day, and '00:00' keeps them as they are."
+            f"Column {clock.name!r} holds times of day that seem to run past midnight, and there "
+            f"is no date. Say when the first day starts with origin= (--origin): {origin!r} "
+            "puts earlier times on the next day, and '00:00' keeps them as they are."
         )
 
 
@@ -204,7 +221,7 @@ def _is_within_a_day(times: pd.Series) -> bool:
 
 
 def _dates_if_coded(times: pd.Series) -> pd.Series:
-    """Numbers as dates if they are written as 20240131 or 202401, or as a spreadsheet counts days."""
+    """Numbers as dates if they are like 20240131 or 202401, or count days as spreadsheets do."""
     first, last = times.min(), times.max()
     is_named = is_date_name(str(times.name))
     if 100_000 < first <= last < 1e14 and not (times % 1).any():
@@ -243,7 +260,7 @@ def _dates(
             return without_zone(dates), without_zone(local)
         except (ValueError, re.error) as error:
             raise HdfdaError(f"date_format {date_format!r} is not valid: {error}.") from None
-    if texts.str.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?").all():  # the usual case
+    if texts.str.fullmatch(_ISO).all():  # the usual case
         dates = without_zone(pd.to_datetime(texts, format="ISO8601", errors="coerce"))
         return dates, dates
     days, hours = texts.str.extract(_DATE_AND_HOUR).T.to_numpy()

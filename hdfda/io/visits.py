@@ -26,7 +26,7 @@ def stated_times(visit_times: Any) -> dict[str, float | str | None]:
     """Check the user's `visit_times`."""
     if not isinstance(visit_times, Mapping | pd.Series):
         raise HdfdaError(
-            f"visit_times must map labels to times, as {{'Screening': -2}} does, not {visit_times!r}."
+            f"visit_times must map labels to times, as in {{'End': 12}}, not {visit_times!r}."
         )
     checked: dict[str, float | str | None] = {}
     for label, time in visit_times.items():
@@ -74,8 +74,8 @@ def mapped_times(
 ) -> tuple[np.ndarray, np.ndarray, str | None]:
     """The time of each label, whether it has been left without one, and the times' unit.
 
-    A number in `visit_times` is in `unit`, which by default is the column's `own_unit`, or else that
-    of the other labels. A bare number among the labels stands, unless the visits are numbered.
+    A number in `visit_times` is in `unit`, which by default is the column's `own_unit`, or else
+    that of the other labels. A bare number among the labels stands, unless visits are numbered.
     """
     keys = _plain(pd.Series(list(visit_times), dtype=object))
     stated, labels = dict(zip(keys, visit_times.values(), strict=True)), _plain(texts)

@@ -34,7 +34,7 @@ _PATTERNS = {
         "|".join(DATES.split()),
         "t|timepoint",
         f"{_SAMPLING}?(time{_SHORT_UNIT}?|(time)?{_UNIT})|(time|{_UNIT})(since|from|after|post).+"
-        f"|(time|hour)ofday|(time|day)of{_SAMPLING}|clock|tod|hhmm|yearmonth|ady|adtm?|[a-z]{{2}}dtc",
+        f"|(time|hour)ofday|(time|day)of{_SAMPLING}|clock|tod|hhmm|dpi|yearmonth|ady|adtm?|[a-z]{{2}}dtc",
         f"{_SAMPLING}(date|datetime|timestamp|dt|dttm|at|on)|dateof{_SAMPLING}",
         f"a?visit({_NUMBER}|label)?|event(name)?|redcapeventname",
         f"age(in)?({_UNIT})?|ageat{_SAMPLING}",
@@ -62,6 +62,7 @@ _PATTERNS = {
     ],
     "design": [f"(arm|group|treatment|trt|sex|gender|batch|plate|diet){_NUMBER}?|trt[0-9]*[pa]n?"],
     "test": ["lab|item|measure"],  # which may as well be a laboratory, or a score
+    "remark": ["(abnormal|result)?flags?|comments?|notes?|remarks?"],
     "dose": ["dose|dosage"],
     "unit": ["(result|value|lab|test)?(units?|uom)|unitofmeasure(ment)?"],
     "limit": ["(result|value)?(operator|qualifier|comparator|modifier|sign)"],
@@ -81,6 +82,9 @@ _ANY = re.compile(
 _NO_SAMPLING = re.compile(
     "birth|dob|entry|enter|store|result|report|modif|creat|updat|export|receiv|verif|consent|next"
     "|last|prev|due|(?<!att)end|stop|dischar|death|analy|run|assay|expir"
+)
+_OTHER_CLOCK = re.compile(
+    "bed|wake|sleep|onset|meal|dos[ei]|duration|length|total|lap|pace|split|race|finish|react|wait"
 )
 
 
@@ -112,6 +116,11 @@ def is_design(name: str) -> bool:
         ("replicate", PERIOD),
         ("time", AGE),
     ]
+
+
+def is_other_clock(name: str) -> bool:
+    """Whether the header of a column like 08:30 says that it is not when the sample was taken."""
+    return is_administrative(name) or bool(_OTHER_CLOCK.search(split_unit(name)[0]))
 
 
 def is_administrative(name: str) -> bool:

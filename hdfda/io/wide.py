@@ -92,7 +92,7 @@ def _reasons(
 def _check_rows(
     reading: Reading, design: Design, left: pd.DataFrame, guessed: list[str], values: np.ndarray
 ) -> None:
-    """Refuse a table whose rows are more than visits. `guessed` are the curves that nobody named."""
+    """Refuse a table whose rows are more than visits. `guessed` are curves that nobody named."""
     is_filled = ~np.isnan(values)
     design.repeats = repeats = design.repeats.among(is_filled.any(axis=1))
     if not repeats.fill_a_column_twice(is_filled):  # each form or panel has a row of its own

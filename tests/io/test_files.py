@@ -47,6 +47,8 @@ def test_ids_become_integers_only_if_all_round_trip(read_text, ids, expected):
         ("id,day,x\n1,0,2\n1,1,2,5\n", "more cells on line 3"),
         ("id,day,x\n1,0,2,1\n1,1,2,5\n1,2,2,7\n", "more cells on line 2"),
         ('id,day,x,note\n1,0,2,"ok\n1,1,3,ok\n', "quotes on line 2"),
+        ('id,day,x,note\n1,0,2,ok\n1,1,3,"\n1,2,4,"\n', "line 3, such as a ditto mark"),
+        ('id,day,note,x\n1,0,ok,2\n1,1,",3\n1,2,",4\n', "line 3, such as a ditto mark"),
         ('Title\nid,day,x,note\n1,0,2,"a\nb"\n1,1,high,c\n', "'x', line 5"),
         ("id,day,x\nA,baseline,high\nA,1,2\nA,2,3\n", "line 2: 'baseline' is text"),
         ("id,day,x,x\n1,0,2,3\n", "'x' occurs twice"),

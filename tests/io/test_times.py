@@ -128,3 +128,69 @@ def test_the_unit_and_the_origin_can_be_stated(read_text):
 def test_bad_time_options_are_refused(read_text, options, message):
     with pytest.raises(hdfda.HdfdaError, match=message):
         read_text(file_with([1, 2]), **options)
+
+
+@pytest.mark.parametrize(
+    ("times", "header", "days"),
+    [
+        (["202311", "202312", "202401"], "month", [0, 30, 61]),
+        (["2023-11", "2024-01"], "month", [0, 61]),
+        (["Nov 2023", "Jan 2024"], "time", [0, 61]),
+        (["20240131060000", "20240201180000"], "time", [0, 1.5]),
+        (["202401310600", "202402011800"], "time", [0, 1.5]),
+        (["20240131T060000", "20240201T180000"], "time", [0, 1.5]),
+        (["2024-03-30 08:00 GMT+1", "2024-03-31 08:00 GMT+4"], "time", [0, 21 / 24]),
+    ],
+)
+def test_packed_dates_months_and_named_offsets(read_text, times, header, days):
+    assert read_text(file_with(times, header)).times.tolist() == days
+
+
+def test_a_zoned_date_beside_a_time_of_day_keeps_its_calendar_day():
+    dates = pd.to_datetime(["2024-03-30", "2024-04-02"]).tz_localize("Europe/London")
+    for column in [dates, dates.strftime("%Y-%m-%dT%H:%M%z")]:
+        table = pd.DataFrame({"id": 1, "date": column, "time": ["06:00", "18:00"], "x": [1, 2]})
+        assert hdfda.read(table).times.tolist() == [0, 3.5]
+
+
+@pytest.mark.parametrize(
+    "times", [["01:00", "22:00", "06:00", "23:30"], ["2200", "2330", "0100", "0600"]]
+)
+def test_times_of_day_run_past_midnight_from_a_stated_start(read_text, times):
+    with pytest.raises(hdfda.DataError, match=r"past midnight.*'22:00'"):
+        read_text(file_with(times))
+    curves = read_text(file_with(times), origin="22:00")
+    assert curves.times.tolist() == [0, 1.5, 3, 8]
+    assert read_text(file_with(["02:00"]), like=curves).times.tolist() == [4]
+    assert read_text(file_with(times), origin="00:00").times.tolist() == [1, 6, 22, 23.5]
+
+
+def test_a_round_of_the_clock_is_refused_but_hours_since_a_start_are_not(read_text):
+    with pytest.raises(hdfda.DataError, match="past midnight"):
+        read_text(file_with(["08:00", "14:00", "20:00", "02:00"]))
+    assert read_text(file_with(["0:00", "4:00", "24:00"])).times.tolist() == [0, 4, 24]
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_labels_of_visits_are_read_or_given_their_times(read_text):
+    text = file_with(["Screening", "Baseline", "week_4 visit", "EOT", "Extra"], "visit")
+    with pytest.raises(hdfda.DataError, match=r"line 2.*'Screening', 'EOT', 'Extra'.*visit_times="):
+        read_text(text)
+    stated = {"screening": -2, "EOT": "12 weeks", "Extra": None}
+    curves = read_text(text, visit_times=stated)
+    assert (curves.times.tolist(), curves.history.clock.unit) == ([-2, 0, 4, 12], "weeks")
+    assert read_text(file_with(["EOT"], "visit"), like=curves).times.tolist() == [12]
+    assert read_text(text, visit_times=stated, time_unit="days").times.tolist() == [-2, 0, 28, 84]
+    with pytest.raises(hdfda.DataError, match="visit '3'"):
+        read_text(file_with([1, 2, 3], "visit"), visit_times={1: 0, 2: 14})
+    with pytest.raises(hdfda.HdfdaError, match="the time 'soon'"):
+        read_text(text, visit_times={"EOT": "soon"})
+
+
+def test_a_hyphen_is_a_minus_sign_only_where_other_labels_show_it(read_text):
+    assert read_text(file_with(["Day-7", "Day7"])).times.tolist() == [-7, 7]
+    assert read_text(file_with(["Week-0", "Week-2"])).times.tolist() == [0, 2]
+    text = file_with(["Week-1", "Week-2"])
+    with pytest.raises(hdfda.DataError, match=r"minus sign.*visit_times="):
+        read_text(text)
+    assert read_text(text, visit_times={"Week-1": 1, "Week-2": 2}).times.tolist() == [1, 2]
