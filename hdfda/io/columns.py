@@ -123,6 +123,7 @@ class Roles:
             for role in ("subject", "variable")
             for i in by_size
             if 2 * filled[i] > max(filled) and self.candidates(head[i], role)
+            if not any(above < i and filled[above] >= filled[i] - 1 for above in worded)
         )
         header = next(itertools.chain(fitting, partly), (worded + by_size)[0])
         return header, header + 1 + self._are_units(head[header], head[header + 1 : header + 2])

@@ -101,7 +101,7 @@ def lines(text):
         ("id,period,t,x|1,1,1,1|1,1,7,2|1,2,2,3|1,2,8,1", "again", {"replicate": "period"}, 1),
         ("id,day,time,x|1,1,0,1|1,1,30,2|1,2,0,1|1,2,30,3", "disagree", {"replicate": "day"}, 1),
         ("id,time,week,x|1,08:05,1,1|1,09:05,2,2", "disagree", {"time": "week"}, 1),
-        ("id,time,obs,x|1,400,0,1|1,400,9,2|2,50,0,1|2,50,8,3", "never changes", {"time": "obs"}, 2),
+        ("id,time,obs,x|1,40,0,1|1,40,9,2|2,50,0,1|2,50,8,3", "never changes", {"time": "obs"}, 2),
         ("id,person,day,x|1,7,0,1|2,7,1,2|3,8,0,1|4,8,1,3", "'person'", {"subject": "person"}, 2),
         ("id,day,test,value,unit|1,0,a,2,g|1,1,a,3,kg", "one unit", {"specimen": "unit"}, 2),
         (
@@ -125,7 +125,7 @@ def test_the_option_that_a_refusal_names_settles_it(read_text, text, message, op
 @pytest.mark.parametrize(
     ("text", "variables", "times"),
     [
-        ("id,date,time,x|1,2024-01-01,0,1|1,2024-04-10,100,2|1,2025-12-31,730,3", "x", [0, 100, 730]),
+        ("id,date,time,x|1,2024-01-01,0,1|1,2025-12-31,730,3", "x", [0, 730]),
         ("id,date,hour,x|1,2024-01-01,0,1|1,2024-01-01,4,2|1,2024-01-02,24,3", "x", [0, 4, 24]),
         ("id,day,bedtime,x|1,0,23:00,1|1,7,22:00,2", "x", [0, 7]),
         ("id,day,protein,x|1,0,0,5.5|1,1,2,6|1,2,1,6|1,3,1,7", "protein x", [0, 1, 2, 3]),

@@ -93,6 +93,6 @@ def test_what_describes_the_subjects_is_kept(read_text):
 def test_options_that_would_mix_patients_or_units_are_refused(read_text):
     with pytest.raises(hdfda.DataError, match="'SITEID' changes within"):
         read_text(ADAM, subject="SUBJID")
-    with pytest.raises(hdfda.DataError, match="'WEIGHT' has more than one unit.*'LB', 'kg'"):
+    with pytest.raises(hdfda.DataError, match=r"'WEIGHT' has more than one unit.*'LB', 'kg'"):
         read_text(SDTM, value="VSORRES")
     assert np.unique(read_text(ADAM, value="CHG").values).tolist() == [-8.5]

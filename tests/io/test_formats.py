@@ -133,7 +133,8 @@ def test_classes_and_shortcuts_of_r(tmp_path):
     d <- data.frame(id = as.character(rep(100000L, 3)), day = 0:2, x = 3:1)
     saveRDS(d, "plain.rds")
     saveRDS(transform(d, day = as.difftime(day * 86400, units = "secs")), "seconds.rds")
-    e <- data.frame(id = 1e5, date = as.POSIXct("2024-06-01", "Europe/Paris") + 86400 * 0:2, x = 3:1)
+    e <- data.frame(id = 1e5, date = as.POSIXct("2024-06-01", "Europe/Paris") + 86400 * 0:2)
+    e$x <- 3:1
     e$time <- structure(c(3600, 3600.01, 3600), class = c("hms", "difftime"), units = "secs")
     saveRDS(e, "clock.rds")
     s <- d[c(1:3, 3, 3), ]

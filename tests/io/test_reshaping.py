@@ -19,7 +19,8 @@ SHEET = pd.DataFrame(
     }
 )
 EXPECTED = [
-    [1, "T", 0, 1], [1, "T", 4, 2], [2, "T", 0, 3], [1, "AGE", 0, 5], [1, "AGE", 4, 6], [2, "AGE", 0, 7],
+    [1, "T", 0, 1], [1, "T", 4, 2], [2, "T", 0, 3],
+    [1, "AGE", 0, 5], [1, "AGE", 4, 6], [2, "AGE", 0, 7],
 ]  # fmt: skip
 
 
@@ -29,13 +30,17 @@ def rows(curves):
 
 @pytest.mark.parametrize(
     "headers",
-    ["hb_week0,hb_week4", "hb.baseline,hb.w4", "Day 0 hb,Day 4 hb", "hb (0 h),hb (4 h)", "hb_t0,hb_t4", "hb_0,hb_4"],
+    [
+        "hb_week0,hb_week4", "hb.baseline,hb.w4", "Day 0 hb,Day 4 hb", "hb (0 h),hb (4 h)",
+        "hb_t0,hb_t4", "hb_0,hb_4",
+    ],
 )  # fmt: skip
 def test_a_column_a_time_point(read_text, headers):
     text = f"id,arm,{headers},{headers.replace('hb', 'crp')}\n7,A,1,2,3,\n8,B,,4,5,6\n"
     curves = read_text(text)
     assert rows(curves) == [
-        [7, "hb", 0, 1], [7, "hb", 4, 2], [8, "hb", 4, 4], [7, "crp", 0, 3], [8, "crp", 0, 5], [8, "crp", 4, 6],
+        [7, "hb", 0, 1], [7, "hb", 4, 2], [8, "hb", 4, 4],
+        [7, "crp", 0, 3], [8, "crp", 0, 5], [8, "crp", 4, 6],
     ]  # fmt: skip
     assert curves.covariates["arm"].tolist() == ["A", "B"]
     assert rows(read_text(text, like=curves)) == rows(curves)
