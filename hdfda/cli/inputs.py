@@ -164,7 +164,7 @@ def read_subject_columns(
     The options ``--role-subject`` and ``--role-sheet`` are its own. Codes for missing, the decimal
     mark and the encoding are the user's habits, so they are those of the `curves`.
     """
-    path = getattr(options, role) or options.file
+    path = getattr(options, role) or options.samples or options.file
     is_same = Path(path).resolve() == Path(options.file).resolve()
     settings = given(
         subject=getattr(options, f"{role}_subject") or options.subject,

@@ -32,7 +32,7 @@ def words(name: str) -> tuple[str, ...]:
 
 def is_date_name(name: str) -> bool:
     """Whether a header says that its column holds dates."""
-    return split_unit(name)[0] in DATES.split() or "date" in words(name)
+    return split_unit(name)[0] in DATES.split() or bool({"date", "datetime"} & set(words(name)))
 
 
 def unit_in_header(name: str) -> str | None:

@@ -65,6 +65,8 @@ class History:
         that `logged` and `time_ranges` imply.
     is_pooled : bool
         Whether the user asked to pool rows that other columns tell apart.
+    covariates : tuple of str
+        The file's columns that were read as covariates.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -78,6 +80,7 @@ class History:
     steps: tuple[Step, ...] = ()
     visit_times: Mapping[str, float | str | None] = field(default_factory=dict)
     is_pooled: bool = False
+    covariates: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # A saved file holds the steps as plain tuples, and none before format 3.

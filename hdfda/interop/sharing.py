@@ -40,7 +40,8 @@ _MODELS = {
 }
 _PARTS = {
     "curves": "variables history n_subjects replicates",
-    "history": "columns missing censored date_format clock logged time_ranges steps",
+    "history": """columns missing censored date_format clock logged time_ranges steps visit_times
+        is_pooled covariates""",
     "clock": "unit origin",
     "screening": "given limits domain totals",
     "spike limits": "centre low high step origin bend",

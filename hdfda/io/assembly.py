@@ -31,12 +31,14 @@ def curves_of(reading: Reading) -> Curves:
     layout = ", ".join(filter(None, [reading.export.name, "long" if is_long else "wide"]))
     used = ", ".join(f"{role} = {name!r}" for role, name in columns.items())
     notes = [f"read from {reading.table.origin} ({layout}): {used}"]
-    kept = {*curves.covariates, *curves.visit_covariates.columns[len(content.visits) :]}
+    kept = (*curves.covariates, *curves.visit_covariates.columns[len(content.visits) :])
     if is_long and (unused := [name for name in reading.spare() if name not in kept]):
         notes.append(f"columns not used: {listing(unused)}")
     notes += reading.account.notes
     clock = reading.timing.clock
-    history = replace(reading.settings, columns=columns, notes=tuple(notes), clock=clock)
+    history = replace(
+        reading.settings, columns=columns, notes=tuple(notes), clock=clock, covariates=kept
+    )
     return replace(curves, history=history)
 
 

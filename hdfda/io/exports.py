@@ -19,7 +19,7 @@ REDCAP = "REDCap"
 _OPERATORS = {"4171756": "<", "4171754": "<", "4171755": ">", "4172704": ">"}
 _REDCAP_MARKS = "redcap(eventname|repeatinstrument|repeatinstance)|repeatinstrument"
 _REDCAP_OWN = (
-    r"redcap_(?!data_access).*|.*_(complete|timestamp)|Complete\?|Event Name|Repeat Inst.*"
+    r"redcap.(?!data.access).*|.*[ _.](complete|timestamp)|Complete\?|Event Name|Repeat Inst.*"
     "|Survey (Identifier|Timestamp)"
 )
 _CHECK_BOX = r".*___.+|.*\(choice=.*\)"
@@ -216,7 +216,7 @@ def _mimic(headers: _Headers) -> Export:
 def texts(column: pd.Series) -> pd.Series:
     """A column's cells as categories of text, with "" where they are missing."""
     codes, distinct = pd.factorize(column)
-    labels = ["" if text in MISSING else text for text in map(text_of, distinct)]
+    labels = ["" if own in MISSING else own.removesuffix(".0") for own in map(text_of, distinct)]
     return pd.Series(pd.Categorical([*labels, ""]).take(codes), column.index, name=column.name)
 
 

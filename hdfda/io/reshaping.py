@@ -17,7 +17,7 @@ from hdfda.errors import DataError
 from hdfda.io import vocabulary as usual
 from hdfda.io.cells import Kind, Numbers, NumberStyle, read_labels, read_numbers, text_of, usable
 from hdfda.io.columns import Roles
-from hdfda.io.doubts import warn
+from hdfda.io.doubts import warn, without_notes
 from hdfda.io.tables import Table
 
 _NUMBER = r"\d+(?:\.\d+)?"
@@ -119,7 +119,7 @@ def _times_in_headers(
 def _stacked(
     table: Table, roles: Roles, style: NumberStyle, times: dict[str, dict[str, str]]
 ) -> tuple[Table, Roles]:
-    cells = table.cells
+    cells, notes = without_notes(table.cells, roles.find(table.cells.columns, "subject"))
     spread = [name for own in times.values() for name in own.values()]
     numbers = read_numbers(cells[spread], style)
     has_numbers = (numbers.kinds == Kind.NUMBER).any(axis=0)
@@ -141,7 +141,7 @@ def _stacked(
     is_filled = added.iloc[:, 1:].notna().any(axis=1).to_numpy()
     cells = pd.concat([stacked, added], axis=1)[is_filled]
     note = f"times taken from the headers {listing(spread, 4)}"
-    return replace(table, cells=cells, notes=(note,)), roles.giving(time=time)
+    return replace(table, cells=cells, notes=(note, *notes)), roles.giving(time=time)
 
 
 def with_samples(
@@ -163,6 +163,7 @@ def with_samples(
     if cells.columns.has_duplicates:
         twice = listing(cells.columns[cells.columns.duplicated()])
         raise DataError(f"Column {twice} occurs twice in {matrix.origin}. Rename one.")
+    cells, below = without_notes(cells, feature)
     features, cells = read_labels(cells[feature]), cells.drop(columns=feature)
     for cause, faulty in {
         "is missing": features.isna(),
@@ -175,7 +176,7 @@ def with_samples(
                 "variable= (--variable)."
             )
     name, places = _sample_column(sheet, cells.columns, matrix.origin)
-    notes = [f"a column a sample, described by {sheet.origin}"]
+    notes = [f"a column a sample, described by {sheet.origin}", *below]
     numbers = read_numbers(cells, style)
     is_left = ~np.isin(np.arange(cells.shape[1]), places)
     left = cells.columns[is_left & (numbers.kinds <= Kind.MISSING).all(axis=0)]

@@ -93,7 +93,7 @@ def read_times(column: pd.Series, cells: Numbers, style: TimeStyle) -> Times:
             times = _dates_if_coded(times)
         return Times(times, times, unit)
     codes, distinct = pd.factorize(column.where(filled))
-    texts = pd.Series([text_of(cell) for cell in distinct], dtype=object)
+    texts = pd.Series([" ".join(text_of(cell).split()) for cell in distinct], dtype=object)
 
     def by_row(parsed: Any) -> pd.Series:
         cells = pd.api.extensions.take(parsed, codes, allow_fill=True)
@@ -114,7 +114,7 @@ def read_times(column: pd.Series, cells: Numbers, style: TimeStyle) -> Times:
         dates = _dates(texts, date_format, column.iloc[first_rows])
         if dates[0].count() > parsed.count():
             (parsed, local), own_unit = dates, None
-    is_worded = texts.str.contains("[A-Za-z]") & ~texts.str.contains(r"\d:\d|\d{4}")
+    is_worded = texts.str.contains(r"[^\W\d_]") & ~texts.str.contains(r"\d:\d|\d{4}")
     is_labelled = parsed.dtype.kind == "m" and is_worded.any()
     is_unread = parsed.isna().to_numpy()
     if (unusable := is_unread & ~(is_worded & is_labelled).to_numpy()).any():
@@ -243,7 +243,7 @@ def _dates_if_coded(times: pd.Series) -> pd.Series:
                 f"{cell_name(times, row)}: {times.iloc[row]:.0f} is no date like 20240131. Correct "
                 "it, or give its layout with date_format= (--date-format), such as '%d%m%Y'."
             )
-    if is_named and 30_000 < first <= last < 80_000:
+    if is_named and 30_000 < first <= last < 120_000:
         return _SPREADSHEET_EPOCH + pd.to_timedelta(times, "D").dt.round("ms")
     return times
 

@@ -125,8 +125,7 @@ def _check_units(left: pd.DataFrame, names: pd.Index, values: np.ndarray) -> Non
 
 def _covariates(reading: Reading, left: pd.DataFrame, reasons: Sequence[str]) -> list[str]:
     """Those of the columns `left` that are no measurements, or were none in the model's data."""
-    known = reading.known
-    fitted = set() if known is None else {*known.covariates, *known.visit_covariates}
+    fitted = set(() if reading.known is None else reading.known.history.covariates)
     return [
         name
         for name, why in zip(left.columns.tolist(), reasons, strict=True)

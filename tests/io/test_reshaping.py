@@ -81,6 +81,12 @@ def test_a_matrix_whose_headers_name_subjects_and_times(read_text):
     assert rows(curves) == [["m1", "T", 0, 1], ["m1", "T", 7, 2], ["m2", "T", 7, 3]]
 
 
+@pytest.mark.parametrize("header", ["id,x_day0,x_day1", "gene,a_day0,a_day1"])
+def test_a_row_of_totals_is_neither_a_subject_nor_a_variable(read_text, header):
+    with pytest.warns(hdfda.HdfdaWarning, match="Dropped line 4"):
+        assert read_text(f"{header}\n7,1,2\n8,3,4\nTotal,4,6\n").values.tolist() == [1, 2, 3, 4]
+
+
 def test_a_matrix_with_its_sample_sheet(tmp_path):
     MATRIX.rename(columns={"1-a": "X1.a"}).to_csv(tmp_path / "r.txt", sep="\t", index_label=False)
     MATRIX.to_csv(tmp_path / "matrix.csv")
