@@ -16,6 +16,7 @@ STATIC, DESIGN = "never changes within a subject", "a part of the design"
 OWN, CHECK_BOX, NOT_ASKED = "the export's own", "check boxes", "not asked for"
 WITH_UNITS = "numbers with text; remove the units from the cells"
 
+_MOST_BESIDE_A_CODE = 8  # a long table has few columns of numbers: a result, its limits
 _NO_NAMES = ("unit", "limit", "replicate", "dose")
 _A_VALUE_WITH_ITS_UNIT = r"[-+]?[0-9][0-9.,]* ?[%A-Za-z\xb0\xb5][^0-9]*"
 
@@ -94,13 +95,14 @@ def check_not_long(
     curves = [j for j, why in enumerate(reasons) if why is None]
     values = [j for j in curves if usual.meaning(names[j])[0] == "value" and names[j] not in "yY"]
     is_repeated = 5 * len(repeats.rows) > len(table)
+    is_narrow = len(curves) <= _MOST_BESIDE_A_CODE
     for j, (name, why) in enumerate(zip(names, reasons, strict=True)):
         role = usual.meaning(name)[0]
         is_label = why == TEXT or (why == BOOKKEEPING and usual.is_code(name) and role != "subject")
         is_label &= name not in times and not usual.is_design(name) and role not in _NO_NAMES
         is_named = role in ("variable", "test")
         is_number = why is None and j not in values and len(curves) > 1
-        if not (is_label or (is_number and (is_repeated or is_named or len(curves) == 2))):
+        if not (is_label or (is_number and (is_repeated or is_named or is_narrow))):
             continue
         if is_number and (cells.values[:, j] % 1 > 0).any():
             continue
@@ -121,8 +123,9 @@ def check_not_long(
             series = crossed(repeats.curve, codes).max() + 1
             is_long = is_parted and series <= repeats.most * len(np.unique(repeats.curve))
             is_long &= repeats.separated(codes) == repeats.count
-        is_code = is_number and len(rest) == 1 and np.nanmin(cells.values[:, j]) >= 100
-        if is_long or (is_code and repeats.are_two_series(codes, cells.values[:, rest[0]])):
+        is_code = is_number and is_narrow and np.nanmin(cells.values[:, j]) >= 100
+        sizes = (repeats.are_two_series(codes, cells.values[:, own]) for own in rest)
+        if is_long or (is_code and any(sizes)):
             raise DataError(
                 f"The table looks long, with the variables' names in column {name!r}. If it is, "
                 "name it and the values with variable= and value= (--variable, --value). If it is "

@@ -94,7 +94,7 @@ class Reading:
         self.table = replace(table, cells=self.cells, time_units=units)
         self.subjects, self.columns = subject_labels(self.cells, self.roles)
         self.subject = codes_of(self.subjects)
-        if not settings.is_pooled and known is None:
+        if not settings.is_pooled:
             check_subjects(self.cells, self.spare(), self.subjects, self.roles)
         self.timing = Timing(self.table, style, settings)
         self.time_like = time_like(self.cells)

@@ -102,13 +102,14 @@ class Repeats:
         """Whether `codes` mark series that run side by side, each with values of its own size.
 
         That is so if they explain 95% of the variance in most curves in which they change, but not
-        all of it, as a value in words would.
+        all of it, as a value in words would. Positive values are compared on the log scale.
         """
         rows = changes(codes, self.curve)[self.curve] & (self.curve >= 0) & (codes >= 0)
         rows &= ~np.isnan(values)
         if not rows.any():
             return False
         curve, values = codes_of(self.curve[rows]), values[rows]
+        values = np.log(values) if values.min() > 0 else values
         series = crossed(curve, codes[rows])
         if 3 * (series.max() + 1) > len(series):
             return False

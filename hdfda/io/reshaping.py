@@ -18,6 +18,7 @@ from hdfda.io import vocabulary as usual
 from hdfda.io.cells import Kind, Numbers, NumberStyle, read_labels, read_numbers, text_of, usable
 from hdfda.io.columns import Roles
 from hdfda.io.doubts import warn, without_notes
+from hdfda.io.measured import is_measured
 from hdfda.io.tables import Table
 
 _NUMBER = r"\d+(?:\.\d+)?"
@@ -43,35 +44,29 @@ def reshaped(
     if has_time and not (len(subject) == 1 and table.cells[subject[0]].is_unique):
         return table, roles
     times = _times_in_headers(names, settings.visit_times, is_plain_only=has_time)
-    is_by_feature = not subject and (bool(roles.candidates(names, "variable")) or names[0] == "")
+    stems = [stem for stem in times if stem]
+    is_named = bool(roles.candidates(names, "variable"))
     if not any(len(own) > 1 for own in times.values()):
-        if (
-            is_by_feature
-            and not has_time
-            and names[0] in ("", *roles.candidates(names, "variable"))
-        ):
+        if not subject and not has_time and names[0] in ("", *roles.candidates(names, "variable")):
             raise DataError(
                 f"{roles.refusal(names, 'subject')} If each column is a sample, give a sheet with "
                 "their subjects and times as samples= (--samples)."
             )
         return table, roles
-    stems = [stem for stem in times if stem]
+    # Stems such as S1 and S2 are likelier subjects than variables.
     is_numbered = len(stems) > 1 and len({re.sub(r"\d+$", "#", stem) for stem in stems}) == 1
-    if is_by_feature and stems:
+    has_row_names = names[0] == "" and not is_measured(table.cells.iloc[:, 0], is_any_number=True)
+    if stems and not subject and (is_named or (has_row_names and is_numbered)):
         sheet = [(name, stem, time) for stem in stems for time, name in times[stem].items()]
         cells = pd.DataFrame(sheet, columns=["sample", "subject", "time"]).set_index("sample")
         sheet_table = Table(cells.assign(sample=cells.index), "its headers")
         return with_samples(table, sheet_table, roles, style, settings, is_whole=True)
-    if (
-        is_numbered
-        and subject == [names[0]]
-        and key(names[0]) == "id"
-        and not roles.given["subject"]
-    ):
+    is_bare_id = subject == [names[0]] and key(names[0]) == "id" and is_numbered
+    if stems and roles.given["subject"] is None and (is_bare_id or not subject):
         raise DataError(
             f"The rows of {table.origin} could be subjects with the variables {listing(stems)}, or "
-            f"variables of those subjects. Say what column {names[0]!r} names with subject= or "
-            "variable= (--subject, --variable)."
+            f"variables of those subjects. The columns are {listing(names)}; name the one that "
+            "labels the rows with subject= or variable= (--subject, --variable)."
         )
     # What was recorded at the start alone, such as age_baseline, describes the subject.
     labels = {label for own in times.values() if len(own) > 1 for label in own}

@@ -206,9 +206,9 @@ def check_midnight(clock: pd.Series, curves: np.ndarray) -> None:
     if start is not None:
         origin = f"{int(start):02}:00"
         raise DataError(
-            f"Column {clock.name!r} holds times of day that seem to run past midnight, and there "
-            f"is no date. Say when the first day starts with origin= (--origin): {origin!r} "
-            "puts earlier times on the next day, and '00:00' keeps them as they are."
+            f"Column {clock.name!r} holds times of day that seem to run past midnight, though no "
+            f"date says so. Say when the first day starts with origin= (--origin): {origin!r} puts "
+            "earlier times on the next day, and '00:00' keeps them as they are."
         )
 
 

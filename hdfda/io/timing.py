@@ -12,6 +12,7 @@ from hdfda.errors import DataError
 from hdfda.io import times
 from hdfda.io.cells import Kind, NumberStyle, read_numbers
 from hdfda.io.doubts import warn_if_staggered
+from hdfda.io.groups import changes, codes_of
 from hdfda.io.tables import Table
 from hdfda.io.vocabulary import VISIT, meaning
 
@@ -67,11 +68,17 @@ class Timing:
         """
         own, wanted = self.parse(columns["time"]), self.clock
         moments, unit = own.times, own.unit
-        if "time_of_day" in columns:
+        clock = self.parse(columns["time_of_day"]) if "time_of_day" in columns else own
+        # A date that is the same throughout may be that of the evening on which a session began.
+        is_one_day = clock is own or not changes(codes_of(own.local), codes_of(subjects)).any()
+        is_open = wanted.origin in (None, FIRST_VISIT) and known is None
+        if clock.is_clock and is_one_day and is_open:
+            times.check_midnight(clock.times, curve)
+        if is_one_day and is_time_of_day(wanted.origin):
+            moments, unit = clock.times, clock.unit
+        elif clock is not own:
             days = own._replace(local=own.local + (own.local < 0)) if is_study_day else own
-            moments = times.with_time_of_day(days, self.parse(columns["time_of_day"]))
-        elif own.is_clock and wanted.origin in (None, FIRST_VISIT) and known is None:
-            times.check_midnight(moments, curve)
+            moments = times.with_time_of_day(days, clock)
         if known is not None:
             self._check_like(moments, known)
         elapsed, self.clock = on_clock(moments, unit, wanted, subjects.array)

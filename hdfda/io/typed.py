@@ -25,7 +25,9 @@ def read_statistical(path: Path, encoding: str | None) -> tuple[pd.DataFrame, di
         raise ValueError(
             f"{str(error).rstrip('.')}. If the file is whole, state its encoding= (--encoding)"
         ) from None
-    return cells.mask(cells.isin([""])), about.variable_value_labels
+    texts = [name for name, column in cells.items() if column.dtype.kind == "O"]
+    cells[texts] = cells[texts].mask(cells[texts] == "")
+    return cells, about.variable_value_labels
 
 
 def read_parquet(path: Path) -> pd.DataFrame:

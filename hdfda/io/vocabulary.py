@@ -16,7 +16,7 @@ _SAMPLING = (
 )
 _TESTS = (
     "(test|labtest|param|parameter|analyte|assay|biomarker|marker|gene|probe|feature|metabolite"
-    "|protein|taxon|otu|asv|loinc|concept|component|variable)"
+    "|protein|peptide|transcript|taxon|otu|asv|loinc|concept|component|variable)"
 )
 
 # Patterns of keys, in order of preference: a group counts only if no column is in an earlier one.
@@ -43,7 +43,7 @@ _PATTERNS = {
         "variable",
         "parameter|test|testname|gene|channel|analyte|assay|biomarker",
         f"{_TESTS}(name|label|symbol)?|(lab|item)name",
-        f"({_TESTS}|lab|item|measure)(id|code|cd|num)|code",
+        f"({_TESTS}|lab|item|measure)(id|code|cd|num)|code|idref|ensembl(gene)?(id)?",
     ],
     "value": [
         "value",

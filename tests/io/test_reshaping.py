@@ -65,6 +65,8 @@ def test_labels_in_the_headers_take_stated_times(read_text):
         ("id,week0,week4\n1,1,high\n2,3,4\n", "'week4', line 2: 'high'"),
         ("id,S1_0h,S1_2h,S2_0h,S2_2h\nTP53,1,2,3,4\n", "subject= or variable="),
         ("gene,S1_0h,S1_2h,pool\nTP53,1,2,3\n", "'pool'.*samples="),
+        (",who,hb_0h,hb_2h\n0,a,1,2\n1,b,3,4\n", "subject= or variable="),
+        (",hb_0h,hb_2h,crp_0h\nP1,1,2,3\n", "subject= or variable="),
         ("taxon,A,B\nx,1,2\n", "samples="),
         ("gene,S1_0h,S1_2h\nA,1,2\nA,3,4\n", "line 3.*occurs twice"),
     ],
@@ -85,6 +87,12 @@ def test_a_matrix_whose_headers_name_subjects_and_times(read_text):
 def test_a_row_of_totals_is_neither_a_subject_nor_a_variable(read_text, header):
     with pytest.warns(hdfda.HdfdaWarning, match="Dropped line 4"):
         assert read_text(f"{header}\n7,1,2\n8,3,4\nTotal,4,6\n").values.tolist() == [1, 2, 3, 4]
+
+
+def test_a_first_column_with_no_header_can_be_named(read_text):
+    text = ",a_0h,a_2h\nP,1,2\n"
+    assert rows(read_text(text, subject="")) == [["P", "a", 0, 1], ["P", "a", 2, 2]]
+    assert rows(read_text(text, variable="")) == [["a", "P", 0, 1], ["a", "P", 2, 2]]
 
 
 def test_a_matrix_with_its_sample_sheet(tmp_path):

@@ -165,6 +165,13 @@ def test_times_of_day_run_past_midnight_from_a_stated_start(read_text, times):
     assert read_text(file_with(times), origin="00:00").times.tolist() == [1, 6, 22, 23.5]
 
 
+def test_a_night_filed_under_one_date_runs_past_midnight_too(read_text):
+    text = "id,date,time,x\n1,2024-01-01,22:00,1\n1,2024-01-01,02:00,2\n"
+    with pytest.raises(hdfda.DataError, match="past midnight"):
+        read_text(text)
+    assert read_text(text, origin="20:00").times.tolist() == [2, 6]
+
+
 def test_a_round_of_the_clock_is_refused_but_hours_since_a_start_are_not(read_text):
     with pytest.raises(hdfda.DataError, match="past midnight"):
         read_text(file_with(["08:00", "14:00", "20:00", "02:00"]))
