@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from hdfda.data.headers import BRACKETS, key
 from hdfda.data.labels import as_labels, listing, locate
 from hdfda.errors import DataError
-from hdfda.io.vocabulary import is_design, meaning
+from hdfda.io.vocabulary import TIME_POINT, is_design, meaning
 
 HEAD_ROWS = 100
 
@@ -106,6 +106,12 @@ class Roles:
     def fit(self, row: Sequence[str]) -> bool:
         """Whether a row names every needed column."""
         return all(self.candidates(row, role) for role in self.needed)
+
+    def fit_well(self, row: Sequence[str]) -> bool:
+        """Whether a row fits by a plain time, and not by one that subjects have too, like age."""
+        if "time" not in self.needed or self.is_stated(row, "time"):
+            return self.fit(row)
+        return self.fit(row) and meaning(self.candidates(row, "time")[0])[1] <= TIME_POINT
 
     def split_head(self, head: Sequence[Sequence[str]]) -> tuple[int, int]:
         """Positions among a table's first rows of its header, and of its first row of data.

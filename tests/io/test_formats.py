@@ -145,7 +145,7 @@ def test_classes_and_shortcuts_of_r(tmp_path):
     """
     subprocess.run(["Rscript", "-e", code], cwd=tmp_path, check=True)
     for name in ["plain", "seconds", "clock", "spss", "matrix"]:
-        curves = hdfda.read(tmp_path / f"{name}.rds")
+        curves = hdfda.read(tmp_path / f"{name}.rds", variable="" if name == "matrix" else None)
         assert curves.subjects.tolist() == [100_000]
         assert (curves.times.round(6).tolist(), curves.values.tolist()) == ([0, 1, 2], [3, 2, 1])
     assert hdfda.read(tmp_path / "clock.rds").history.clock.origin == "2024-06-01 01:00:00"
