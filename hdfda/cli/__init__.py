@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int | None:
     # Imported here, where Ctrl-C is handled, since they take half a second to load.
-    from hdfda.cli import analyze, plot, predict, study
+    from hdfda.cli import analyze, impute, plot, predict, study
 
     parser = argparse.ArgumentParser(
         prog="hdfda",
@@ -24,7 +24,7 @@ def _run(arguments: Sequence[str] | None) -> int | None:
     parser.add_argument("--version", action="version", version=f"hdfda {__version__}")
     parser.set_defaults(run=lambda _: parser.exit(ERROR_STATUS, parser.format_help()))
     subparsers = parser.add_subparsers(metavar="COMMAND")
-    for command in (analyze, plot, predict, study):
+    for command in (analyze, impute, plot, predict, study):
         command.add_parser(subparsers)  # which sets `run` to a function of the options
     options = parser.parse_args(arguments)
     return options.run(options)

@@ -16,7 +16,7 @@ _FAMILIES = ("auto", *FAMILIES)
 _DEPTHS = {"auto": "auto", "total": TOTAL, "none": None}
 
 
-def add_model_options(parser: argparse.ArgumentParser) -> None:
+def add_model_options(parser: argparse.ArgumentParser, with_textbook: bool = True) -> None:
     """Describe the model's options."""
     group = parser.add_argument_group("model", "It gives the means, components and fitted curves.")
     group.add_argument(
@@ -41,9 +41,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--max-iterations", type=int, metavar="N", help=f"of a fit (default: {MAX_ITERATIONS})"
     )
-    group.add_argument(
-        "--textbook", action="store_true", help="fit no model: use the smoother's estimates alone"
-    )
+    if with_textbook:
+        group.add_argument(
+            "--textbook",
+            action="store_true",
+            help="fit no model: use the smoother's estimates alone",
+        )
 
 
 def model_settings(variables: pd.Index, options: argparse.Namespace) -> dict[str, Any]:

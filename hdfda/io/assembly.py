@@ -9,6 +9,7 @@ from hdfda.data.labels import listing
 from hdfda.errors import DataError
 from hdfda.io.covariates import with_columns
 from hdfda.io.doubts import warn_of_near_twins
+from hdfda.io.filling import Sheet
 from hdfda.io.groups import changes, codes_of
 from hdfda.io.long import long_roles, read_long
 from hdfda.io.reading import Content, Reading
@@ -16,7 +17,7 @@ from hdfda.io.vocabulary import meaning
 from hdfda.io.wide import read_wide
 
 
-def curves_of(reading: Reading) -> Curves:
+def sheet_from(reading: Reading) -> Sheet:
     """Give the remaining columns their roles, and read the observations and the covariates."""
     columns = reading.columns
     columns |= long_roles(reading)
@@ -39,7 +40,7 @@ def curves_of(reading: Reading) -> Curves:
     history = replace(
         reading.settings, columns=columns, notes=tuple(notes), clock=clock, covariates=kept
     )
-    return replace(curves, history=history)
+    return Sheet(reading, content, replace(curves, history=history))
 
 
 def _with_covariates(curves: Curves, content: Content, reading: Reading) -> Curves:

@@ -1,6 +1,7 @@
 """Read curves, and tables of subjects, from users' files."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,17 +13,20 @@ from hdfda.data.history import History
 from hdfda.data.labels import as_labels, listing, locate, natural_order
 from hdfda.data.layouts import cell_name
 from hdfda.errors import DataError, check_choice
-from hdfda.io.assembly import curves_of
+from hdfda.io.assembly import sheet_from
 from hdfda.io.cells import CENSORED, NumberStyle, text_of
 from hdfda.io.columns import Roles
 from hdfda.io.covariates import plain, typed
 from hdfda.io.doubts import without_notes
+from hdfda.io.filling import Sheet
 from hdfda.io.groups import codes_of, representative
 from hdfda.io.reading import Reading
 from hdfda.io.reshaping import reshaped, with_samples
 from hdfda.io.subjects import subject_labels
 from hdfda.io.tables import FileFormat, Source, open_table
 from hdfda.io.visits import stated_times
+
+_ROLES = ("subject", "time", "variable", "value", "replicate", "site", "specimen", "time_of_day")
 
 
 def read(
@@ -118,20 +122,44 @@ def read(
         visit_times=earlier.visit_times if visit_times is None else stated_times(visit_times),
         is_pooled=earlier.is_pooled if replicate is None else replicate is False,
     )
-    given = {"subject": subject, "time": time, "variable": variable, "value": value}
-    given |= {"replicate": replicate or None, "site": site, "specimen": specimen}
-    roles = Roles(("subject", "time"), given | {"time_of_day": time_of_day}, earlier.columns)
+    given = subject, time, variable, value, replicate or None, site, specimen, time_of_day
+    roles = Roles(("subject", "time"), dict(zip(_ROLES, given, strict=True)), earlier.columns)
     stated = FileFormat(sheet, separator, decimal, encoding)
-    by_feature = Roles(("variable",), {"variable": variable})
+    curves = _sheet(path, samples, roles, stated, settings, known, variables).curves
+    return curves if known is None else curves.transformed_like(known)
+
+
+def sheet_of(
+    path: Source, curves: Curves, samples: Source | None = None, stated: FileFormat | None = None
+) -> Sheet:
+    """The table that `curves` were read from, or one like it, ready to be filled in."""
+    if curves.history.steps:
+        raise DataError(
+            f"A table's gaps cannot be filled from transformed curves ({curves.history.steps[0]}). "
+            "Fit the values as they are: the model finds its own transformation."
+        )
+    roles = Roles(("subject", "time"), dict.fromkeys(_ROLES), curves.history.columns)
+    return _sheet(path, samples, roles, stated or FileFormat(), curves.history, curves, None)
+
+
+def _sheet(
+    path: Source,
+    samples: Source | None,
+    roles: Roles,
+    stated: FileFormat,
+    settings: History,
+    known: Curves | None,
+    variables: Any,
+) -> Sheet:
+    by_feature = Roles(("variable",), {"variable": roles.given["variable"]})
     table = open_table(path, roles if samples is None else by_feature, stated)
-    style = NumberStyle(decimal, table.expects_point, settings.missing)
+    style = NumberStyle(stated.decimal, table.expects_point, settings.missing)
     if samples is None:
         table, roles = reshaped(table, roles, style, settings)
     else:
-        described = open_table(samples, roles, FileFormat(decimal=decimal, encoding=encoding))
+        described = open_table(samples, roles, replace(stated, sheet=None, separator=None))
         table, roles = with_samples(table, described, roles, style, settings)
-    curves = curves_of(Reading(table, roles, style, settings, known, variables))
-    return curves if known is None else curves.transformed_like(known)
+    return sheet_from(Reading(table, roles, style, settings, known, variables))
 
 
 def read_subject_table(

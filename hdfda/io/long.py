@@ -91,7 +91,7 @@ def read_long(reading: Reading) -> Content:
         table, censored = table[keep], None if censored is None else censored[keep]
     names = columns["subject"], columns["variable"], columns["time"], columns["value"]
     rows = layouts.long_rows(table, *names, columns.get("replicate"), censored)
-    return Content(rows, visits, *_covariates(reading, labels))
+    return Content(rows, visits, *_covariates(reading, labels), labels)
 
 
 def _covariates(reading: Reading, labels: pd.Series) -> tuple[list[str], list[str]]:

@@ -45,12 +45,15 @@ class Content(NamedTuple):
         The subject, the time and perhaps the replicate of each row of the table.
     by_subject, by_visit : list of str
         The columns that may be covariates of subjects, and those that may be covariates of visits.
+    variables : Series or None
+        The variable of each row of a long table.
     """
 
     rows: Rows
     visits: dict[str, Any]
     by_subject: list[str]
     by_visit: list[str]
+    variables: pd.Series | None = None
 
 
 class Reading:
