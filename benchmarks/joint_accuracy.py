@@ -2,9 +2,8 @@
 
     python benchmarks/joint_accuracy.py prediction   # fitted curves and intervals; 2 minutes
     python benchmarks/joint_accuracy.py sparse       # 10 active variables among 500; 3 minutes
-    python benchmarks/joint_accuracy.py real         # held-out visits and curves; 2 minutes
 
-`--runs` sets the number of data sets for each design, or of splits of a real one.
+`--runs` sets the number of data sets for each design.
 """
 
 import argparse
@@ -12,8 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from accuracy_real import LEAST_ROWS, hold_out
-from peer import DATA_SETS, real_table
 
 import hdfda
 from hdfda.simulation.design import EIGENVALUES, NOISE_SD, observe, true_mean
@@ -125,58 +122,10 @@ def sparse(runs):
     return table.groupby(["T", "method"], sort=False).agg(totals)
 
 
-def error_ratios(test, fitted, baseline):
-    """The geometric mean and the largest, over variables, of the ratio of squared errors."""
-    ours, theirs = (
-        ((test["value"] - x) ** 2).groupby(test["variable"]) for x in (fitted, baseline)
-    )
-    ratios = (ours.mean() / theirs.mean())[(theirs.size() >= LEAST_ROWS) & (theirs.mean() > 1e-12)]
-    return np.exp(np.log(ratios).mean()), ratios.max()
-
-
-def real(runs):
-    """Joint over componentwise error, for held-out visits, and for curves of new subjects.
-
-    A fifth of the subjects are new, and each fifth of their variables is hidden in turn. The
-    componentwise prediction of a hidden curve is the mean.
-    """
-    rows = []
-    for name in (*DATA_SETS, "eeg"):
-        if (table := real_table(name)) is None:
-            continue
-        for run in range(runs):
-            train, test = hold_out(table, f"seed {run}")
-            joint = hdfda.multivariate_fpca(hdfda.smooth(hdfda.Curves.from_long(train)))
-            answer = joint.predict(test, interval="observation")
-            visits = error_ratios(
-                test, answer["fitted"], joint.componentwise.predict(test)["fitted"]
-            )
-            covered = test["value"].between(answer["lower"], answer["upper"]).mean()
-            rows.append([name, *visits, covered, hidden_curves(table, run)])
-    totals = {"visits": "mean", "worst": "max", "coverage": "mean", "curves": "mean"}
-    return pd.DataFrame(rows, columns=["data", *totals]).groupby("data", sort=False).agg(totals)
-
-
-def hidden_curves(table, run):
-    """The error ratio for curves that new subjects lack."""
-    subject, variable = (pd.factorize(table[key], sort=True)[0] for key in ("subject", "variable"))
-    new = subject % 5 == run % 5
-    joint = hdfda.multivariate_fpca(hdfda.smooth(hdfda.Curves.from_long(table[~new])))
-    answers = []
-    for part in range(5):
-        rows = new & table["variable"].isin(joint.variables)
-        shown, test = table[rows & (variable % 5 != part)], table[rows & (variable % 5 == part)]
-        test, curves = test[test["subject"].isin(shown["subject"])], hdfda.Curves.from_long(shown)
-        mean = joint.componentwise.predict(test, curves, outside="clip")["fitted"]
-        answers.append(joint.predict(test, curves, outside="clip").assign(mean=mean))
-    answer = pd.concat(answers)
-    return error_ratios(answer, answer["fitted"], answer["mean"])[0]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["prediction", "sparse", "real"])
+    parser.add_argument("part", choices=["prediction", "sparse"])
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    table = {"prediction": prediction, "sparse": sparse, "real": real}[options.part](options.runs)
+    table = {"prediction": prediction, "sparse": sparse}[options.part](options.runs)
     print(table.to_string(float_format="{:.3f}".format))

@@ -87,7 +87,9 @@ class Sheet:
             columns[str(variable)] = self._observed(variable, len(table))
         for variable, own in gaps.set_index("row").groupby("variable", sort=False):
             name = str(variable)
-            columns[name] = self._with_values(pd.Series(columns.get(name), table.index), own["value"])
+            columns[name] = self._with_values(
+                pd.Series(columns.get(name), table.index), own["value"]
+            )
             columns |= self._marks(table, own, f"{name}_")
         return pd.DataFrame(columns)
 

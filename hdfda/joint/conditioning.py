@@ -6,7 +6,7 @@ the finer kernels, keeps the share s = v / v0 of its say: its mean becomes ``m +
 and its variance ``(1 - s) v + s^2 variance``. Without dependence it is left exactly as it is.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,21 +61,18 @@ class Conditioner:
         return self.points(served.repeat(len(grid)), np.tile(grid, len(served)), None, False)
 
     def messages(
-        self, subjects: np.ndarray, asked: Callable[[int], Points], draws: int = 0, seed: int = 0
+        self, asked: Mapping[int, Points], draws: int = 0, seed: int = 0
     ) -> Iterator[np.ndarray]:
-        """For each of the `subjects`, an array of shape (3 + draws, n_asked).
+        """For the points that are `asked` of each subject position, a (3 + draws, n_points) array.
 
         It has the message for `Posterior.told`, and then standard normal draws with the points'
         conditional correlations.
         """
         records, _ = self._records, self._matrices  # here once, and not in each worker
+        subjects, first = list(asked), self.neighbourhood.members[0]
 
-        def of_batch(batch: np.ndarray) -> list[np.ndarray]:
-            keys = [(seed, self.neighbourhood.members[0], i) for i in batch]
-            normals = [np.random.default_rng(key) if draws else None for key in keys]
-            return [
-                self._of(i, asked(i), draws, rng) for i, rng in zip(batch, normals, strict=True)
-            ]
+        def of_batch(batch: list[int]) -> list[np.ndarray]:
+            return [self._of(i, asked[i], draws, (seed, first, i)) for i in batch]
 
         size = _TASK_ROWS * len(subjects) // (np.diff(records.offsets)[subjects] + 50).sum()
         batches = [subjects[part] for part in chunks(len(subjects), size)]
@@ -121,6 +118,12 @@ class Conditioner:
     def _matrices(self) -> list[np.ndarray]:
         return self.neighbourhood.matrices(self.cohort.parameters)
 
+    @cached_property
+    def _has_scale(self) -> np.ndarray:
+        """Whether each member's own model lets some subjects be more erratic than others."""
+        each = (self.cohort.parameters[j] for j in self.neighbourhood.members)
+        return np.array([bool(own and own.latent.tails) for own in each])
+
     @property
     def _size(self) -> int:
         return max(_WINDOW_ROWS, _WINDOW_VISITS * len(self.neighbourhood.members))
@@ -128,10 +131,9 @@ class Conditioner:
     def _covariance(self, points: Points) -> np.ndarray:
         return covariance(layers(self.neighbourhood.scales, points, points), self._matrices)
 
-    def _of(
-        self, subject: int, asked: Points, draws: int, rng: np.random.Generator | None
-    ) -> np.ndarray:
+    def _of(self, subject: int, asked: Points, draws: int, seed: tuple[int, ...]) -> np.ndarray:
         """The `messages` of one subject."""
+        rng = np.random.default_rng(seed) if draws else None
         scales, (seen, all_sites) = self.neighbourhood.scales, self._records.of_subject(subject)
         asked, told = at_visits(asked, seen), np.empty((3 + draws, len(asked.times)))
         priors = variances(scales, self._matrices, asked)
@@ -139,7 +141,7 @@ class Conditioner:
             given, own = seen.take(rows), all_sites[rows]
             total = self._covariance(given)
             root, whitened, squares = _propagated(total, own.copy())
-            spreads = _spreads(squares, given.variable, own, len(self.neighbourhood.members))
+            spreads = _spreads(squares, given.variable, own, self._has_scale)
             total.flat[:: len(total) + 1] += own[:, sites.VARIANCE]
             for part in (group[x] for x in chunks(len(group), _ASKED_AT_ONCE)):
                 points = asked.take(part)
@@ -173,12 +175,14 @@ def _propagated(total: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndar
     return root, whitened, solved**2 / precisions
 
 
-def _spreads(squares: np.ndarray, variable: np.ndarray, own: np.ndarray, count: int) -> np.ndarray:
+def _spreads(
+    squares: np.ndarray, variable: np.ndarray, own: np.ndarray, has_scale: np.ndarray
+) -> np.ndarray:
     """Each variable's mean square of exact values, drawn towards the subject's, and that to 1."""
     is_exact = (own[:, sites.LOWER] == own[:, sites.UPPER]) & (own[:, sites.COUNT] < 0)
-    sums, counts = (np.bincount(variable, x * is_exact, count) for x in (squares, 1.0))
+    sums, counts = (np.bincount(variable, x * is_exact, len(has_scale)) for x in (squares, 1.0))
     usual = (_BELIEF + sums.sum()) / (_BELIEF + counts.sum())
-    return (_BELIEF * usual + sums) / (_BELIEF + counts)
+    return np.where(has_scale, (_BELIEF * usual + sums) / (_BELIEF + counts), 1.0)
 
 
 def _alone(

@@ -21,9 +21,10 @@ from hdfda.solvers.blocks import matrix_power
 _PART_ROWS, _PART_VISITS = 400, 4  # a longer record is cut, into parts of at least so many visits
 _MOST_WORK = 1e8  # in squared rows of a part, summed; beyond it, an even choice of parts is used
 _QUICK_WORK, _TASK_WORK = 4e7, 2e6
-_PART_COST = 100**2  # what a part costs however small it is
+_PART_COST = 150**2  # what a part costs however small it is
 _FIRST_STRENGTH, _STRENGTHS = 30.0, (1.0, 1e5)
 _MOST_ITERATIONS = 50
+_FEW = 200  # so that a gain under 2 in all is never pursued
 _TOLERANCE = 0.01  # in log likelihood for each parameter, of which chance alone gives 0.5
 
 
@@ -71,7 +72,7 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
         matrices, strengths, *_ = estimate(parts[2::4], scales, start)
     batches = list(chunks(len(parts), int(len(parts) * _TASK_WORK / work)))
     counts = np.sum([own.weight * _independent_values(own.points, scales) for own in parts], 0)
-    iteration, converged = 0, False
+    iteration, converged, length, promised = 0, False, 1.0, np.inf
     while iteration < _MOST_ITERATIONS and not converged:
         totals = [np.zeros((2, *own.shape)) for own in matrices]
         each = parallel.stream(
@@ -84,8 +85,12 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
             _step(*own, is_first=not iteration)
             for own in zip(matrices, start, totals, strengths, counts, strict=True)
         ]
-        matrices[:], strengths[:], gains, freedoms = zip(*steps, strict=True)
-        converged = iteration > 0 and sum(gains) < _TOLERANCE * sum(freedoms)
+        aims, strengths[:], gains, freedoms = zip(*steps, strict=True)
+        # The sites lag a step behind, which can set up a swing. Shorter steps end that.
+        length /= 1 + (iteration > 2 and sum(gains) > promised)
+        matrices[:] = [own + length * (aim - own) for own, aim in zip(matrices, aims, strict=True)]
+        promised = sum(gains)
+        converged = iteration > 0 and length * promised < _TOLERANCE * (sum(freedoms) + _FEW)
         iteration += 1
     leverage = sum(freedoms) / sum(len(part.sites) for part in parts)
     return Estimate(matrices, strengths, leverage, iteration, converged)

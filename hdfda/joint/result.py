@@ -135,9 +135,9 @@ class JointModel(Derived):
             where = variable[rows], request.times[rows], picked(request.replicate, rows)
             points = (conditioner := Conditioner(own, cohort)).points(*where, request.with_noise)
             subjects, starts = np.unique(request.subject[rows], return_index=True)
-            runs = dict(zip(subjects, map(slice, starts, [*starts[1:], None]), strict=True))
-            asked = lambda i, points=points, runs=runs: points.take(runs[i])  # noqa: E731
-            told[:, rows] = np.hstack(list(conditioner.messages(subjects, asked, draws, seed)))
+            runs = map(slice, starts, [*starts[1:], None])
+            asked = {i: points.take(run) for i, run in zip(subjects.tolist(), runs, strict=True)}
+            told[:, rows] = np.hstack(list(conditioner.messages(asked, draws, seed)))
         return {j: told[:, rows] for j, rows in query.by_variable.items()}
 
     def _belief(self, posterior: Posterior, request: Request, told: np.ndarray) -> Belief:
@@ -145,21 +145,22 @@ class JointModel(Derived):
         signal = posterior.signal(*request[:3])
         signal = posterior.told(signal, request.subject, told[:3], request.with_noise)
         belief = posterior.belief(signal, *request[:2])
-        # What is fitted to observations predicts new ones less well, by about its leverage.
-        leverage = max((own.leverage for own in self.neighbourhoods), default=0.0)
-        doubts = (x + leverage * (belief.variance + x) if leverage else x for x in belief[3:5])
-        return Belief(*belief[:3], *doubts, belief.freedom)  # type: ignore[call-arg]
+        # A fit misses new observations by more than its own, by twice its leverage: Mallows' Cp.
+        excess = 2 * max((own.leverage for own in self.neighbourhoods), default=0.0)
+        return belief._replace(
+            curve_doubt=(1 + excess) * belief.curve_doubt + excess * belief.variance,
+            observation_doubt=(1 + excess) * belief.observation_doubt + excess * belief.variance,
+        )
 
     def on_grid(self, cohort: Cohort, grid: np.ndarray) -> Iterator[tuple[int, Fitted]]:
         """Each fitted variable's position, and its curves given all the variables."""
-        subjects, rest = np.arange(len(cohort.terms)), dict(enumerate(cohort.parameters))
+        subjects, rest = range(len(cohort.curves)), dict(enumerate(cohort.parameters))
         for own in self.neighbourhoods:
             shape = 3, len(subjects), own.n_served, len(grid)
             check_size("The joint curves", shape, "Give fewer subjects at a time.")
             conditioner, told = Conditioner(own, cohort), np.empty(shape)
-            points = conditioner.grid_points(grid)
-            each = conditioner.messages(subjects, lambda _, points=points: points)  # type: ignore[misc]
-            for i, message in enumerate(each):
+            asked = dict.fromkeys(subjects, conditioner.grid_points(grid))
+            for i, message in enumerate(conditioner.messages(asked)):
                 told[:, i] = message.reshape(3, *shape[2:])
             for k, j in enumerate(own.members[: own.n_served].tolist()):
                 del rest[j]

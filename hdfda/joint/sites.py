@@ -46,8 +46,8 @@ def update(sites: np.ndarray, solved: np.ndarray, precisions: np.ndarray) -> boo
         total *= max(slope**2 / curvature / _FAR**2, 1.0) if is_exact else 1.0
         before = variance + site[VARIANCE]
         has_moved |= abs(total / before - 1) > 0.01 or abs(value - site[VALUE]) > 0.01 * before**0.5
-        if not is_exact:  # all move at once, so each goes half of the way
-            value = (value * before + site[VALUE] * total) / (before + total)
-            total = 2 * before * total / (before + total)
+        # All move at once, so each goes half of the way.
+        value = (value * before + site[VALUE] * total) / (before + total)
+        total = math.sqrt(before * total) if is_exact else 2 * before * total / (before + total)
         site[VALUE], site[VARIANCE] = value, max(total - variance, 0.0)
     return has_moved
