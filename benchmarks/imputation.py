@@ -95,16 +95,18 @@ def eeg(_):
     seen, at = table[~is_hidden], table[is_hidden]
     filled = hdfda.impute(hdfda.Curves.from_long(seen), at)
 
-    # Least squares is fitted to all the values, the hidden ones too.
-    centred = (values := curves.values.reshape(p, -1).T) - values.mean(axis=0)
-    precision, missing = np.linalg.inv(centred.T @ centred), is_hidden.reshape(p, -1).T
+    # Least squares is fitted to all the values of the other people, the hidden ones too.
+    values, missing = curves.values.reshape(p, n, -1), is_hidden.reshape(p, n, -1)
     squares = values.copy()
-    for row in np.flatnonzero(missing.any(axis=1)):
-        own = missing[row]
-        squares[row, own] -= np.linalg.solve(precision[own][:, own], precision[own] @ centred[row])
+    for i in range(n):
+        others = np.delete(values, i, axis=1).reshape(p, -1)
+        precision = np.linalg.inv(np.cov(others))
+        for k, own in enumerate(missing[:, i].T):
+            pull = precision[own] @ (values[:, i, k] - others.mean(axis=1))
+            squares[own, i, k] -= np.linalg.solve(precision[own][:, own], pull)
     fitted = {
         "interpolation": interpolated(seen, at, seen.groupby("variable")["value"].mean()),
-        "least squares": squares.T.ravel()[is_hidden],
+        "least squares": squares.ravel()[is_hidden],
         "impute": filled["fitted"],
     }
     errors = pd.DataFrame(fitted).sub(at["value"], axis=0) ** 2

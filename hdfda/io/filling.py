@@ -85,7 +85,9 @@ class Sheet:
         columns: dict[str, object] = dict(table.items())
         for variable in self.curves.variables[~self.curves.variables.astype(str).isin(table)]:
             columns[str(variable)] = self._observed(variable, len(table))
-        for variable, own in gaps.set_index("row").groupby("variable", sort=False):
+        places = self.curves.variables.get_indexer(gaps["variable"])
+        gaps = gaps.iloc[np.argsort(places, kind="stable")].set_index("row")
+        for variable, own in gaps.groupby("variable", sort=False):
             name = str(variable)
             columns[name] = self._with_values(
                 pd.Series(columns.get(name), table.index), own["value"]

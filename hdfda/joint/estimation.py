@@ -1,8 +1,9 @@
 """Estimate each time scale's matrix by penalised likelihood.
 
 The objective is the Gaussian log likelihood of the sites, less ``nu (tr(inverse(B) T) + log det B)
-/ 2`` for each matrix B: the log likelihood of nu more subjects, whose covariance is the start T.
-Each nu is sized by marginal likelihood, so a matrix leaves its start as far as the data show.
+/ 2`` for each matrix B: the log likelihood of nu more subjects, whose covariance T is a free
+multiple of the start. Each nu is sized by marginal likelihood, so a matrix leaves its start's shape
+as far as the data show.
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ _MOST_WORK = 1e8  # in squared rows of a part, summed; beyond it, an even choice
 _QUICK_WORK, _TASK_WORK = 4e7, 2e6
 _PART_COST = 150**2  # what a part costs however small it is
 _FIRST_STRENGTH, _STRENGTHS = 30.0, (1.0, 1e5)
+_STEADY = 10.0  # values' worth of belief in the present size of a matrix
 _MOST_ITERATIONS = 50
 _FEW = 200  # so that a gain under 2 in all is never pursued
 _TOLERANCE = 0.01  # in log likelihood for each parameter, of which chance alone gives 0.5
@@ -37,9 +39,10 @@ class Part(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """Each scale's matrix and nu, and their effective number of parameters an observation."""
+    """Each scale's matrix, T and nu; and their effective number of parameters an observation."""
 
     matrices: list[np.ndarray]
+    centres: list[np.ndarray]
     strengths: np.ndarray
     leverage: float
     iterations: int
@@ -69,7 +72,7 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
     work = sum(len(part.sites) ** 2 + _PART_COST for part in parts)
     matrices, strengths = list(start), np.full(len(start), _FIRST_STRENGTH)
     if work > _QUICK_WORK and len(parts) > 4:  # a quarter of them come most of the way
-        matrices, strengths, *_ = estimate(parts[2::4], scales, start)
+        matrices, start, strengths, *_ = estimate(parts[2::4], scales, start)
     batches = list(chunks(len(parts), int(len(parts) * _TASK_WORK / work)))
     counts = np.sum([own.weight * _independent_values(own.points, scales) for own in parts], 0)
     iteration, converged, length, promised = 0, False, 1.0, np.inf
@@ -85,15 +88,16 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
             _step(*own, is_first=not iteration)
             for own in zip(matrices, start, totals, strengths, counts, strict=True)
         ]
-        aims, strengths[:], gains, freedoms = zip(*steps, strict=True)
+        aims, growths, strengths[:], gains, freedoms = zip(*steps, strict=True)
         # The sites lag a step behind, which can set up a swing. Shorter steps end that.
         length /= 1 + (iteration > 2 and sum(gains) > promised)
         matrices[:] = [own + length * (aim - own) for own, aim in zip(matrices, aims, strict=True)]
+        start = [own * (1 + length * (x - 1)) for own, x in zip(start, growths, strict=True)]
         promised = sum(gains)
         converged = iteration > 0 and length * promised < _TOLERANCE * (sum(freedoms) + _FEW)
         iteration += 1
     leverage = sum(freedoms) / sum(len(part.sites) for part in parts)
-    return Estimate(matrices, strengths, leverage, iteration, converged)
+    return Estimate(matrices, start, strengths, leverage, iteration, converged)
 
 
 def moments(
@@ -129,8 +133,8 @@ def _step(
     strength: float,
     count: float,
     is_first: bool,
-) -> tuple[np.ndarray, float, float, float]:
-    """One scale's next matrix and strength, the gain to expect, and its number of parameters.
+) -> tuple[np.ndarray, float, float, float, float]:
+    """One scale's next matrix, the growth of T, nu, the gain to expect, and its parameters' number.
 
     In coordinates in which the matrix is the identity, the solution X of ``X E X = S`` maximises a
     lower bound of the objective. Its square goes twice as far, as Fellner and Schall's step does.
@@ -148,8 +152,10 @@ def _step(
         distance = np.trace(prior) - np.linalg.slogdet(prior)[1] - len(prior)
         strength = float(np.clip(freedom / max(distance, 1e-12), *_STRENGTHS))
     sizes = np.outer(own := np.sqrt(revealed + strength), own)
-    seen = axes.T @ (seen + strength * prior) @ axes
+    # T has no size of its own, so it grows with the matrix, as far as the data ask on the whole.
+    growth = (np.trace(seen) + _STEADY) / (revealed.sum() + _STEADY)
+    seen = axes.T @ (seen + strength * growth * prior) @ axes
     solution = matrix_power(seen * sizes, 0.5) / sizes
     gain = 0.25 * np.vdot(seen - np.diag(sizes.diagonal()), solution @ solution - np.eye(len(root)))
     root = root @ axes @ solution
-    return root @ root.T, strength, float(gain), float(freedom)
+    return root @ root.T, float(growth), strength, float(gain), float(freedom)

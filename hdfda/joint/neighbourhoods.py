@@ -66,7 +66,7 @@ class Neighbourhood(Frozen):
         parts = parts_of(self.records(cohort), weights, len(self.members))
         found = estimate(parts, self.scales, self.matrices(cohort.parameters))
         return Neighbourhood(
-            self.members, self.n_served, self.scales, self.correlations, tuple(found[0]), *found[2:]
+            self.members, self.n_served, self.scales, self.correlations, tuple(found[0]), *found[3:]
         )
 
     def matrices(self, parameters: Sequence[Parameters | None]) -> list[np.ndarray]:

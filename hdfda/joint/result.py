@@ -173,12 +173,13 @@ class JointModel(Derived):
     def __repr__(self) -> str:
         lines, each = [f"JointModel: {self._sizes}"], self.neighbourhoods
         if each and each[0].estimates:
-            slow, medium, fast = np.log(2) / each[0].scales.rates
+            slow, medium, fast = (
+                f"{float(f'{x:.3g}'):,g}" for x in np.log(2) / each[0].scales.rates
+            )
             ended = "converged" if self.converged else "did NOT converge"
             lines += [
                 f"  scales: {', '.join(each[0].scales.names)}",
-                f"  slow, medium and fast parts fade by half in {slow:.3g}, {medium:.3g} and "
-                f"{fast:.3g}",
+                f"  slow, medium and fast parts fade by half in {slow}, {medium} and {fast}",
                 f"  {ended} in {counted(each[0].iterations, 'iteration')}",
             ]
         else:

@@ -94,8 +94,9 @@ def test_one_scale_that_is_seen_directly_is_solved_in_one_step():
     values, start = rng.normal(size=(50, 3)) @ rng.normal(size=(3, 3)), np.diag([1.0, 2.0, 3.0])
     solved = values @ np.linalg.inv(start)
     sums = np.array([solved.T @ solved, 50 * np.linalg.inv(start)])
-    found = estimation._step(start, start, sums, 10.0, 50.0, is_first=True)[0]
-    assert_allclose(found, (values.T @ values + 10 * start) / 60)
+    found, growth, *_ = estimation._step(start, start, sums, 10.0, 50.0, is_first=True)
+    assert_allclose(found, (values.T @ values + 10 * growth * start) / 60)
+    assert growth == pytest.approx(np.mean(values**2 / start.diagonal()), rel=0.05)
 
 
 @pytest.mark.parametrize("size", [1, 64, 203])
