@@ -36,6 +36,7 @@ class Part(NamedTuple):
     points: Points
     sites: np.ndarray
     weight: float
+    subject: int
 
 
 class Estimate(NamedTuple):
@@ -63,7 +64,7 @@ def parts_of(records: Records, weights: np.ndarray, n_variables: int) -> list[Pa
         points, own = records.of_subject(order[k])
         wanted = chosen[owner == k] - n_parts[:k].sum()
         for rows in (x for place, x in enumerate(stretches(points, size)) if place in wanted):
-            parts.append(Part(points.take(rows), own[rows].copy(), weights[order[k]]))
+            parts.append(Part(points.take(rows), own[rows].copy(), weights[order[k]], order[k]))
     return parts
 
 
@@ -75,6 +76,7 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
         matrices, start, strengths, *_ = estimate(parts[2::4], scales, start)
     batches = list(chunks(len(parts), int(len(parts) * _TASK_WORK / work)))
     counts = np.sum([own.weight * _independent_values(own.points, scales) for own in parts], 0)
+    shares = _independent_shares(parts, scales)
     iteration, converged, length, promised = 0, False, 1.0, np.inf
     while iteration < _MOST_ITERATIONS and not converged:
         totals = [np.zeros((2, *own.shape)) for own in matrices]
@@ -82,11 +84,11 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
             lambda batch: moments(parts[batch], scales, matrices), batches, "Joint model"
         )
         for batch, (sums, updated) in zip(batches, each, strict=True):
-            totals = list(map(np.add, totals, sums))
+            totals = [x + share * own for x, share, own in zip(totals, shares, sums, strict=True)]
             parts[batch] = updated
         steps = [
             _step(*own, is_first=not iteration)
-            for own in zip(matrices, start, totals, strengths, counts, strict=True)
+            for own in zip(matrices, start, totals, strengths, counts * shares, strict=True)
         ]
         aims, growths, strengths[:], gains, freedoms = zip(*steps, strict=True)
         # The sites lag a step behind, which can set up a swing. Shorter steps end that.
@@ -105,7 +107,7 @@ def moments(
 ) -> tuple[list[np.ndarray], list[Part]]:
     """Each scale's S and E, as `add_moments` defines them; and the parts with updated sites."""
     sums, updated = [np.zeros((2, *own.shape)) for own in matrices], []
-    for points, own, weight in parts:
+    for points, own, weight, subject in parts:
         each = layers(scales, points, points)
         total = covariance(each, matrices)
         total.flat[:: len(total) + 1] += own[:, sites.VARIANCE]
@@ -116,7 +118,7 @@ def moments(
         inverse *= weight
         for layer, part in zip(each, sums, strict=True):
             add_moments(part, layer, solved * np.sqrt(weight), inverse)
-        updated.append(Part(points, own, weight))
+        updated.append(Part(points, own, weight, subject))
     return [own + own.mT for own in sums], updated
 
 
@@ -124,6 +126,17 @@ def _independent_values(points: Points, scales: Scales) -> np.ndarray:
     """How many each scale has in a part: ``tr(K)^2 / tr(K^2)`` for its kernel K at the visits."""
     visits = points.take(np.unique(points.visit, return_index=True)[1])
     return np.array([len(own) ** 2 / np.sum(own**2) for own in scales.kernels(visits, visits)])
+
+
+def _independent_shares(parts: Sequence[Part], scales: Scales) -> np.ndarray:
+    """What each scale's terms count for. The parts of one record repeat what is slow to fade."""
+    subjects = {own.subject for own in parts}
+    series = {(own.subject, replicate) for own in parts for replicate in set(own.points.replicate)}
+    span = sum(np.ptp(own.points.times) for own in parts)
+    # A process has about one independent value, and one more for each time constant.
+    faded = span * np.array([*[0.0] * (scales.n_lasting - 1), *scales.rates, scales.wave[0]])
+    within = (min(len(series), len(parts)) + faded) / (len(parts) + faded)
+    return np.array([len(subjects) / len(parts), *within, 1.0])
 
 
 def _step(

@@ -56,7 +56,7 @@ def test_the_moments_are_the_gradient_of_the_dense_likelihood(fitted):
     matrices, rng = list(own.estimates), np.random.default_rng(1)
 
     def likelihood(matrices):
-        each = (naive_covariance(own.scales, matrices, x, repeats(x)) for x, _, _ in parts)
+        each = (naive_covariance(own.scales, matrices, x, repeats(x)) for x, *_ in parts)
         pairs = zip(each, parts, strict=True)
         return sum(multivariate_normal(cov=x).logpdf(part.sites[:, 0]) for x, part in pairs)
 
