@@ -25,7 +25,6 @@ from hdfda.model.cohort import Cohort
 _WINDOW_ROWS, _WINDOW_VISITS = 900, 12
 _ASKED_AT_ONCE = 2048
 _SWEEPS = 3  # of expectation propagation
-_BELIEF = 10  # observations' worth, that a subject or a curve is as erratic as is usual
 _TASK_ROWS = 4000
 _SAMPLED = 16  # subjects, over whom a conditional covariance is averaged
 
@@ -181,8 +180,8 @@ def _spreads(
     """Each variable's mean square of exact values, drawn towards the subject's, and that to 1."""
     is_exact = (own[:, sites.LOWER] == own[:, sites.UPPER]) & (own[:, sites.COUNT] < 0)
     sums, counts = (np.bincount(variable, x * is_exact, len(has_scale)) for x in (squares, 1.0))
-    usual = (_BELIEF + sums.sum()) / (_BELIEF + counts.sum())
-    return np.where(has_scale, (_BELIEF * usual + sums) / (_BELIEF + counts), 1.0)
+    usual = (sites.BELIEF + sums.sum()) / (sites.BELIEF + counts.sum())
+    return np.where(has_scale, (sites.BELIEF * usual + sums) / (sites.BELIEF + counts), 1.0)
 
 
 def _alone(

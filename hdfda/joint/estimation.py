@@ -114,10 +114,11 @@ def moments(
         root = inverse_root(total)
         inverse = root.T @ root
         solved, own = inverse @ own[:, sites.VALUE], own.copy()
-        sites.update(own, solved, inverse.diagonal().copy())
+        sites.update(own, solved, precisions := inverse.diagonal().copy())
+        solved *= np.sqrt(weight / sites.excess(solved, precisions))
         inverse *= weight
         for layer, part in zip(each, sums, strict=True):
-            add_moments(part, layer, solved * np.sqrt(weight), inverse)
+            add_moments(part, layer, solved, inverse)
         updated.append(Part(points, own, weight, subject))
     return [own + own.mT for own in sums], updated
 

@@ -64,20 +64,21 @@ class Neighbourhood(Frozen):
         """With a matrix of its own for each scale."""
         weights = np.mean([cohort.weights(j) for j in self.members], axis=0)
         parts = parts_of(self.records(cohort), weights, len(self.members))
-        found = estimate(parts, self.scales, self.matrices(cohort.parameters))
+        # Variables that move as one can still differ in their fitted factors, which then cannot
+        # hold all that they share. So the slow process, the same for all, starts with half of it.
+        start = self.scales.start(self._own(cohort.parameters), self.correlations, shared=0.5)
+        found = estimate(parts, self.scales, start)
         return Neighbourhood(
             self.members, self.n_served, self.scales, self.correlations, tuple(found[0]), *found[3:]
         )
 
     def matrices(self, parameters: Sequence[Parameters | None]) -> list[np.ndarray]:
         """Each scale's, given the `parameters` of all the model's variables."""
-        members = [own for j in self.members if (own := parameters[j])]
-        return list(self.estimates) or self.scales.start(members, self.correlations)
+        return list(self.estimates) or self.scales.start(self._own(parameters), self.correlations)
 
     def at_equal_times(self, parameters: Sequence[Parameters | None]) -> dict[str, np.ndarray]:
         """By the name of each scale, its (k, k) correlations, averaged over time."""
-        scales, found = self.scales, {}
-        members = [own for j in self.members if (own := parameters[j])]
+        scales, members, found = self.scales, self._own(parameters), {}
         loadings = np.stack([scales.loadings(own, scales.times).T for own in members], axis=1)
         each = zip(scales.names, scales.columns, self.matrices(parameters), strict=True)
         for name, columns, matrix in each:
@@ -90,6 +91,9 @@ class Neighbourhood(Frozen):
     def records(self, cohort: Cohort) -> Records:
         """Some subjects' observations of the members."""
         return Records.of([cohort.posterior(j) for j in self.members], self.scales)
+
+    def _own(self, parameters: Sequence[Parameters | None]) -> list[Parameters]:
+        return [own for j in self.members if (own := parameters[j])]
 
 
 def overlapping(cohort: Cohort, positions: np.ndarray) -> list[tuple[np.ndarray, int]]:

@@ -21,7 +21,6 @@ from hdfda.model.parameters import LOG_SCALE, Parameters
 _N_ROUGH, _N_TIMES, _N_LAGS = 3, 40, 24
 _SLOWEST, _FASTEST = 1.5, 0.5  # rates of decay: over the whole range, and over a short gap
 _NEGLIGIBLE = -60.0  # a log correlation; far smaller numbers slow the processor down
-_SHARED = 0.2  # of the lasting variance
 _SHARES = 0.02, 2.0  # of a variable's processes, at each scale: a variance of zero could not grow
 
 
@@ -138,11 +137,14 @@ class Scales(Frozen):
             np.equal.outer(left.visit, right.visit) * 1.0,
         ]
 
-    def start(self, members: Sequence[Parameters], correlations: np.ndarray) -> list[np.ndarray]:
+    def start(
+        self, members: Sequence[Parameters], correlations: np.ndarray, shared: float = 0.0
+    ) -> list[np.ndarray]:
         """The matrices under which each variable is near its own model.
 
         Curves move together at equal times with ``correlations[0]``, and errors with
-        ``correlations[1]``; both have the shape (k, k).
+        ``correlations[1]``; both have the shape (k, k). A `shared` part of the lasting variance is
+        given to the slowest process.
         """
         (curves, errors), matrices = correlations, []
         loadings = [self.loadings(own, self.times) for own in members]
@@ -153,14 +155,12 @@ class Scales(Frozen):
             shapes = np.hstack([polar(own)[0] for own in parts])
             owner = np.repeat(np.arange(len(sizes)), sizes)
             matrices.append(shapes.T @ shapes * curves[owner][:, owner])
-        # Variables that move as one can still differ in their fitted factors, which then cannot
-        # hold all that they share. So the slow process, the same for all, starts with part of it.
         variances = np.array([self._variances(own) for own in members])
         lasting = [
             np.mean(own[:, self.columns[self.n_lasting - 1]] ** 2, 0).sum() for own in loadings
         ]
-        variances[:, 0] += _SHARED * np.array(lasting)
-        matrices[-1] *= 1 - _SHARED
+        variances[:, 0] += shared * np.array(lasting)
+        matrices[-1] *= 1 - shared
         for deviations in np.sqrt(variances).T:
             matrices.append(curves * np.outer(deviations, deviations))
         return [*matrices, errors]

@@ -15,7 +15,15 @@ from hdfda.model.sites import interval, poisson
 # The columns of a table of sites. The last three are the observation, as the Kalman filter has it.
 VALUE, VARIANCE, LOWER, UPPER, COUNT = range(5)
 
-_FAR = 5.0  # standard deviations from its leave-one-out prediction
+BELIEF = 10  # observations' worth, that a subject or a curve is as erratic as is usual
+_FAR = 5.0  # of its record's standard deviations, from its leave-one-out prediction
+
+
+@compiled
+def excess(solved: np.ndarray, precisions: np.ndarray) -> float:
+    """How many times the usual a record's squared leave-one-out residuals are, and at least 1."""
+    squares = np.minimum(solved**2 / precisions, (2 * _FAR) ** 2)  # one wild value does not set it
+    return max((BELIEF + squares.sum()) / (BELIEF + len(squares)), 1.0)
 
 
 @compiled
@@ -24,7 +32,7 @@ def update(sites: np.ndarray, solved: np.ndarray, precisions: np.ndarray) -> boo
 
     `solved` is inverse(V) times the sites' values, and `precisions` the diagonal of inverse(V).
     """
-    has_moved = False
+    has_moved, far = False, _FAR**2 * excess(solved, precisions)
     for site, slope, precision in zip(sites, solved, precisions):  # noqa: B905
         mean, variance = site[VALUE] - slope / precision, 1 / precision - site[VARIANCE]
         variance = max(variance, 1e-9 / precision)
@@ -43,7 +51,7 @@ def update(sites: np.ndarray, solved: np.ndarray, precisions: np.ndarray) -> boo
             curvature = slope**2 - ends / variance
         curvature = max(curvature, LEAST_CURVATURE / variance)
         value, total = mean + slope / curvature, max(1 / curvature, variance)
-        total *= max(slope**2 / curvature / _FAR**2, 1.0) if is_exact else 1.0
+        total *= max(slope**2 / curvature / far, 1.0) if is_exact else 1.0
         before = variance + site[VARIANCE]
         has_moved |= abs(total / before - 1) > 0.01 or abs(value - site[VALUE]) > 0.01 * before**0.5
         # All move at once, so each goes half of the way.

@@ -55,10 +55,15 @@ def test_the_moments_are_the_gradient_of_the_dense_likelihood(fitted):
     assert any(repeats(part.points).any() for part in parts)
     matrices, rng = list(own.estimates), np.random.default_rng(1)
 
+    def calmed(points, table):
+        inverse = np.linalg.inv(naive_covariance(own.scales, matrices, points, repeats(points)))
+        squares = (inverse @ table[:, 0]) ** 2 / inverse.diagonal()
+        return table[:, 0] / max((10 + squares.sum()) / (10 + len(squares)), 1) ** 0.5
+
     def likelihood(matrices):
         each = (naive_covariance(own.scales, matrices, x, repeats(x)) for x, *_ in parts)
         pairs = zip(each, parts, strict=True)
-        return sum(multivariate_normal(cov=x).logpdf(part.sites[:, 0]) for x, part in pairs)
+        return sum(multivariate_normal(cov=x).logpdf(calmed(*part[:2])) for x, part in pairs)
 
     for m, (seen, expected) in enumerate(estimation.moments(parts, own.scales, matrices)[0]):
         step = rng.normal(size=seen.shape) * 1e-6
