@@ -8,9 +8,11 @@ from hdfda.components.joint.result import JointFPCA
 from hdfda.components.result import FPCA
 from hdfda.components.scores import score_curves
 from hdfda.data.curves import Curves
+from hdfda.dependence.copies import copied_variables
 from hdfda.dependence.graph.fit import graphical_lasso, graphical_lasso_path
 from hdfda.dependence.graph.path import GraphPath
 from hdfda.dependence.graph.result import Graph
+from hdfda.dependence.subgroups import subject_groups
 from hdfda.dependence.thresholding.fit import threshold
 from hdfda.dependence.thresholding.result import Thresholded
 from hdfda.errors import (
@@ -75,6 +77,7 @@ __all__ = [
     "StudySettings",
     "Thresholded",
     "TooLargeError",
+    "copied_variables",
     "datasets",
     "discriminant",
     "fit",
@@ -103,6 +106,7 @@ __all__ = [
     "smooth",
     "solvers",
     "sparse_fpca",
+    "subject_groups",
     "threshold",
     "to_rds",
 ]
