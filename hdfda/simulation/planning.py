@@ -1,9 +1,8 @@
 """More subjects or more visits? Simulate from a fitted model over a grid of n and T."""
 
 import numbers
-from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,18 +11,20 @@ from hdfda import parallel
 from hdfda.arrays import check_size
 from hdfda.components.components import Components
 from hdfda.components.fit import fpca
-from hdfda.components.linear import CurveModel
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaError, check_type, whole
+from hdfda.model.fit import fit
+from hdfda.simulation.balancing import balanced_studies, members_of
 from hdfda.simulation.plan_result import ERRORS, Plan
-from hdfda.simulation.resampling import draw_cohort
+from hdfda.simulation.resampling import Population
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.smooth import smooth
 
 _USUAL_VARIABLES = 8
+_BALANCED_COMPONENTS = 4
 _FEWEST_SUBJECTS, _FEWEST_VISITS = 5, 2
 
 
@@ -37,10 +38,10 @@ def plan(
 ) -> Plan:
     """Find whether more subjects or more visits would improve the estimates more.
 
-    Studies of each size are simulated from the fitted model, analysed, and compared with that
-    model. The analysis has the kernel, weights and refinement of `pca`, and automatic bandwidths
-    and components. Simulated subjects borrow the visit times of real ones, so dropout and absent
-    curves are kept.
+    Studies of each size are simulated from the likelihood model, analysed, and compared with its
+    truth. So they are as skewed, heavy-tailed or discrete as the data. The analysis has the kernel,
+    weights and refinement of `pca`, and automatic bandwidths and components. Simulated subjects
+    borrow the visit times of real ones, so dropout and absent curves are kept.
 
     Parameters
     ----------
@@ -65,7 +66,6 @@ def plan(
     positions = _choose_variables(pca, variables)
     samples = pca.samples()
     real = [samples[j] for j in positions]
-    models = [_centred(pca.components[j].model, samples[j]) for j in positions]
     counts = np.array([sample.counts for sample in real])
     present = len(pca.subjects), float(counts[counts > 0].mean())
     sizes = _levels("n", n, present[0], _FEWEST_SUBJECTS, is_whole=True).astype(int)
@@ -74,19 +74,22 @@ def plan(
     most = int(sizes[-1]), len(real), int(max(visits[-1], len(pca.grid)))
     check_size("The work space of one simulated study", (8, *most), "Lower n or T.")
 
+    rng = np.random.default_rng(seed)
+    populations = _populations(pca, positions, real, rng)
+    truths = parallel.run(_Truth.of, populations, "Populations")
+    studies = balanced_studies([truth.scores for truth in truths], sizes, replications, rng)
+
     def replicate(replication: int) -> list[list[tuple[float, float, float]]]:
         # All sizes are cut from one cohort, which steadies their comparison.
-        rng = np.random.default_rng([seed, replication])
-        donors = np.resize(rng.permutation(present[0]), sizes[-1])
-        cohorts = [
-            draw_cohort(model, sample, donors, multiples[-1], rng)
-            for model, sample in zip(models, real, strict=True)
-        ]
+        rng = np.random.default_rng([seed, replication + 1])
+        members = members_of(studies[replication], len(truths[0].scores), sizes[-1])
+        cohorts = [population.draw(members, multiples[-1], rng) for population in populations]
         squares = []
         for size, multiple in product(sizes, multiples):
             found = _analyse([cohort.cut(size, multiple) for cohort in cohorts], pca)
-            scores = [cohort.scores[:size] for cohort in cohorts]
-            squares.append(list(map(_squared_errors, models, real, scores, found)))
+            curves = [cohort.curves[:size] for cohort in cohorts]
+            fitted = found.reconstruct().swapaxes(0, 1)
+            squares.append(list(map(_Truth.squared_errors, truths, curves, found, fitted)))
         return squares
 
     squares = np.array(parallel.run(replicate, range(replications), "Simulated studies"))
@@ -128,14 +131,22 @@ def _levels(name: str, given: Any, present: float, least: int, is_whole: bool) -
     return np.unique(values).astype(float)
 
 
-def _time_weights(model: CurveModel, real: Sample) -> np.ndarray:
-    """Errors count where the variable is observed, which is where its model can be trusted."""
-    return Binning.of(real.times, model.grid).totals(np.full(len(real), 1 / len(real)))
-
-
-def _centred(model: CurveModel, real: Sample) -> CurveModel:
-    """A variable that a small study misses gets a mean of zero, so the origin must not matter."""
-    return replace(model, mean=model.mean - model.mean @ _time_weights(model, real))
+def _populations(
+    pca: FPCA, positions: np.ndarray, real: list[Sample], rng: np.random.Generator
+) -> list[Population]:
+    """Those of the variables at these `positions`. Textbook components need a model fitted."""
+    model = pca.model or fit(pca.fit.curves.select(variables=pca.variables[positions]))
+    cohort = model.cohort(scale=pca.scale)
+    places = locate(model.variables, pca.variables[positions], "variable").tolist()
+    if unfitted := [model.variables[j] for j in places if cohort.parameters[j] is None]:
+        raise HdfdaError(
+            f"Cannot simulate {listing(unfitted)}: no model could be fitted. Plan with other "
+            "variables."
+        )
+    return [
+        Population.of(cohort.posterior(j), sample, pca.grid, rng)
+        for j, sample in zip(places, real, strict=True)
+    ]
 
 
 def _analyse(samples: list[Sample], like: FPCA) -> FPCA:
@@ -150,16 +161,44 @@ def _analyse(samples: list[Sample], like: FPCA) -> FPCA:
     return fpca(fit, refine=like.refined)
 
 
-def _squared_errors(
-    truth: CurveModel, real: Sample, scores: np.ndarray, found: Components
-) -> tuple[float, float, float]:
-    """Relative squared errors, in the order of `ERRORS`."""
-    weights, surface = _time_weights(truth, real), truth.covariance()
-    variance, off_mean = surface.diagonal() @ weights, found.mean - truth.mean
-    off_curves = off_mean + found.scores @ found.eigenfunctions - scores @ truth.eigenfunctions
-    off_surface = found.model.covariance() - surface
-    return (
-        off_mean**2 @ weights / variance,
-        (off_surface**2 @ weights @ weights) / (surface**2 @ weights @ weights),
-        np.mean(off_curves**2 @ weights) / variance,
-    )
+class _Truth(NamedTuple):
+    """What the studies of one variable estimate.
+
+    Attributes
+    ----------
+    mean : ndarray of shape (R,)
+    surface : ndarray of shape (R, R)
+    weights : ndarray of shape (R,)
+        Errors count where the variable is observed, which is where its model can be trusted.
+    scores : ndarray of shape (N, K)
+        Of the population's leading components, under those weights.
+    """
+
+    mean: np.ndarray
+    surface: np.ndarray
+    weights: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def of(cls, population: Population) -> "_Truth":
+        curves, real = population.curves(np.arange(len(population.scales))), population.real
+        weights = Binning.of(real.times, population.grid).totals(np.full(len(real), 1 / len(real)))
+        mean, surface, roots = curves.mean(axis=0), np.cov(curves.T, bias=True), np.sqrt(weights)
+        leading = np.linalg.eigh(surface * np.outer(roots, roots))[1][:, -_BALANCED_COMPONENTS:]
+        return cls(mean, surface, weights, (curves - mean) * roots @ leading)
+
+    def squared_errors(
+        self, curves: np.ndarray, found: Components, fitted: np.ndarray
+    ) -> tuple[float, float, float]:
+        """Relative squared errors, in the order of `ERRORS`, from true and `fitted` curves."""
+        mean, surface, weights, _ = self
+        # A variable that a small study misses has a mean of zero, and the origin must not matter.
+        origin = 0.0 if found.observed.any() else mean @ weights
+        variance = surface.diagonal() @ weights
+        off_mean, off_curves = origin + found.mean - mean, origin + fitted - curves
+        off_surface = (found.model.covariance() - surface) / variance
+        return (
+            off_mean**2 @ weights / variance,
+            (off_surface**2 @ weights @ weights) / ((surface / variance) ** 2 @ weights @ weights),
+            np.mean(off_curves**2 @ weights) / variance,
+        )

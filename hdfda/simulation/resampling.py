@@ -1,12 +1,18 @@
 """Simulate a larger or smaller study of one variable, from its fitted model and its own visits."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hdfda.components.linear import CurveModel
 from hdfda.data.sample import Sample
+from hdfda.model.covariance import curve_covariance
+from hdfda.model.parameters import MEAN, Parameters
+from hdfda.model.posterior import Posterior
+from hdfda.model.transformation import Transformation
 from hdfda.smoothing.binning import Binning
+
+_MEMBERS = 10_000  # of a population, rounded up to a multiple of the real subjects
 
 
 class Cohort(NamedTuple):
@@ -17,12 +23,13 @@ class Cohort(NamedTuple):
     sample : Sample
     needs : ndarray of shape (n_observations,)
         The multiple of the real number of visits beyond which each observation is made.
-    scores : ndarray of shape (n, K)
+    curves : ndarray of shape (n, R)
+        The subjects' true curves.
     """
 
     sample: Sample
     needs: np.ndarray
-    scores: np.ndarray
+    curves: np.ndarray
 
     def cut(self, n: int, multiple: float) -> Sample:
         """The first `n` subjects, with on average this `multiple` of the real visits."""
@@ -30,10 +37,112 @@ class Cohort(NamedTuple):
         return Sample(n, kept.subject, kept.times, kept.values)
 
 
-def draw_cohort(
-    model: CurveModel, real: Sample, donors: np.ndarray, multiple: float, rng: np.random.Generator
-) -> Cohort:
-    """Give each simulated subject a Gaussian curve, and the visits of its donor in `real`.
+class _Course(NamedTuple):
+    """The latent model at some times.
+
+    Attributes
+    ----------
+    terms : ndarray of shape (n_times, n_terms)
+    loadings : ndarray of shape (n_times, m)
+    variance, noise : ndarray of shape (n_times,)
+        Of a subject's own curve, and of all that an observation adds to it.
+    """
+
+    terms: np.ndarray
+    loadings: np.ndarray
+    variance: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def at(cls, parameters: Parameters, times: np.ndarray) -> "_Course":
+        latent = parameters.latent
+        values = parameters.basis.design(parameters.scaled(times)) @ latent.functions.T
+        system = latent.system(values, np.zeros(1))
+        squares = system.loadings**2
+        within = squares[:, latent.n_static :].sum(axis=1) * (len(latent.levels) > 1)
+        terms = values[:, MEAN : MEAN + latent.n_terms]
+        return cls(terms, system.loadings, squares.sum(axis=1) - within, system.noise + within)
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """N subjects drawn from a variable's model, with its skew, tails and kind of value.
+
+    Studies sample them with replacement, so their own mean and covariance are the exact truth.
+    Member i has the covariates and the visits of the real subject i modulo n, its donor.
+
+    Attributes
+    ----------
+    parameters : Parameters
+    output : Transformation
+    real : Sample
+    terms : ndarray of shape (n, n_terms)
+    grid : ndarray of shape (R,)
+    scales : ndarray of shape (N,)
+        Of each member's latent curve and errors.
+    deviations : ndarray of shape (N, R)
+        The latent curves, less the design's part and at a scale of 1.
+    covariance : ndarray of shape (R, R)
+        What those were drawn from.
+    """
+
+    parameters: Parameters
+    output: Transformation
+    real: Sample
+    terms: np.ndarray
+    grid: np.ndarray
+    scales: np.ndarray
+    deviations: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def of(
+        cls, posterior: Posterior, real: Sample, grid: np.ndarray, rng: np.random.Generator
+    ) -> "Population":
+        """Draw the members from the `posterior`'s parameters."""
+        own, size = posterior.parameters, real.n_subjects * -(-_MEMBERS // real.n_subjects)
+        loadings, times = _Course.at(own, grid).loadings, own.scaled(grid)
+        covariance = curve_covariance(own.latent, [loadings, loadings], [times, times])
+        # The symmetric root does not depend on the signs that eigenvectors happen to get.
+        values, vectors = np.linalg.eigh(covariance)
+        root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+        deviations = rng.standard_normal((size, len(grid))) @ root
+        scales = _student_scales(own.latent.tails, size)[rng.permutation(size)]
+        terms = posterior.seen.terms
+        return cls(own, posterior.output, real, terms, grid, scales, deviations, covariance)
+
+    def curves(self, members: np.ndarray) -> np.ndarray:
+        """The expected values of these members' observations, of shape (n_members, R)."""
+        course, scales = _Course.at(self.parameters, self.grid), self.scales[members, None]
+        means = self.terms[members % len(self.terms)] @ course.terms.T
+        latent = means + scales * self.deviations[members]
+        return self.output.expected(latent, scales**2 * course.noise)[0]
+
+    def draw(self, members: np.ndarray, multiple: float, rng: np.random.Generator) -> Cohort:
+        """Observe these members at up to `multiple` times as many visits as their donors."""
+        donors = members % len(self.terms)
+        subject, times, needs = draw_visits(self.real, donors, multiple, rng)
+        course, binning = _Course.at(self.parameters, times), Binning.of(times, self.grid)
+        # What a rough curve does between the grid's points is drawn with the error.
+        before, after = 1 - binning.share, binning.share
+        on, beside = self.covariance.diagonal(), self.covariance.diagonal(1)
+        drawn = before**2 * on[binning.left] + after**2 * on[binning.left + 1]
+        drawn += 2 * before * after * beside[binning.left]
+        spread = np.sqrt(course.noise + np.maximum(course.variance - drawn, 0))
+        latent = binning.along(self.deviations[members], subject)
+        latent += spread * rng.standard_normal(len(times))
+        latent *= self.scales[members[subject]]
+        latent += np.vecdot(course.terms, self.terms[donors[subject]])
+        values = self.output.drawn(latent, np.ones(len(latent)), rng)
+        order = np.lexsort((values, times, subject))
+        sample = Sample(len(members), subject, times[order], values[order])
+        return Cohort(sample, needs[order], self.curves(members))
+
+
+def draw_visits(
+    real: Sample, donors: np.ndarray, multiple: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each simulated observation's subject, time and `Cohort.needs`.
 
     `donors` holds positions of real subjects. With fewer visits than its donor, a subject keeps a
     random few, and at least one. With more, up to `multiple` times as many, the new ones fall
@@ -48,18 +157,18 @@ def draw_cohort(
     shuffled = np.lexsort((rng.uniform(size=len(real)), real.subject))
     borrowed = real.times[shuffled[first + np.minimum(rank, own - 1)]]
     added = _times_between(real.times[first], real.times[first + own - 1], real.times, rng)
-    times = np.where(rank < own, borrowed, added)
     # One random rounding a subject makes the expected count proportional to the multiple.
     needs = np.where(rank > 0, (rank + rng.uniform(size=len(donors))[subject]) / own, 0.0)
+    return subject, np.where(rank < own, borrowed, added), needs
 
-    scores = rng.normal(
-        scale=np.sqrt(model.eigenvalues), size=(len(donors), len(model.eigenvalues))
-    )
-    curves, binning = model.mean + scores @ model.eigenfunctions, Binning.of(times, model.grid)
-    noise = rng.normal(scale=np.sqrt(model.noise_variance), size=len(times))
-    values = binning.along(curves, subject) + noise
-    order = np.lexsort((values, times, subject))
-    return Cohort(Sample(len(donors), subject, times[order], values[order]), needs[order], scores)
+
+def _student_scales(tails: float, size: int) -> np.ndarray:
+    """Even quantiles of the scale that makes a Gaussian Student's, with 1 / `tails` degrees."""
+    from scipy.special import chdtri
+
+    if not tails:
+        return np.ones(size)
+    return (tails * chdtri(1 / tails, (np.arange(size) + 0.5) / size)) ** -0.5
 
 
 def _times_between(

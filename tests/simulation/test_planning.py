@@ -2,15 +2,18 @@ from dataclasses import replace
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from designs import ragged_table, with_awkward_variables
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import ks_2samp, lognorm, spearmanr
 
 import hdfda
-from hdfda.components.linear import CurveModel
+from hdfda.data.sample import Sample
+from hdfda.simulation.balancing import balanced_studies, members_of
 from hdfda.simulation.planning import plan
-from hdfda.simulation.resampling import draw_cohort
+from hdfda.simulation.resampling import Cohort, Population, draw_visits
 
 
 def fitted(curves):
@@ -19,14 +22,13 @@ def fitted(curves):
 
 @pytest.fixture(scope="module")
 def pca():
-    """A pilot study whose fitted models are replaced by the truth."""
-    drawn = hdfda.simulate(60, 2, 30, seed=0)
-    found = fitted(drawn.curves)
-    grid = found.grid
-    truth = CurveModel(
-        grid, drawn.mean(grid)[0], drawn.eigenvalues, drawn.eigenfunctions(grid), 0.25
-    )
-    return replace(found, components=tuple(replace(own, model=truth) for own in found))
+    return fitted(hdfda.simulate(60, 2, 30, seed=0).curves)
+
+
+def levels_with_noise(n, observe):
+    rng = np.random.default_rng(0)
+    values = observe(rng.normal(size=(n, 1)) + 0.5 * rng.normal(size=(n, 6)), rng)
+    return hdfda.Curves.from_array(values, np.linspace(0, 1, 6))
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +44,15 @@ def test_dense_curves_need_subjects_for_the_mean_and_visits_for_themselves(plann
     assert planned.table().loc[(120, 60), "mean"] == pytest.approx(120**-0.5, rel=0.35)
 
 
-def test_a_plan_predicts_the_error_of_a_real_larger_study(planned):
-    drawn = hdfda.simulate(120, 4, 60, seed=1)
-    found = fitted(drawn.curves)
-    off = found.reconstruct() - drawn.trajectories(found.grid)
-    real = np.sqrt(np.mean(off**2) / drawn.eigenvalues.sum())
-    assert planned.table().loc[(120, 60), "curves"] == pytest.approx(real, rel=0.1)
+def test_a_plan_predicts_the_error_of_a_real_study_with_more_visits():
+    # Repeats let the pilot tell its errors from a rough curve, so that its model is the truth.
+    rng, times = np.random.default_rng(1), np.linspace(0, 1, 6).repeat(4)
+    levels = rng.normal(size=(500, 1))
+    values = levels + 0.5 * rng.normal(size=(500, 24))
+    pilot, found = (fitted(hdfda.Curves.from_array(values[:, ::k], times[::k])) for k in (2, 1))
+    real = np.sqrt(np.mean((found.reconstruct()[:, 0] - levels) ** 2) / levels.var())
+    promised = plan(pilot, n=500, T=24, replications=2).table()["curves"].item()
+    assert promised == pytest.approx(real, rel=0.1)
 
 
 def test_advice_on_errors_with_known_rates(planned):
@@ -62,11 +67,13 @@ def test_advice_on_errors_with_known_rates(planned):
 
 
 @pytest.mark.parametrize("multiple", [0.5, 1, 2.5])
-def test_simulated_visits_scale_and_stay_within_each_donors_follow_up(pca, multiple):
+def test_simulated_visits_scale_and_stay_within_each_donors_follow_up(multiple):
     real = hdfda.Curves.from_long(ragged_table()).sample(0)
     donors = np.tile(np.arange(real.n_subjects), 100)
-    cohort = draw_cohort(pca[0].model, real, donors, 2.5, np.random.default_rng(0))
-    sample = cohort.cut(len(donors), multiple)
+    subject, times, needs = draw_visits(real, donors, 2.5, np.random.default_rng(0))
+    order = np.lexsort((times, subject))
+    everything = Sample(len(donors), subject, times[order], times)
+    sample = Cohort(everything, needs[order], np.empty(0)).cut(len(donors), multiple)
     assert np.isin(sample.times, real.times).all()
     average = sample.counts.reshape(100, -1).mean(axis=0)
     assert_allclose(average, np.maximum(multiple * real.counts, real.counts > 0), atol=0.2)
@@ -77,20 +84,64 @@ def test_simulated_visits_scale_and_stay_within_each_donors_follow_up(pca, multi
         assert np.isin(theirs, times).all() or multiple < 1
 
 
-def test_simulated_values_follow_the_model(pca):
-    model, real = pca[0].model, pca.fit.curves.sample(0)
-    cohort = draw_cohort(model, real, np.arange(3000) % 60, 1, np.random.default_rng(0))
-    sample = cohort.sample
-    basis = np.array([np.interp(sample.times, model.grid, f) for f in model.eigenfunctions])
-    signal = np.sum(cohort.scores[sample.subject] * basis.T, axis=1)
-    noise = sample.values - np.interp(sample.times, model.grid, model.mean) - signal
-    assert np.mean(noise**2) == pytest.approx(model.noise_variance, rel=0.02)
-    assert_allclose(cohort.scores.var(axis=0), model.eigenvalues, rtol=0.12)
+@pytest.mark.parametrize(
+    "observe",
+    [
+        lambda x, rng: x,
+        lambda x, rng: np.exp(x),
+        lambda x, rng: rng.poisson(np.exp(x / 2)) * 1.0,
+        lambda x, rng: (x > 1) * 1.0,
+    ],
+    ids=["gaussian", "lognormal", "count", "binary"],
+)
+def test_simulated_values_look_like_the_real_ones_and_average_to_their_curves(observe):
+    curves, rng = levels_with_noise(400, observe), np.random.default_rng(1)
+    posterior, grid = hdfda.fit(curves).cohort().posterior(0), np.linspace(0, 1, 6)
+    cohort = Population.of(posterior, curves.sample(0), grid, rng).draw(np.arange(8000), 1, rng)
+    real, drawn = curves.values.reshape(-1, 6), cohort.sample.values.reshape(-1, 6)
+    assert ks_2samp(real.ravel(), drawn.ravel(), method="asymp").statistic < 0.03
+    assert spearmanr(drawn)[0].mean() == pytest.approx(spearmanr(real)[0].mean(), abs=0.03)
+    errors = (drawn - cohort.curves).mean(axis=1)
+    assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(len(errors))
+
+
+def test_a_plan_knows_that_a_skewed_covariance_is_harder_to_estimate():
+    # A variance from n whole curves has a relative error of sqrt((kurtosis - 1) / n).
+    spread, n = 0.6, 200
+    kurtosis = 3 + lognorm(spread).stats("k")
+    pilot = fitted(levels_with_noise(1000, lambda x, rng: np.exp(spread * x)))
+    errors = plan(pilot, n=n, T=6, replications=16).table().loc[(n, 6)]
+    assert errors["covariance"] == pytest.approx(np.sqrt((kurtosis - 1) / n), rel=0.2)
+    assert errors["mean"] == pytest.approx(n**-0.5, rel=0.2)
+
+
+def test_balanced_studies_have_the_expected_errors():
+    rng, sizes = np.random.default_rng(0), np.array([50, 100])
+    scores = rng.lognormal(sigma=0.6, size=(5000, 1))
+    scores = (scores - scores.mean()) / scores.std()
+    for _ in range(4):
+        seeds = balanced_studies([scores], sizes, 8, rng)
+        studies = np.array([scores[members_of(seed, 5000, 100), 0] for seed in seeds])
+        for n in sizes:
+            for terms, whole in [(studies, scores), (studies**2 - 1, scores**2)]:
+                error = np.sqrt(np.mean(terms[:, :n].mean(axis=1) ** 2))
+                assert error == pytest.approx(whole.std() / np.sqrt(n), rel=0.15)
+
+
+def test_textbook_components_and_a_formula_can_be_planned():
+    curves = levels_with_noise(100, lambda x, rng: x + 3 * (np.arange(100)[:, None] % 2))
+    arms = pd.DataFrame({"arm": np.arange(100) % 2}, curves.subjects)
+    textbook = hdfda.fpca(hdfda.smooth(curves), refine=False)
+    for pilot in (textbook, hdfda.fpca(hdfda.fit(curves, "arm", arms))):
+        errors = plan(pilot, n=100, T=6, replications=4).table().loc[(100, 6)]
+        # Six visits leave an error of 0.5 / sqrt(6) in a level whose variance is 1 + 1.5 ** 2.
+        assert errors["curves"] == pytest.approx(0.5 / np.sqrt(6 * 3.25), rel=0.25)
 
 
 def test_a_plan_ignores_units_and_workers():
     table, options = ragged_table(n=40, variables=["a"]), {"n": 30, "T": 6, "replications": 3}
-    moved = table.assign(time=365 * table["time"] + 9000, value=1000 * table["value"] + 1e5)
+    # The values keep both signs: for a positive variable, zero has a meaning in the model.
+    moved = table.assign(time=365 * table["time"] + 9000, value=1000 * table["value"] + 300)
     first, second = (fitted(hdfda.Curves.from_long(own)) for own in (table, moved))
     with joblib.parallel_config(n_jobs=1):
         errors = plan(first, **options).squared_errors
