@@ -85,10 +85,12 @@ def sparse_fpca(
         As in `multivariate_fpca`. With "variance" or "noise" weights, variables are selected by
         their ratio of signal to noise. "equal" is the paper's choice, for variables in one unit.
     selection : {"test", "cv"}, int or float
-        "test" keeps the variables whose variance is significantly above the median variable's,
-        or, if there is none, the 50 largest. "cv" keeps as many as help the components to explain
-        held-out subjects. An integer keeps that many variables. A number between 0 and 1 keeps
-        the single coefficients whose variance is above that quantile.
+        "test" keeps the variables that stand out or, if there is none, the 50 largest. With
+        "variance" weights they must covary significantly with another variable. With other
+        weights, or if most variables covary, their variance must be significantly above the
+        median variable's. "cv" keeps as many as help the components to explain held-out subjects.
+        An integer keeps that many variables. A number between 0 and 1 keeps the single
+        coefficients whose variance is above that quantile.
     basis : {"bspline", "fourier", "legendre"}
     n_basis : int, optional
         Functions a variable; by default enough to hold 99% of the average variable's variance.
@@ -123,6 +125,8 @@ def sparse_fpca(
 
     if selection == "test":
         kept, rule = rules.standing_out(problem.pca, totals), "significantly above the median"
+        if by_noise:
+            kept, rule = rules.covarying(problem.pca, kept), "those that covary significantly"
         if not kept.any():
             kept, rule = rules.largest(totals, rules.KEPT_IF_ALIKE), "largest, as none stands out"
     elif selection == "cv":

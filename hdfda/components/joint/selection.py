@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdfda import parallel
+from hdfda.arrays import chunks
 from hdfda.components.joint.moments import Moments
 from hdfda.components.linear import CurveModel
 from hdfda.components.result import FPCA
@@ -17,6 +18,9 @@ RULES = ("test", "cv")
 KEPT_IF_ALIKE = 50
 
 _CHANCE_OF_ANY = 0.001
+_CHANCE_OF_A_LINK = 0.02  # among independent variables; half among all, and half among the large
+_TESTED_SCORES = 3
+_PAIRS_AT_ONCE = 2**19
 _FOLDS = 5
 _LADDER_STEP = 1.25
 
@@ -56,6 +60,52 @@ def standing_out(pca: FPCA, totals: np.ndarray) -> np.ndarray:
     excess /= errors
     if excess.max() > NormalDist().inv_cdf(1 - _CHANCE_OF_ANY / len(usable)):
         marks[usable] = excess > np.sqrt(2 * np.log(len(usable)))
+    return marks
+
+
+def covarying(pca: FPCA, is_large: np.ndarray) -> np.ndarray:
+    """Mark the variables that stand out when units say nothing, given those that `is_large`.
+
+    A precise assay has a large ratio of signal to noise, but adds to no joint component unless it
+    covaries with another variable. So those that do are marked, whatever their noise. If that is
+    most of the variables, it singles none out, and only the large ones among them are.
+    """
+    usable = np.flatnonzero([own.n_components for own in pca])
+    scores = np.zeros((len(usable), _TESTED_SCORES, len(pca.subjects)), np.float32)
+    for row, j in zip(scores, usable, strict=True):
+        own = pca.components[j]
+        leading = own.scores[own.observed, :_TESTED_SCORES]
+        vectors, sizes, _ = np.linalg.svd(leading - leading.mean(axis=0), full_matrices=False)
+        vectors = vectors[:, sizes > 1e-8 * sizes[0]]
+        row[: vectors.shape[1], own.observed] = vectors.T
+    marks, large = np.zeros(len(pca), dtype=bool), is_large[usable]
+    marks[usable] = _has_link(scores)
+    marks[usable[large]] |= _has_link(scores[large])  # fewer pairs, so a lower bar
+    return marks if 2 * marks.sum() <= len(usable) else marks & is_large
+
+
+def _has_link(scores: np.ndarray) -> np.ndarray:
+    """Whether each variable's orthonormal `scores`, (p, K, n), covary with some other's.
+
+    Each sum of products is squared and divided by its variance: the sum of its squared terms, or
+    what that would be under independence if it is more. This holds for skewed scores, and for
+    subjects who are seen unequally often. A pair's total is chi-squared, with Bonferroni's bar.
+    """
+    from scipy.special import chdtri
+
+    p, size, n = scores.shape
+    counts, marks = scores.any(axis=2).sum(axis=1), np.zeros(p, dtype=bool)
+    bars = chdtri(np.arange(1, size**2 + 1), _CHANCE_OF_A_LINK / max(p * (p - 1), 1))
+    flat, squares = scores.reshape(-1, n), scores.reshape(-1, n) ** 2
+    for rows in chunks(p, _PAIRS_AT_ONCE // max(p, 1)):
+        own, later = slice(size * rows.start, size * rows.stop), slice(size * rows.start, None)
+        terms = (flat[own] @ flat[later].T) ** 2
+        terms /= np.maximum(squares[own] @ squares[later].T, np.float32(1 / n))
+        by_column = terms.reshape(rows.stop - rows.start, size, -1).sum(axis=1)
+        totals = sum(by_column[:, k::size] for k in range(size))
+        is_link = np.triu(totals > bars[np.outer(counts[rows], counts[rows.start :]) - 1], 1)
+        marks[rows] |= is_link.any(axis=1)
+        marks[rows.start :] |= is_link.any(axis=0)
     return marks
 
 

@@ -85,6 +85,19 @@ def test_if_no_variable_stands_out_the_largest_are_kept_and_it_says_so(monkeypat
     assert "none stands out" in repr(result)
 
 
+@pytest.mark.parametrize("related", [[], [5, 9, 11]])
+def test_precise_assays_do_not_stand_out_and_noisy_related_ones_do(related):
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=(100, 12, 1))
+    levels[:, related] = 0.4 * levels[:, related] + 0.9 * rng.normal(size=(100, 1, 1))
+    values = levels + np.geomspace(0.05, 1, 12)[:, None] * rng.normal(size=(100, 12, 6))
+    pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, np.arange(6.0))))
+    result = sparse_fpca(pca, 1)
+    assert list(result.selected) == (related or list(range(12)))
+    assert ("none stands out" in repr(result)) == (not related)
+    assert 0 in sparse_fpca(pca, 1, weights="noise").selected
+
+
 def test_variables_that_are_not_selected_keep_their_fitted_curves(pca):
     cut, full = sparse_fpca(pca, 2), multivariate_fpca(pca)
     kept, fitted = cut.variables.isin(cut.selected), cut.reconstruct()
