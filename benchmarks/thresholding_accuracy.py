@@ -4,7 +4,7 @@ Run ``python benchmarks/thresholding_accuracy.py [STUDY ...]``; all the studies 
 """
 
 import argparse
-from dataclasses import replace
+import warnings
 from itertools import product
 
 import numpy as np
@@ -62,20 +62,21 @@ def recovery(runs: int = 40) -> pd.DataFrame:
     return _table(rows, ["T", ""], columns)
 
 
-def discoveries(runs: int = 100) -> pd.DataFrame:
-    """Null pairs that the default keeps, and the false-discovery rate at q = 0.1; p = 20."""
-    pairs, rows = np.triu_indices(20, 1), {}
-    for design in ["independent", "shared visit error", "skewed, absent curves", "half banded"]:
-        figures = []
-        for seed in range(runs):
-            curves, real = _draw(design, np.random.default_rng(seed))
-            sparse = threshold(hdfda.smooth(curves, grid=51))
-            real, found = real[pairs], sparse.q_values[pairs] <= 0.1
-            rate = (found & ~real).sum() / max(found.sum(), 1)
-            kept = sparse.support[pairs][~real].mean()
-            figures.append([kept, kept >= 0.01, rate])
-        rows[design,] = [*np.mean(figures, axis=0), np.std(figures, axis=0)[2] / np.sqrt(runs)]
-    return _table(rows, ["design"], ["null kept", "runs over 1%", "FDR", "its standard error"])
+def shuffles() -> pd.DataFrame:
+    """Shuffle each variable of a real set among its subjects in turn, and count its pairs."""
+    rng, rows = np.random.default_rng(0), {}
+    for name, repeats in [("pbcseq", 8), ("tcell", 1)]:
+        table, counts = getattr(hdfda.datasets, name)().to_long(), []
+        for variable in np.repeat(table["variable"].unique(), repeats):
+            own = table["subject"][table["variable"] == variable]
+            moved = own.map(dict(zip(own.unique(), rng.permutation(own.unique()), strict=True)))
+            curves = hdfda.Curves.from_long(
+                table.assign(subject=moved.combine_first(table["subject"]))
+            )
+            edges = threshold(hdfda.smooth(curves)).edges()
+            counts.append(edges[["variable_1", "variable_2"]].eq(variable).to_numpy().sum())
+        rows[name,] = [len(counts), np.count_nonzero(counts), sum(counts)]
+    return _table(rows, ["data"], ["shuffles", "that leave a pair", "pairs left"])
 
 
 def factors(runs: int = 5) -> pd.DataFrame:
@@ -96,21 +97,6 @@ def factors(runs: int = 5) -> pd.DataFrame:
     return _table(rows, ["factors", "T"], ["chosen right", "error: no factors", "factors"])
 
 
-def _draw(design: str, rng: np.random.Generator) -> tuple[hdfda.Curves, np.ndarray]:
-    banded, shared = design == "half banded", design == "shared visit error"
-    truth = simulate_banded(
-        100, 20, 5, 5 if banded else 1, rng, unequal_variances=True, shared_times=shared
-    )
-    curves = truth.curves
-    if shared:
-        curves = replace(curves, values=curves.values + np.tile(rng.normal(size=500), 20))
-    if design == "skewed, absent curves":
-        seen = np.repeat(rng.uniform(size=2000) > 0.3, 5)
-        table = curves.to_long().assign(value=np.exp(curves.values / 2))
-        curves = hdfda.Curves.from_long(table[seen])
-    return curves, truth.dependence != 0
-
-
 def _roc_area(scores: np.ndarray, real: np.ndarray) -> float:
     return mannwhitneyu(scores[real], scores[~real]).statistic / real.sum() / (~real).sum()
 
@@ -120,8 +106,9 @@ def _table(rows: dict, names: list[str], columns: list[str]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (variance, recovery, discoveries, factors)}
+    studies = {study.__name__: study for study in (variance, recovery, shuffles, factors)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="*", default=list(studies), help=", ".join(studies))
+    warnings.simplefilter("ignore", hdfda.HdfdaWarning)
     for name in parser.parse_args().study:
         print(f"{studies[name].__doc__}\n{studies[name]().round(4).to_string()}\n", flush=True)

@@ -102,6 +102,7 @@ def test_known_truth(run):
     plain, sparse = v.agreement.values()
     assert sparse.min() > 0.95
     assert plain[1] < plain[0] < sparse[0] - 0.05
+    assert set(v.covarying.selected) == set(v.quiet.active)
     assert "none stands out" in repr(v.lost)
     assert v.active.sum() >= max(13, len(v.linked) - 2)
 

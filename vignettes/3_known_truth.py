@@ -107,25 +107,26 @@ plt.show()
 # Sparse FPCA finds the six, and its components are nearly the true ones. Without selection, 114
 # small noisy loadings add up to a real loss, and the weaker second component suffers more.
 #
-# ## Where sparse FPCA fails
+# ## Variables that only covary
 #
-# It selects by variance, not by correlation. Let the active variables be just as correlated, but
-# vary no more than the others:
+# Let the active variables be just as correlated, but vary no more than the others:
 
 # %%
 quiet = hdfda.simulate_sparse(n=100, p=60, T=8, n_active=6, strength=1.0, seed=0)
 quiet_fit = hdfda.smooth(quiet.curves)
-lost = hdfda.sparse_fpca(quiet_fit, n_components=2)
-print(lost)
+quiet_pca = hdfda.fpca(quiet_fit)
+covarying = hdfda.sparse_fpca(quiet_pca, n_components=2)
+lost = hdfda.sparse_fpca(quiet_pca, n_components=2, weights="equal")
+print(covarying, lost, sep="\n")
 
 linked = hdfda.threshold(quiet_fit, level="fdr", q=0.05).edges()
 active = linked[["variable_1", "variable_2"]].isin(list(quiet.active)).all(axis=1)
 print(f"threshold keeps {len(linked)} pairs; {active.sum()} are among the 15 true ones")
 
 # %% [markdown]
-# No variable stands out, and the summary says so: its selection means nothing here. Thresholding
-# looks at pairs, and finds the group. Use `sparse_fpca` when the variables of interest vary more
-# relative to their noise, and `threshold` or a [network](2_gene_network.md) when they only covary.
+# The default selects the variables that covary, and finds the six, as thresholding does. Equal
+# weights select by variance, as the paper does. Then no variable stands out, and the summary says
+# so: that selection means nothing here.
 #
 # Each result above is one draw. The pages on [thresholding](../docs/thresholding.md#accuracy) and
 # [sparse FPCA](../docs/joint-fpca.md#accuracy) average over several.

@@ -30,7 +30,7 @@ _MODELS = {
     "joint components": f"{_JOINT} joint",
     "joint model": "model neighbourhoods",
     "thresholded": """smoothed common method rule level level_rule statistic q_values cv_error
-        estimable counts""",
+        q too_few_subjects copies group_sizes estimable counts""",
     "graph": """variables status adjacency entries covariance block_sizes counts source removed
         repair rule penalty pair_penalties tried stability solver objective duality_gap converged
         history n_subjects""",

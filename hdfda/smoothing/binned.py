@@ -84,7 +84,7 @@ class BinnedBlock(Block):
 
     def by_subject(self, kind: int) -> np.ndarray:
         """See `Block.by_subject`."""
-        return self._factors(kind, 2)
+        return self._kept_factors[kind]
 
     def kernel_at(self, times: np.ndarray) -> np.ndarray:
         """See `Block.kernel_at`. Binning makes the kernel linear between the nodes."""

@@ -90,7 +90,10 @@ class Block(ABC):
 
     @abstractmethod
     def by_subject(self, kind: int) -> np.ndarray:
-        """Each subject's sums of ``load K(x) x**m`` for m = 0, 1, of shape (2, n, b, R)."""
+        """Each subject's sums of ``load K(x) x**m``, of shape (n_powers, n, b, R).
+
+        The powers are 0, 1 and 2 for the weights, and 0 and 1 for the residuals.
+        """
 
     @abstractmethod
     def kernel_at(self, times: np.ndarray) -> np.ndarray:

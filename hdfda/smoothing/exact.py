@@ -159,7 +159,7 @@ class ExactBlock(Block):
 
     def by_subject(self, kind: int) -> np.ndarray:
         """See `Block.by_subject`."""
-        return self.factors[kind][:2]
+        return self.factors[kind]
 
     def kernel_at(self, times: np.ndarray) -> np.ndarray:
         """See `Block.kernel_at`."""

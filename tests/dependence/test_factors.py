@@ -28,7 +28,8 @@ def test_factors_lower_the_error_and_uncover_the_band(study):
     errors = [np.linalg.norm(x.covariance.to_array() - exact) for x in (sparse, plain, fit)]
     assert errors[0] < 0.8 * min(errors[1:])
     unrelated = truth.dependence == 0
-    assert sparse.support[unrelated].mean() < 0.2 < 0.8 < plain.support[unrelated].mean()
+    sparse_kept, plain_kept = sparse.support, plain.at(plain.cv_error.idxmin()).support
+    assert sparse_kept[unrelated].mean() < 0.2 < 0.8 < plain_kept[unrelated].mean()
     assert sparse.support.diagonal(1).mean() > 0.7
 
 

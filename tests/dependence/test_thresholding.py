@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 from designs import ragged_curves, ragged_table, with_awkward_variables
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import false_discovery_control, mannwhitneyu
+from scipy.stats import mannwhitneyu
 
 import hdfda
-from hdfda.dependence.thresholding.levels import Tally
 from hdfda.dependence.thresholding.rules import shrinkage
 from hdfda.smoothing.grid import trapezoid_weights
 
@@ -122,21 +121,12 @@ def test_cross_validation_is_that_of_refitting_without_each_fold():
     assert_allclose(errors, expected, atol=2e-3 * abs(expected).max())
 
 
-def test_q_values_are_benjamini_and_hochbergs_for_the_pooled_flips():
-    rng = np.random.default_rng(0)
-    flipped = np.exp(rng.integers(-9, 9, (40, 25)) / 10)
-    statistics = np.exp(rng.integers(0, 12, 40) / 10 + 0.05)
-    tally = Tally(0, 25, 1.0)
-    tally.add(flipped)
-    p_values = ((flipped.ravel() > statistics[:, None]).sum(axis=1) + 1) / (26 * 40)
-    assert_allclose(tally.q_values(statistics), false_discovery_control(p_values))
-
-
 @pytest.mark.parametrize("method", ["adaptive", "universal"])
 def test_the_false_discovery_level_keeps_the_small_q_values(fit, method):
     found = hdfda.threshold(fit, method, level="fdr", q=0.2)
     assert_array_equal(found.support, (found.q_values <= 0.2) | np.eye(16, dtype=bool))
-    assert_array_equal(hdfda.threshold(fit, method, level=found.level).support, found.support)
+    assert_array_equal(found.at(found.level, "hard").support, found.support)
+    assert hdfda.threshold(fit, method, level=found.level).support[found.support].all()
 
 
 def test_independent_variables_keep_few_pairs_though_their_errors_are_shared():

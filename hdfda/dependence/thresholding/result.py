@@ -13,6 +13,7 @@ from hdfda.arrays import read_only
 from hdfda.data.labels import position
 from hdfda.data.result import OnGrid, counted
 from hdfda.data.status import pair_status, set_aside_lines
+from hdfda.dependence.cautions import caution_lines
 from hdfda.dependence.thresholding.common import CommonComponent
 from hdfda.dependence.thresholding.covariance import ThresholdedCovariance
 from hdfda.dependence.thresholding.rules import parse_rule, shrinkage
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 ADAPTIVE, UNIVERSAL = "adaptive", "universal"
 GIVEN = "given"
+USUAL_RATE = 0.05
 
 _PATH_LEVELS = 50
 
@@ -47,9 +49,17 @@ class Thresholded(OnGrid):
     statistic : ndarray of shape (p, p)
         What is compared with the level. Zero for a pair that is not `estimable`.
     q_values : ndarray of shape (p, p), or None if the level was given as a number
-        The least false-discovery rate at which each pair is kept.
+        The least false-discovery rate at which each pair is listed.
     cv_error : Series, or None if the level was given as a number
         By level, the held-out squared error less that of keeping no pair.
+    q : float, or None if the level was given as a number
+        No pair with a larger q-value is kept, whatever its statistic.
+    too_few_subjects : bool
+        Whether even a perfect link between two typical variables would not be listed.
+    copies : tuple of (label, label)
+        What `copied_variables` finds.
+    group_sizes : tuple of int
+        Of the `subject_groups`, before any factors are removed. Empty for one population.
     """
 
     smoothed: Covariance
@@ -61,6 +71,10 @@ class Thresholded(OnGrid):
     statistic: np.ndarray
     q_values: np.ndarray | None
     cv_error: pd.Series | None
+    q: float | None = None
+    too_few_subjects: bool = False
+    copies: tuple[tuple[Hashable, Hashable], ...] = ()
+    group_sizes: tuple[int, ...] = ()
 
     _origin = "smoothed"
 
@@ -93,6 +107,8 @@ class Thresholded(OnGrid):
     def covariance(self) -> ThresholdedCovariance:
         """The estimate; ``covariance[j, k]`` is one surface."""
         factors = shrinkage(self.statistic, self.level, self.rule)
+        if self.q is not None and self.q_values is not None:
+            factors *= self.q_values <= self.q
         np.fill_diagonal(factors, self.estimable.diagonal())
         no_roots = np.empty((len(self.variables), 0, len(self.smoothed.grid)))
         roots = self.common.roots if self.common else no_roots
@@ -103,12 +119,14 @@ class Thresholded(OnGrid):
         return pair_variance(self.smoothed.source, *(position(self.variables, i) for i in (j, k)))
 
     def at(self, level: float, rule: str | None = None) -> "Thresholded":
-        """The result at another level, or under another rule, with no new pass over the data."""
-        rule = self.rule if rule is None else parse_rule(rule)
+        """The result at another level, or under another rule, with no new pass over the data.
+
+        At another level, the statistic alone decides which pairs are kept.
+        """
+        level, rule = parse_level(level), self.rule if rule is None else parse_rule(rule)
         cv_error = self.cv_error if rule == self.rule else None
-        moved = replace(
-            self, level=parse_level(level), level_rule=GIVEN, rule=rule, cv_error=cv_error
-        )
+        q = self.q if level == self.level else None
+        moved = replace(self, level=level, level_rule=GIVEN, rule=rule, cv_error=cv_error, q=q)
         # A result that was saved without its subjects could not count them again.
         vars(moved).update(estimable=self.estimable, counts=self.counts)
         return moved
@@ -123,8 +141,12 @@ class Thresholded(OnGrid):
         levels = pd.Index([parse_level(x) for x in np.ravel(levels).tolist()], name="level")
         dropped = np.searchsorted(ranked, levels, side="right")
         table = pd.DataFrame({"pairs": len(ranked) - dropped}, index=levels)
+        kept, is_own = np.triu(self.support, 1), levels == self.level
+        table.loc[is_own, "pairs"] = kept.sum()
         if self.q_values is not None:
-            table["q_value"] = np.append(self.q_values[pairs][order], 0.0)[dropped]
+            largest = np.maximum.accumulate(np.append(0.0, self.q_values[pairs][order[::-1]]))
+            table["q_value"] = largest[::-1][dropped]
+            table.loc[is_own, "q_value"] = self.q_values[kept].max(initial=0.0)
         if self.cv_error is not None:
             table["cv_error"] = np.interp(levels, self.cv_error.index, self.cv_error)
         return table
@@ -151,6 +173,10 @@ class Thresholded(OnGrid):
             title += f", after {counted(self.n_factors, 'factor')}"
         labels = [self.label(name) for name in self.variables]
         return heat_map(ax, shown, labels, title, legend, ~self.estimable)
+
+    def cautions(self) -> list[str]:
+        """What a reader of the list of pairs should know, a sentence or two each."""
+        return caution_lines(self.copies, self.group_sizes, self.too_few_subjects)
 
     def _overview(self) -> pd.DataFrame:
         return self.edges()
@@ -188,12 +214,15 @@ class Thresholded(OnGrid):
             f"Thresholded: {self._sizes}; {self.method} method, {self.rule} rule",
             f"  level ({self.level_rule}): {self.level:.4g}; {self._kept()}",
         ]
-        if self.q_values is not None and (kept := np.triu(self.support, 1)).any():
+        if self.q is not None:
+            lines[1] += f", at a false-discovery rate of {100 * self.q:.3g}%"
+        elif self.q_values is not None and (kept := np.triu(self.support, 1)).any():
             lines[1] += f", {np.sum(self.q_values[kept] <= 0.05):,} with a q-value up to 0.05"
         if self.common:
             lines.insert(1, f"  removed {self.common!r}")
         if unknown := np.triu(~self.estimable, 1).sum():
             lines.append(f"  {unknown:,} pairs are constant or not estimable")
+        lines += [f"  {caution}" for caution in self.cautions()]
         return "\n".join(lines + set_aside_lines(self.variables, self.smoothed.source.status))
 
 
