@@ -155,4 +155,4 @@ def _labels(column: pd.Series, known: pd.Index | None) -> pd.Series:
     """A column of categories as the `known` labels; missing where it has another."""
     assert known is not None
     places = np.append(known.get_indexer(as_labels(column.cat.categories)), -1)[codes_of(column)]
-    return pd.Series(np.append(known.to_numpy(object), None)[places], dtype=object)
+    return pd.Series(np.append(known.to_numpy(object), np.nan)[places], dtype=object)

@@ -26,8 +26,9 @@ _PART_COST = 150**2  # what a part costs however small it is
 _FIRST_STRENGTH, _STRENGTHS = 30.0, (1.0, 1e5)
 _STEADY = 10.0  # values' worth of belief in the present size of a matrix
 _MOST_ITERATIONS = 50
-_FEW = 200  # so that a gain under 2 in all is never pursued
-_TOLERANCE = 0.01  # in log likelihood for each parameter, of which chance alone gives 0.5
+# A gain in log likelihood that is not worth a step: in all, for each observation, and for each
+# parameter, of which chance alone gives 0.5
+_TOLERANCES = np.array([2.0, 3e-4, 0.01])
 
 
 class Part(NamedTuple):
@@ -76,7 +77,7 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
         matrices, start, strengths, *_ = estimate(parts[2::4], scales, start)
     batches = list(chunks(len(parts), int(len(parts) * _TASK_WORK / work)))
     counts = np.sum([own.weight * _independent_values(own.points, scales) for own in parts], 0)
-    shares = _independent_shares(parts, scales)
+    shares, size = _independent_shares(parts, scales), sum(len(part.sites) for part in parts)
     iteration, converged, length, promised = 0, False, 1.0, np.inf
     while iteration < _MOST_ITERATIONS and not converged:
         totals = [np.zeros((2, *own.shape)) for own in matrices]
@@ -96,10 +97,9 @@ def estimate(parts: list[Part], scales: Scales, start: list[np.ndarray]) -> Esti
         matrices[:] = [own + length * (aim - own) for own, aim in zip(matrices, aims, strict=True)]
         start = [own * (1 + length * (x - 1)) for own, x in zip(start, growths, strict=True)]
         promised = sum(gains)
-        converged = iteration > 0 and length * promised < _TOLERANCE * (sum(freedoms) + _FEW)
+        converged = iteration > 0 and length * promised < _TOLERANCES @ [1, size, sum(freedoms)]
         iteration += 1
-    leverage = sum(freedoms) / sum(len(part.sites) for part in parts)
-    return Estimate(matrices, start, strengths, leverage, iteration, converged)
+    return Estimate(matrices, start, strengths, sum(freedoms) / size, iteration, converged)
 
 
 def moments(

@@ -7,7 +7,13 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.errors import HdfdaWarning, check_type
-from hdfda.joint.neighbourhoods import MOST_VARIABLES, Neighbourhood, overlapping
+from hdfda.joint.neighbourhoods import (
+    FEW_VARIABLES,
+    MOST_VARIABLES,
+    Neighbourhood,
+    overlapping,
+    strong_links,
+)
 from hdfda.joint.result import JointModel
 from hdfda.model.result import Model
 
@@ -54,9 +60,10 @@ def _neighbourhoods(model: Model) -> tuple[Neighbourhood, ...]:
     cohort = model.cohort()
     # One subject says nothing of how variables vary together between subjects.
     positions = np.flatnonzero([bool(own and own.n_subjects > 1) for own in model.parameters])
-    if len(positions) < 2:
+    links = strong_links(cohort, positions) if len(positions) > FEW_VARIABLES else (positions,)
+    if len(positions := links[0]) < 2:
         return ()
     if len(positions) <= MOST_VARIABLES:
         return (Neighbourhood.of(cohort, positions, len(positions)).refined(cohort),)
-    each = overlapping(cohort, positions)
+    each = overlapping(*links)
     return tuple(parallel.run(lambda own: Neighbourhood.of(cohort, *own), each, "Neighbourhoods"))

@@ -15,7 +15,8 @@ from hdfda.model.cohort import Cohort
 from hdfda.model.parameters import Parameters
 
 # A visit costs the cube of its variables, so beyond this many each is conditioned on its nearest.
-MOST_VARIABLES = 128
+MOST_VARIABLES = 80
+FEW_VARIABLES = 16  # so many cost too little to be worth screening
 _SERVED, _MEMBERS, _PARTNERS = 20, 44, 12
 
 _PRIOR_VARIANCES = np.array([0.0, 0.003, 0.02, 0.1, 0.4])  # a correlation's prior mixes these
@@ -96,20 +97,26 @@ class Neighbourhood(Frozen):
         return [own for j in self.members if (own := parameters[j])]
 
 
-def overlapping(cohort: Cohort, positions: np.ndarray) -> list[tuple[np.ndarray, int]]:
-    """The members of each neighbourhood among many variables, and how many of them it serves.
-
-    It grows along the strongest links, first by variables that none serves yet and then by any. So
-    each variable has its strongest partners beside it, whichever neighbourhood serves those. One
-    with no link that stands out from chance is in none.
-    """
+def strong_links(cohort: Cohort, positions: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The k variables with a link that stands out from chance, and their (k, m) partners and z."""
     from scipy.special import ndtri
 
     partners, strengths = strongest_links(cohort, positions.tolist(), _PARTNERS)
-    # That is half a false link a variable.
-    strengths = strengths * (strengths > -ndtri(0.125 / len(positions)))
-    is_open, found = np.zeros(len(cohort.variables), bool), []
-    is_open[positions] = strengths[:, 0] > 0
+    strengths = strengths * (strengths > -ndtri(0.025 / len(positions)))  # 1 in 10 by chance
+    is_linked = strengths[:, 0] > 0
+    return positions[is_linked], partners[is_linked], strengths[is_linked]
+
+
+def overlapping(
+    positions: np.ndarray, partners: np.ndarray, strengths: np.ndarray
+) -> list[tuple[np.ndarray, int]]:
+    """The members of each neighbourhood among `strong_links`, and how many of them it serves.
+
+    It grows along the strongest links, first by variables that none serves yet and then by any. So
+    each variable has its strongest partners beside it, whichever neighbourhood serves those.
+    """
+    is_open, found = np.zeros(max(positions.max(), partners.max()) + 1, bool), []
+    is_open[positions] = True
     row = np.zeros(len(is_open), int)
     row[positions] = np.arange(len(positions))
     seeds = iter(positions[np.argsort(-strengths[:, 0], kind="stable")])

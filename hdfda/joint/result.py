@@ -34,7 +34,7 @@ class JointModel(Derived):
     ----------
     model : Model
     neighbourhoods : tuple of Neighbourhood
-        One for up to 128 variables. They hold no subject.
+        One for up to 80 variables with links. They hold no subject.
     """
 
     model: Model
@@ -180,7 +180,8 @@ class JointModel(Derived):
             lines += [
                 f"  scales: {', '.join(each[0].scales.names)}",
                 f"  slow, medium and fast parts fade by half in {slow}, {medium} and {fast}",
-                f"  {ended} in {counted(each[0].iterations, 'iteration')}",
+                f"  {len(each[0].members)} variables are linked; {ended} in "
+                f"{counted(each[0].iterations, 'iteration')}",
             ]
         else:
             linked = counted(sum(own.n_served for own in each), "variable")

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -130,10 +130,9 @@ class Scales(Frozen):
     def kernels(self, left: Points, right: Points) -> list[np.ndarray]:
         """For each scale, the correlations between two sets of points."""
         together = np.equal.outer(left.replicate, right.replicate) * 1.0
-        lags = abs(np.subtract.outer(left.times, right.times))
         return [
-            *[np.ones(lags.shape), together][: self.n_lasting],
-            *(together * self._correlations(lags)),
+            *[np.ones(together.shape), together][: self.n_lasting],
+            *self._correlations(left.times, right.times, together),
             np.equal.outer(left.visit, right.visit) * 1.0,
         ]
 
@@ -165,12 +164,16 @@ class Scales(Frozen):
             matrices.append(curves * np.outer(deviations, deviations))
         return [*matrices, errors]
 
-    def _correlations(self, lags: np.ndarray) -> np.ndarray:
-        """Of each process, of shape (4, *lags.shape)."""
-        decay, frequency = self.wave
-        logs = np.multiply.outer(-np.append(self.rates, decay), lags)
-        table = np.exp(np.maximum(logs, _NEGLIGIBLE))
-        table[-1] *= np.cos(frequency * lags) + decay / frequency * np.sin(frequency * lags)
+    def _correlations(self, left: np.ndarray, right: np.ndarray, factor: Any = 1.0) -> np.ndarray:
+        """Of each process between two sets of times, times a `factor`; (4, n_left, n_right)."""
+        (decay, frequency), lags = self.wave, np.subtract.outer(left, right)
+        table = np.multiply.outer(-np.append(self.rates, decay), abs(lags))
+        np.exp(np.maximum(table, _NEGLIGIBLE, out=table), out=table)
+        # The phases of all pairs are products, which cost far less than their sines.
+        first, second = (np.exp(1j * frequency * (own - self.times[0])) for own in (left, right))
+        turns = np.outer(first, second.conj())
+        table[-1] *= turns.real + decay / frequency * np.sign(lags) * turns.imag
+        table *= factor
         return table
 
     def _variances(self, own: Parameters) -> np.ndarray:
@@ -181,5 +184,5 @@ class Scales(Frozen):
         lags = np.geomspace(_FASTEST / self.rates[-1], _SLOWEST / self.rates[0] / 2, _N_LAGS)
         variogram = squares @ (1 - latent.kernel.correlations(lags / own.span))
         weights = 1 / (variogram + latent.noise**2 + latent.least_noise)
-        basis = (1 - self._correlations(lags).T) * weights[:, None]
+        basis = (1 - self._correlations(lags, np.zeros(1))[..., 0].T) * weights[:, None]
         return np.clip(nnls(basis, variogram * weights)[0], *squares.sum() * np.array(_SHARES))

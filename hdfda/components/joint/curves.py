@@ -1,6 +1,7 @@
 """Subjects' curves under the joint model, as scores on each variable's own components."""
 
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,8 @@ from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.solvers.blocks import block_diagonal
 
 _COUPLED = 6  # the leading scores of a variable whose errors may depend on other variables'
+# They are most of the cost of joint components, and the same under any weights and selection.
+_MOMENTS: WeakKeyDictionary[FPCA, tuple[list[np.ndarray], Moments]] = WeakKeyDictionary()
 
 
 def own_scores(pca: FPCA, joint: JointModel, cohort: Cohort) -> list[np.ndarray]:
@@ -28,6 +31,12 @@ def own_scores(pca: FPCA, joint: JointModel, cohort: Cohort) -> list[np.ndarray]
 
 def expected_moments(pca: FPCA, joint: JointModel) -> tuple[list[np.ndarray], Moments]:
     """The fitted subjects' `own_scores`, and the expected covariance of all of them, stacked."""
+    if pca not in _MOMENTS:
+        _MOMENTS[pca] = _expected_moments(pca, joint)
+    return _MOMENTS[pca]
+
+
+def _expected_moments(pca: FPCA, joint: JointModel) -> tuple[list[np.ndarray], Moments]:
     cohort, quadrature = pca.scored().cohort, trapezoid_weights(pca.grid)
     assert cohort is not None
     shares = sum(cohort.weights(j) for j in range(len(pca)))
