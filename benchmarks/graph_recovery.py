@@ -3,7 +3,8 @@
     python benchmarks/graph_recovery.py [--runs 2]
 
 The first table ranks pairs by the penalty at which they enter the path, and gives the ROC area.
-The second gives the true and the false edges that each rule keeps, averaged over the runs.
+The second gives the true and the false edges that the default rule keeps, averaged over the runs;
+for one design, it gives those of the lasso's rules too.
 """
 
 import argparse
@@ -52,7 +53,7 @@ def one_run(seed):
     for design in dict.fromkeys([*(("chain", *own) for own in RANKINGS), *SELECTIONS]):
         graph, strength, T = design
         truth = hdfda.simulate_graph(N, P, T, graph, strength, seed)
-        pca = hdfda.fpca(hdfda.smooth(truth.curves))
+        model = hdfda.fit(truth.curves)
         if graph == "chain" and (strength, T) in RANKINGS:
             row = {
                 "strength": strength,
@@ -60,13 +61,13 @@ def one_run(seed):
                 "true scores": area(truth, true_score_entry(truth)),
             }
             for source in ("scores", "surfaces"):
-                path = hdfda.graphical_lasso_path(pca, source=source)
+                path = hdfda.graphical_lasso_path(model, source=source)
                 row[source] = area(truth, path.entry_penalties)
             areas.append(row)
         if design in SELECTIONS:
             row = {"graph": graph, "strength": strength, "T": T, "edges": truth.adjacency.sum() / 2}
-            for rule in RULES:
-                found = hdfda.graphical_lasso(pca, rule).adjacency
+            for rule in RULES if design == SELECTIONS[1] else RULES[:1]:
+                found = hdfda.graphical_lasso(model, rule).adjacency
                 row[f"{rule} true"] = np.sum(found & truth.adjacency) / 2
                 row[f"{rule} false"] = np.sum(found & ~truth.adjacency) / 2
             edges.append(row)

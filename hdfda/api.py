@@ -9,6 +9,8 @@ from hdfda.components.result import FPCA
 from hdfda.components.scores import score_curves
 from hdfda.data.curves import Curves
 from hdfda.dependence.copies import copied_variables
+from hdfda.dependence.graph.compare import compare_graphs
+from hdfda.dependence.graph.comparison import GraphComparison
 from hdfda.dependence.graph.fit import graphical_lasso, graphical_lasso_path
 from hdfda.dependence.graph.path import GraphPath
 from hdfda.dependence.graph.result import Graph
@@ -59,6 +61,7 @@ __all__ = [
     "DataError",
     "Discriminant",
     "Graph",
+    "GraphComparison",
     "GraphPath",
     "GraphSimulation",
     "HdfdaError",
@@ -77,6 +80,7 @@ __all__ = [
     "StudySettings",
     "Thresholded",
     "TooLargeError",
+    "compare_graphs",
     "copied_variables",
     "datasets",
     "discriminant",

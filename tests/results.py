@@ -71,6 +71,7 @@ ANALYSES = {
     "threshold with a factor": lambda pca: hdfda.threshold(pca.fit, n_factors=1),
     "graphical_lasso": hdfda.graphical_lasso,
     "graphical_lasso_path": hdfda.graphical_lasso_path,
+    "compare_graphs": lambda pca: hdfda.compare_graphs(pca, classes(pca)),
     "regress": lambda pca: hdfda.regress(pca, outcome(pca), ages(pca.subjects)),
     "discriminant": lambda pca: hdfda.discriminant(pca, classes(pca)),
     "plan": lambda pca: hdfda.plan(pca, n=[20], T=[3], replications=2),

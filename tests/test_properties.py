@@ -138,6 +138,7 @@ def awkward_pca():
         "threshold",
         "graphical_lasso",
         "graphical_lasso_path",
+        "compare_graphs",
         "regress",
         "discriminant",
         "plan",

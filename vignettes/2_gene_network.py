@@ -3,8 +3,8 @@
 #
 # Rangel et al. (2004) activated T cells and measured 58 genes at 10 times over 72 hours, in 44
 # replicates. Which genes vary together, once all the others are accounted for? With p > n the
-# covariance has no inverse, so we use the graphical lasso on each gene's principal component
-# scores.
+# covariance has no inverse, so `graphical_lasso` tests each pair given only the genes that
+# separate it.
 #
 # ## A first network
 
@@ -30,7 +30,7 @@ print(pca.outliers().round(2).to_string(index=False))
 warnings.filterwarnings("ignore", "Left out", hdfda.HdfdaWarning)
 
 # %% [markdown]
-# The network is rich for 44 replicates, and we should doubt it. The model takes the replicates
+# The edges pass their tests, but we should still doubt them. The model takes the replicates
 # for independent draws from one population. Anything that shifts many genes in some replicates, as
 # a batch does, will show as edges. The leading joint components reveal such shifts.
 #
@@ -74,7 +74,7 @@ within = network_data(table)
 graph = hdfda.graphical_lasso(within)
 print(graph)
 
-# %% figure="A dense network before the blocks are removed, and a sparse one after"
+# %% figure="The network before the blocks are removed, and after"
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 5), layout="constrained")
 naive.plot(ax=left)
 graph.plot(ax=right)
@@ -83,14 +83,14 @@ right.set_title(f"Within blocks: {graph.n_edges} edges", y=-0.05)
 plt.show()
 
 # %% [markdown]
-# Over four fifths of the edges are gone. They owed more to the blocks than to the cells. A few
+# Most of the first edges are gone. They owed more to the blocks than to the cells. A few
 # genes, drawn hollow, have only noise left, so they can have no edge.
 #
 # ## Is what remains real?
 #
 # Two checks help. Shuffling each gene's replicates within their blocks breaks every link between
-# genes, so any edge found then is false. And the stability rule refits on 20 subsamples, and counts
-# how often each edge returns.
+# genes, so any edge found then is false. And the stability rule fits a lasso to 20 subsamples,
+# and counts how often each edge returns.
 
 # %%
 rng = np.random.default_rng(0)
@@ -125,11 +125,11 @@ shared = len(edges.merge(finer.edges(), on=pair))
 print(f"{finer.n_edges} edges, with {shared} of the {graph.n_edges} above")
 
 # %% [markdown]
-# Our edges mostly survive, and others join them. So the pairs are worth a look, but their number
-# says little.
+# Only some of our edges survive, and others take their place. So the pairs are worth a look, but
+# the list rests on the blocks.
 #
-# An edge's `strength`, a partial correlation, is shrunk by the penalty and has no sign. The two
-# genes' covariance surface shows the sign, and the times at which they are linked:
+# An edge's `strength` is a partial correlation, and its `sign` says whether the two genes move
+# together or apart. Their covariance surface shows the times at which they are linked:
 
 # %% figure="The covariance surface of the two genes with the strongest edge"
 figure, ax = plt.subplots(figsize=(4.6, 3.6), layout="constrained")

@@ -29,17 +29,12 @@ class Link(Frozen):
         return (curves - self.centre) @ (model.eigenfunctions * trapezoid_weights(model.grid)).T
 
 
-def decompose(
-    posterior: Posterior, grid: np.ndarray, offsets: np.ndarray | None = None
-) -> tuple[CurveModel, Link, np.ndarray, float]:
-    """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error.
-
-    With (n, R) `offsets`, all are of the curves less those.
-    """
+def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link, np.ndarray, float]:
+    """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error."""
     mean = PopulationMean(posterior, grid)
     fitted, shares = mean.fitted, mean.shares
     variances = shares @ fitted.variances
-    curves = fitted.values if offsets is None else fitted.values - offsets
+    curves = fitted.values
     centre = shares @ curves
     centred = curves - centre
     covariance = centred.T * shares @ centred / max(1 - shares @ shares, 0.5)

@@ -67,7 +67,7 @@ def fpca(
         check_n_components(setting)
     method = "pace" if scores == "auto" else scores
     if refine and model is None:
-        model = _default_model(fit)
+        model = default_model(fit)
     elif model is not None and not np.array_equal(model.curves.values, fit.curves.values):
         raise HdfdaError("refine is a model of other curves than fit's. Fit both to the same ones.")
     cohort = model.cohort(scale=scale) if model else None
@@ -88,7 +88,7 @@ def smoothed_of(fit: Smoothed | Model | FPCA) -> Smoothed:
     return smoothed
 
 
-def _default_model(fit: Smoothed) -> Model:
+def default_model(fit: Smoothed) -> Model:
     """`hdfda.fit` of the smoother's curves, with its screening and any table of weights."""
     screening = fit.screening
     if not screening.limits:  # a numeric bandwidth screens nothing

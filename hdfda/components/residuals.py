@@ -9,11 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from hdfda import parallel
-from hdfda.components.components import Components
-from hdfda.components.fit import fpca, smoothed_of
-from hdfda.components.result import FPCA
-from hdfda.components.seen import Scored
-from hdfda.components.variable import components_of
+from hdfda.components.fit import smoothed_of
+from hdfda.data.curves import Curves
 from hdfda.data.screening import Screening
 from hdfda.model.cohort import Cohort
 from hdfda.model.depths import depth_of
@@ -28,7 +25,14 @@ def smoothed_residuals(fit: Smoothed | Model) -> Smoothed:
     """The smoothing of a model's observations, less what their subjects' covariates predict."""
     if not isinstance(fit, Model) or _is_plain(fit):
         return smoothed_of(fit)
-    cohort = fit.cohort()
+    return smooth(Screening(residual_curves(fit)))
+
+
+def residual_curves(model: Model) -> Curves:
+    """A model's observations, less what their subjects' covariates predict."""
+    if _is_plain(model):
+        return model.screening.curves
+    cohort = model.cohort()
 
     def of_variable(j: int) -> np.ndarray:
         sample, own = cohort.sample(j), cohort.parameters[j]
@@ -40,23 +44,8 @@ def smoothed_residuals(fit: Smoothed | Model) -> Smoothed:
         depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
         return sample.values / depth - expected
 
-    values = parallel.run(of_variable, range(len(fit.variables)), "Residuals")
-    return smooth(Screening(replace(cohort.curves, values=np.concatenate(values))))
-
-
-def residual_fpca(model: Model) -> FPCA:
-    """The components of the curves of `smoothed_residuals`, with scores from the `model`."""
-    if _is_plain(model):
-        return fpca(model)
-    fit, cohort = smoothed_residuals(model), model.cohort()
-    scored = Scored(cohort.curves, fit.variables, fit.domain, cohort)
-
-    def of_variable(j: int) -> Components:
-        expected = _prior(cohort, j).on_grid(fit.grid).values if cohort.parameters[j] else None
-        return replace(components_of(fit, scored, j, offsets=expected), link=None, truncated=True)
-
-    components = parallel.run(of_variable, range(len(fit.variables)), "Components")
-    return FPCA(fit, tuple(components), refined=True)
+    values = parallel.run(of_variable, range(len(model.variables)), "Residuals")
+    return replace(cohort.curves, values=np.concatenate(values))
 
 
 def _is_plain(model: Model) -> bool:

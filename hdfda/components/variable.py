@@ -26,12 +26,8 @@ def components_of(
     j: int,
     wanted: float | None = None,
     method: str = "pace",
-    offsets: np.ndarray | None = None,
 ) -> Components:
-    """Those of the variable at position `j`, as many as are `wanted`, with scores by `method`.
-
-    `offsets`, of shape (n, R), are first taken off a likelihood model's fitted curves.
-    """
+    """Those of the variable at position `j`, as many as are `wanted`, with scores by `method`."""
     name, status, seen = fit.variables[j], fit.covariance.source.status[j], scored[j]
     observed, posterior, link = seen.observed, seen.posterior, None
     if status == OK and np.count_nonzero(observed) == 1:
@@ -41,7 +37,7 @@ def components_of(
         model, noise_method = textbook_model(fit, j, seen.recorded, scored.cohort is None)
         scores = model.pace(seen.recorded)
     else:
-        model, link, curves, unknown = decompose(posterior, fit.grid, offsets)
+        model, link, curves, unknown = decompose(posterior, fit.grid)
         if status != OK or (wanted is None and posterior.parameters.is_noise):
             model = replace(model, eigenvalues=np.empty(0), eigenfunctions=model.eigenfunctions[:0])
         scores, noise_method = link.project(curves, model) * observed[:, None], "likelihood"

@@ -47,6 +47,7 @@ KINDS = {
     "definite covariance": "dependence.thresholding.definite:DefiniteCovariance",
     "common component": "dependence.thresholding.common:CommonComponent",
     "graph": "dependence.graph.result:Graph",
+    "graph comparison": "dependence.graph.comparison:GraphComparison",
     "graph path": "dependence.graph.path:GraphPath",
     "regression": "regression.result:Regression",
     "discriminant": "regression.result:Discriminant",

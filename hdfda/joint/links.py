@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hdfda import parallel
 from hdfda.arrays import chunks
-from hdfda.joint.projections import MOST_COMPONENTS, Projection
+from hdfda.joint.projections import USUAL_COMPONENTS, Projection
 from hdfda.joint.visits import Visits
 from hdfda.model.cohort import Cohort
 
@@ -39,11 +39,11 @@ def strongest_links(
         *parallel.run(of_variable, list(positions), "Scores"), strict=True
     )
     # In a basis for all the variables, products of coordinates are integrals over time.
-    basis = np.linalg.eigh(sum(own @ own.T for own in functions))[1][:, -2 * MOST_COMPONENTS :]
+    basis = np.linalg.eigh(sum(own @ own.T for own in functions))[1][:, -2 * USUAL_COMPONENTS :]
     curves = np.array(
         [(u @ (own.T @ basis)).astype(np.float32) for u, own in zip(scores, functions, strict=True)]
     )
-    seen = curves.any(axis=2).astype(np.float32)
+    seen = np.asarray(curves.any(axis=2), np.float32)
     spreads = (curves.mT @ curves).reshape(k, -1) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     curves = curves.reshape(k, -1)
     starts = np.cumsum([0, *map(len, shared)])

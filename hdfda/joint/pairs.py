@@ -20,13 +20,13 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.arrays import chunks
-from hdfda.joint.projections import MOST_COMPONENTS, Projection, Terms, terms_of
+from hdfda.joint.projections import USUAL_COMPONENTS, Projection, Terms, terms_of
 from hdfda.joint.visits import Visits
 from hdfda.model.cohort import Cohort
 
 # Keeps the equations solvable. An entry of Sigma with no information then has the variance 10.
 _RIDGE = 0.1
-_VARIABLES_AT_ONCE = 48
+_COMPONENTS_AT_ONCE = 240
 _ENTRIES_AT_ONCE = 2**22
 
 
@@ -66,11 +66,24 @@ class Pairs:
     included: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort, positions: Sequence[int], d: int = MOST_COMPONENTS) -> "Pairs":
-        """For the fitted variables at these `positions`, with up to `d` components each."""
-        visits, d = Visits.of(cohort, positions), min(d, MOST_COMPONENTS)
+    def of(
+        cls,
+        cohort: Cohort,
+        positions: Sequence[int],
+        most: int | np.ndarray = USUAL_COMPONENTS,
+        groups: np.ndarray | None = None,
+        with_shared_errors: bool = True,
+    ) -> "Pairs":
+        """For the fitted variables at these `positions`, with at `most` so many components each.
+
+        `groups` is as for `Projection.of`. Without shared errors, every rho is taken to be zero.
+        """
+        visits, sizes = Visits.of(cohort, positions), np.broadcast_to(most, len(positions))
+        visits = replace(visits, is_shared=visits.is_shared & with_shared_errors)
         projections = parallel.run(
-            lambda j: Projection.of(cohort, j, visits, d), list(positions), "Scores"
+            lambda a: Projection.of(cohort, positions[a], visits, sizes.max(), sizes[a], groups),
+            range(len(positions)),
+            "Scores",
         )
         return cls(visits, tuple(projections), np.ones(len(visits.series), bool))
 
@@ -82,6 +95,11 @@ class Pairs:
     def sizes(self) -> np.ndarray:
         """Each variable's number of components."""
         return np.array([own.size for own in self.projections])
+
+    @cached_property
+    def is_exact(self) -> np.ndarray:
+        """Whether each variable's observations fix their latent values."""
+        return np.array([own.is_exact for own in self.projections])
 
     @cached_property
     def is_used(self) -> np.ndarray:
@@ -122,9 +140,10 @@ class Pairs:
     def estimates(self) -> Estimates:
         """Of all the pairs. The diagonal has each variable's own covariance."""
         k, d = self.is_used.shape
-        shapes = [(k, k, d, d), *[(k, k)] * 4]
-        whole = Estimates(*map(np.empty, shapes), np.empty((k, k), bool))
-        parts = list(chunks(k, _VARIABLES_AT_ONCE))
+        whole = Estimates._make(
+            [np.empty((k, k, d, d)), *np.empty((4, k, k)), np.empty((k, k), bool)]
+        )
+        parts = list(chunks(k, _COMPONENTS_AT_ONCE // d))
         tiles = [(rows, columns) for a, rows in enumerate(parts) for columns in parts[a:]]
         solved = parallel.stream(lambda tile: self._tile(*tile), tiles, "Pairs")
         for (rows, columns), tile in zip(tiles, solved, strict=True):
@@ -132,6 +151,20 @@ class Pairs:
                 full[rows, columns] = part
                 full[columns, rows] = part.transpose(1, 0, 3, 2) if part.ndim == 4 else part.T
         return whole
+
+    @cached_property
+    def exaggeration(self) -> np.ndarray:
+        """The factor by which each Sigma is too large, if neither variable is exact; (k, k).
+
+        The score of a rare event is a convex function of its latent component. By Hermite's
+        expansion, two scores of skewness g then show a correlation c as ``c (1 + g_j g_k c / 18)``.
+        """
+        leading, counts = self.scores[:, :, 0], np.count_nonzero(self.weights, axis=1).clip(1)
+        second, third = (np.sum(leading**power, axis=1) / counts for power in (2, 3))
+        skewness = third / second.clip(1e-100) ** 1.5 * ~self.is_exact
+        bends = np.outer(skewness, skewness) / 18 * self.estimates.covariance[:, :, 0, 0]
+        np.fill_diagonal(bends, 0.0)
+        return 1 + bends.clip(-0.5, 0.5)  # beyond which two terms say nothing
 
     def same_time(self) -> tuple[np.ndarray, np.ndarray]:
         """The multiple of its `pattern` that is nearest to each Sigma, and its variance; (k, k)."""
@@ -144,7 +177,7 @@ class Pairs:
             products = np.sum(pattern * (root @ estimates.covariance[j] @ self.roots), axis=(1, 2))
             multiples[j, known] = products[known] / squares[known]
             variances[j, known] = estimates.same_time_variance[j, known] / squares[known]
-        return multiples, variances
+        return multiples / self.exaggeration, variances
 
     def influence(self, j: int, k: int) -> np.ndarray:
         """Each series' share of the error of one Sigma, to first order; (n, d, d)."""
@@ -177,8 +210,8 @@ class Pairs:
         terms = first.own
         if j != k:
             shared, left, right = np.intersect1d(first.visits, second.visits, True, True)
-            sizes = self.visits.series_of(shared), *first.scores.shape
-            terms = terms_of(*sizes, first.at_visits[left], second.at_visits[right])
+            series, (n, d) = self.visits.series_of(shared), first.scores.shape
+            terms = terms_of(series, n, d, first.at_visits[left], second.at_visits[right])
         return Terms(*(own[self.included] for own in terms))
 
     def _totals(self, first: np.ndarray, second: np.ndarray) -> Terms:

@@ -24,7 +24,7 @@ from hdfda.model.covariance import curve_covariance
 from hdfda.model.observations import student_weights
 from hdfda.model.posterior import Posterior
 
-MOST_COMPONENTS = 5
+USUAL_COMPONENTS = 5
 # A component after the first is kept if the squares of its reliabilities sum to this, which makes
 # its variance two standard errors large.
 _LEAST_INFORMATION = 8.0
@@ -56,6 +56,8 @@ class Projection:
     Attributes
     ----------
     size : int
+    is_exact : bool
+        Whether every observation fixes its latent value, as a count or a yes/no does not.
     functions : ndarray of shape (R, d)
         Orthonormal eigenvectors of the latent covariance on the common grid.
     weights : ndarray of shape (n,)
@@ -72,6 +74,7 @@ class Projection:
     """
 
     size: int
+    is_exact: bool
     functions: np.ndarray
     weights: np.ndarray
     scores: np.ndarray
@@ -81,8 +84,19 @@ class Projection:
     at_visits: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort, j: int, visits: Visits, d: int = MOST_COMPONENTS) -> "Projection":
-        """That of the fitted variable at position `j`, with up to `d` components."""
+    def of(
+        cls,
+        cohort: Cohort,
+        j: int,
+        visits: Visits,
+        d: int = USUAL_COMPONENTS,
+        most: int | None = None,
+        groups: np.ndarray | None = None,
+    ) -> "Projection":
+        """That of the fitted variable at position `j`, with up to `most` components in `d` places.
+
+        With a code for each subject in `groups`, each group's mean components are taken off.
+        """
         posterior, n = cohort.posterior(j), len(visits.series)
         visit = visits.numbers(_with_replicates(cohort, j, posterior))
         series = visits.series_of(visit)
@@ -94,17 +108,24 @@ class Projection:
         distinct, place, repeats = np.unique(visit, return_inverse=True, return_counts=True)
         shares = 1 / np.sqrt(repeats)[place, None]
 
-        solved, diagonal, distances = solver.solve(residuals)
+        solved, diagonal = solver.solve(residuals)
         columns = np.hstack([loadings, deviations * shares * visits.probes(visit)])
         solved = np.column_stack([solved, *(solver.solve(own)[0] for own in columns.T)])
         counts, tails = np.bincount(series, minlength=n), posterior.parameters.latent.tails
         weights = np.sqrt(cohort.weights(j)[visits.subject]) * (counts > 0)
+        if groups is not None:
+            code = groups[visits.subject][series]
+            sums = sums_by(code, code.max() + 1, loadings[:, :, None] * solved[:, None, : 1 + d])
+            means = np.linalg.solve(sums[:, :, 1:] + 1e-6 * np.eye(d), sums[:, :, :1])[code, :, 0]
+            solved[:, 0] -= np.vecdot(solved[:, 1 : 1 + d], means)
+            residuals = residuals - np.vecdot(loadings, means)
+        distances = np.bincount(series, residuals * solved[:, 0], n)
         solved[:, 0] *= np.sqrt(student_weights(tails, counts, distances))[series]
         solved *= weights[series, None]
 
         both = sums_by(series, n, loadings[:, :, None] * solved[:, None, : 1 + d])
         information = np.sum(both[:, :, 1:].diagonal(0, 1, 2) ** 2, axis=0)
-        size = 1 + int(np.cumprod(information[1:] >= _LEAST_INFORMATION).sum())
+        size = 1 + int(np.cumprod(information[1:most] >= _LEAST_INFORMATION).sum())
         functions[:, size:] = both[:, size:] = both[:, :, 1 + size :] = 0.0
         solved[:, 1 + size : 1 + d] = 0.0
         solved *= deviations
@@ -113,6 +134,7 @@ class Projection:
         shared = visits.is_shared[distinct]
         return cls(
             size,
+            posterior.seen.is_exact and not len(posterior.seen.schedule.rows.counts),
             functions,
             weights,
             both[:, :, 0].copy(),
@@ -145,6 +167,7 @@ def _with_replicates(cohort: Cohort, j: int, posterior: Posterior) -> Sample:
     if sample.replicate is not None or cohort.curves.replicates is None:
         return sample
     given, replicate = cohort.sample(j), np.zeros(sample.n_subjects, np.intp)
+    assert given.replicate is not None
     replicate[given.subject] = given.replicate
     return replace(sample, replicate=replicate[sample.subject])
 
@@ -188,8 +211,8 @@ class _Solver(NamedTuple):
         rows = kalman.Rows(offsets, order, np.arange(len(series)), rows.gap, np.empty(0))
         return cls(rows, system._replace(noise=system.noise + added), system.noise)
 
-    def solve(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """``inverse(V) column``, the diagonal of inverse(V), and each series' squared distance."""
+    def solve(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """``inverse(V) column``, and the diagonal of inverse(V)."""
         column, ones = np.ascontiguousarray(column), np.ones(len(self.rows.offsets) - 1)
-        totals, by_end, by = kalman.gradient(self.rows, self.system, column, column, ones, 0.0)
-        return -by_end[0], by_end[0] ** 2 - 2 * by.noise, totals[:, 1]
+        _, by_end, by = kalman.gradient(self.rows, self.system, column, column, ones, 0.0)
+        return -by_end[0], by_end[0] ** 2 - 2 * by.noise

@@ -21,41 +21,104 @@ if TYPE_CHECKING:
 
 _MOST_LEVEL_NAMES = 10
 _LEAST_POINTS = 5
+_STYLES = {1: (COLOURS[0], "-"), -1: (COLOURS[1], "--"), 0: ("0.4", ":")}  # by sign
 
 
 def network(
-    ax: "Axes | None", title: str, labels: Sequence[str], weights: np.ndarray, notes: Sequence[str]
+    ax: "Axes | None",
+    title: str,
+    labels: Sequence[str],
+    weights: np.ndarray,
+    notes: Sequence[str],
+    signs: np.ndarray | None = None,
+    points: np.ndarray | None = None,
+    meanings: Sequence[str] = ("together", "apart", "neither"),
 ) -> "Axes":
-    """Draw nodes around a circle, and an arc for each of the (p, p) `weights` that is not zero.
+    """Draw nodes, and a line for each of the (p, p) `weights` that is not zero.
 
-    Neighbours are put close together. On a circle no label hides another, however dense the
-    graph is. A node with a note is drawn hollow, and the note follows its label.
+    The `signs` 1, -1 and 0 have a style each, which a legend gives these `meanings`. Without
+    (p, 2) `points` the nodes stand in a circle, with neighbours close together: there no label
+    hides another, however dense the graph is. A node with a note is drawn hollow, and the note
+    follows its label.
     """
     from matplotlib import pyplot
-    from matplotlib.collections import LineCollection
 
     count = len(labels)
     if ax is None:
         inches = (5.5, 3.8) if count <= _MOST_LEVEL_NAMES else (5.5, 5.5) if count < 25 else (8, 8)
         ax = pyplot.figure(figsize=inches, layout="none").add_axes((0.02, 0.02, 0.96, 0.9))
     ax = panel(ax, title)
+    is_placed = points is not None
     angles = np.pi / 2 - 2 * np.pi * np.argsort(_order(weights)) / count
-    points = np.column_stack([np.cos(angles), np.sin(angles)])
-    first, second = np.nonzero(np.triu(weights))
-    shares = weights[first, second] / (weights.max() or 1)
-    arcs = _arcs(points[first], points[second])
-    widths = (0.4 + 3 * shares) * min(1, np.sqrt(40 / count))
-    if len(arcs):
-        lines = LineCollection(list(arcs), lw=widths, color=COLOURS[0], alpha=0.25 + 0.6 * shares)
-        ax.add_collection(lines)
+    points = np.column_stack([np.cos(angles), np.sin(angles)]) if points is None else points
+    _edges(ax, points, weights, signs, meanings, is_placed)
     fills = ["white" if note else "0.2" for note in notes]
     x, y = points.T
     ax.scatter(x, y, s=min(40, 1500 / count), c=fills, edgecolors="0.2", lw=0.6, zorder=3)
-
     texts = [
         f"{shortened(label, 16)} ({note})" if note else shortened(label)
         for label, note in zip(labels, notes, strict=True)
     ]
+    if is_placed:
+        _name_in_place(ax, texts, points)
+    else:
+        _name_around(ax, texts, notes, angles, weights.sum(axis=0))
+    ax.set_axis_off()
+    return ax
+
+
+def _edges(
+    ax: "Axes",
+    points: np.ndarray,
+    weights: np.ndarray,
+    signs: np.ndarray | None,
+    meanings: Sequence[str],
+    is_placed: bool,
+) -> None:
+    """Draw them as quadratic Bezier curves."""
+    from matplotlib.collections import LineCollection
+    from matplotlib.lines import Line2D
+
+    first, second = np.nonzero(np.triu(weights))
+    if not len(first):
+        return
+    shares, starts, ends = weights[first, second] / weights.max(), points[first], points[second]
+    middles, steps = (starts + ends) / 2, ends - starts
+    if is_placed:  # a slight bow shows an edge that passes a node on its way
+        middles += 0.12 * steps[:, ::-1] * [-1, 1]
+    else:  # toward the centre
+        middles *= (1 - np.sqrt(np.linalg.norm(steps, axis=1, keepdims=True) / 2)).clip(0)
+    t = np.linspace(0, 1, 20)[:, None, None]
+    arcs = ((1 - t) ** 2 * starts + 2 * t * (1 - t) * middles + t**2 * ends).swapaxes(0, 1)
+    kinds = [1] * len(first) if signs is None else signs[first, second].tolist()
+    colours, dashes = zip(*(_STYLES[kind] for kind in kinds), strict=True)
+    widths = (0.4 + 3 * shares) * min(1, np.sqrt(40 / len(points)))
+    style = {"colors": list(colours), "linestyles": list(dashes), "alpha": 0.4 + 0.5 * shares}
+    ax.add_collection(LineCollection(list(arcs), lw=widths, **style))
+    if signs is not None:
+        shown = {text: _STYLES[k] for k, text in zip(_STYLES, meanings, strict=True) if k in kinds}
+        lines = [Line2D([], [], color=colour, ls=dash) for colour, dash in shown.values()]
+        legend(ax, lines, list(shown), loc="lower right", borderaxespad=0)
+
+
+def _name_in_place(ax: "Axes", texts: Sequence[str], points: np.ndarray) -> None:
+    """Write each name over its node, on a pale ground that keeps it apart from the edges."""
+    size = min(font_size("small"), max(0.8 * ax.bbox.width / ax.figure.dpi * 72 / len(texts), 6))
+    ground = {"boxstyle": "round,pad=0.1", "fc": "white", "ec": "none", "alpha": 0.75}
+    for text, point in zip(texts, points, strict=True):
+        ax.annotate(
+            text, point, (0, 0.55 * size), textcoords="offset points", size=size, ha="center",
+            va="bottom", bbox=ground, parse_math=False, zorder=4,
+        )  # fmt: skip
+    ax.margins(0.08)
+    ax.set_aspect("equal", "datalim")
+
+
+def _name_around(
+    ax: "Axes", texts: list[str], notes: Sequence[str], angles: np.ndarray, degrees: np.ndarray
+) -> None:
+    """Write the names outside the circle, and leave room for them."""
+    count, x, y = len(texts), np.cos(angles), np.sin(angles)
     # In points. A letter is about half as wide as its size. A few names can stay level.
     level = count <= _MOST_LEVEL_NAMES
     halves = 36 * np.array(ax.bbox.size) / ax.figure.dpi
@@ -73,7 +136,7 @@ def network(
         most = 1.4 * reach / (letter * size)
         texts = [_in_two(text) if len(text) > most else text for text in texts]
     # With too many nodes to name them all, the best connected in each stretch is named.
-    around, degrees = np.argsort(angles), weights.sum(axis=0)
+    around = np.argsort(angles)
     room, gap = 2 * np.pi * radius / size, 1 + 0.8 * size / radius
     for stretch in np.array_split(around, count if count <= room else int(room / 2.5)):
         own = stretch[: max(len(stretch) // 2, 1)]  # the other half keeps the names apart
@@ -89,8 +152,6 @@ def network(
         )  # fmt: skip
     across, up = halves / radius
     ax.set(xlim=(-across, across), ylim=(-up, up), aspect="equal")
-    ax.set_axis_off()
-    return ax
 
 
 def _in_two(text: str) -> str:
@@ -113,16 +174,6 @@ def _order(weights: np.ndarray) -> np.ndarray:
         if leaf not in order:
             order |= dict.fromkeys(csgraph.depth_first_order(tree, leaf, directed=False)[0])
     return np.array([*order, *np.flatnonzero(degrees == 0)])
-
-
-def _arcs(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Quadratic Bezier curves that bow toward the centre, of shape (n_edges, 20, 2)."""
-    lengths = np.linalg.norm(ends - starts, axis=1, keepdims=True)
-    middles = (starts + ends) / 2 * (1 - np.sqrt(lengths / 2)).clip(0)
-    t = np.linspace(0, 1, 20)[:, None]
-    return (
-        (1 - t) ** 2 * starts[:, None] + 2 * t * (1 - t) * middles[:, None] + t**2 * ends[:, None]
-    )
 
 
 def strength_lines(

@@ -10,17 +10,14 @@ TITLE = "Graph"
 _PRINTED_EDGES = 8
 
 
-def graph_section(graph: Graph, most_components: int | None) -> Section:
-    """The edges, every pair with its status, each variable's degree, and the network plot.
-
-    `most_components` is how many a variable gave, if some were left out to save time.
-    """
+def graph_section(graph: Graph) -> Section:
+    """The edges, every pair with its status, each variable's degree, and the network plot."""
     edges = graph.edges()
     lines = [repr(graph)]
-    if most_components:
-        lines.append(f"  at most {most_components} components a variable; --graph uses all")
     for edge in edges.head(_PRINTED_EDGES).itertuples():
-        lines.append(f"  {edge.strength:.2f}  {edge.variable_1} - {edge.variable_2}")
+        lines.append(
+            f"  {' +-'[edge.sign]}{edge.strength:.2f}  {edge.variable_1} - {edge.variable_2}"
+        )
     if len(edges) > _PRINTED_EDGES:
         lines.append(f"  ... and {len(edges) - _PRINTED_EDGES:,} weaker edges in graph_edges.csv")
     tables = {
@@ -36,7 +33,6 @@ def graph_section(graph: Graph, most_components: int | None) -> Section:
         "graph": graph,
         "edges": edges,
         "nodes": tables["graph_variables"],
-        "most_components": most_components,
     }
     chapter = Chapter("graph", TITLE, "graph", values)
     return Section("\n".join(lines), tables, {"graph": draw}, {"graph": graph}, chapter)

@@ -69,7 +69,7 @@ def test_a_loaded_model_prints_and_scores_as_the_whole_result(whole, name, tmp_p
     assert type(loaded) is type(result)
     assert repr(loaded) == repr(result)
     assert loaded._repr_html_()
-    if not name.startswith("graph"):  # a graph scores nobody
+    if "graph" not in name:  # a graph scores nobody
         assert_identical(hdfda.read(new.to_long(), like=loaded).values, new.values)
     if isinstance(result, hdfda.Model):
         own, at = result.curves, result.curves.to_long()

@@ -134,20 +134,16 @@ def test_the_python_of_a_bundled_set_has_no_path():
     assert "at least 2 variables" in text_of(page, "graph")
 
 
-def test_large_steps_are_cut_down_or_left_out_unless_asked_for(monkeypatch):
+def test_large_steps_are_left_out_unless_asked_for(monkeypatch):
     curves = hdfda.simulate(30, 3, 20, seed=0).curves
     monkeypatch.setattr(thresholding, "_MOST_PAIRS_TIMES_SUBJECTS", 299)
-    monkeypatch.setattr(graph, "_QUICK_COMPONENTS", 7)
+    monkeypatch.setattr(graph, "_MOST_VARIABLES", 2)
     page = report(curves.to_long(), "--components", "3")
     assert "Add --threshold" in text_of(page, "threshold")
-    assert "first 2 components" in text_of(page, "summary")
-    assert list(hdfda.load("results/graph.hdfda").block_sizes) == [2, 2, 2]
-    assert check_reproduction(page) == {"graph"}
-
-    monkeypatch.setattr(graph, "_MOST_COMPONENTS", 5)
-    assert "Add --graph" in text_of(report(None, "--components", "3"), "summary")
-    page = report(None, "--components", "3", "--graph", "--threshold-rule", "hard")
-    assert list(hdfda.load("results/graph.hdfda").block_sizes) == [3, 3, 3]
+    assert "Add --graph" in text_of(page, "summary")
+    page = report(None, "--components", "2", "--graph-q", "0.2", "--threshold-rule", "hard")
+    found = hdfda.load("results/graph.hdfda")
+    assert (list(found.block_sizes), found.q) == ([2, 2, 2], 0.2)
     assert check_reproduction(page) == {"threshold", "graph"}
 
 

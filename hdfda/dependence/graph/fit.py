@@ -1,27 +1,52 @@
 """The entry points of the functional graphical lasso."""
 
 import numbers
-from dataclasses import replace
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hdfda import parallel
-from hdfda.components.residuals import residual_fpca
+from hdfda.components.fit import fpca
+from hdfda.components.residuals import residual_curves, smoothed_residuals
 from hdfda.components.result import FPCA
-from hdfda.data.status import set_aside_lines
-from hdfda.dependence.graph.covariance import SOURCES, Scores, surface_covariance
+from hdfda.data.curves import Curves
+from hdfda.dependence.copies import copied_variables
+from hdfda.dependence.graph.covariance import SOURCES, score_source, surface_source
 from hdfda.dependence.graph.path import GraphPath
 from hdfda.dependence.graph.result import Graph
-from hdfda.dependence.graph.rules import RULES, with_edges
+from hdfda.dependence.graph.rules import RULES, by_tests, with_edges
 from hdfda.dependence.graph.search import Choice, Search
-from hdfda.dependence.graph.tracker import Tracker
-from hdfda.errors import DataError, HdfdaError, check_choice, check_type, whole
+from hdfda.dependence.graph.strength import signs_of
+from hdfda.dependence.graph.variables import (
+    check_estimable,
+    check_sizes,
+    curve_statuses,
+    independence_of,
+    model_of,
+    most_components,
+)
+from hdfda.dependence.subgroups import group_sizes
+from hdfda.errors import HdfdaError, check_choice, check_type, whole
 from hdfda.model.result import Model
 from hdfda.solvers import blocks
 from hdfda.solvers.graphical import MAX_ITERATIONS, SOLVERS, TOLERANCE
 
+DISCOVERY_RATE = 0.05
+
+_TESTED = ("auto", "adaptive")
+_SIGNED_Z = 1.96
 _PATH_LENGTH = 30
+
+
+class _Variables(NamedTuple):
+    """What `Graph` records of all p variables, and the positions of those that are `kept`."""
+
+    curves: Curves
+    statuses: tuple[str, ...]
+    kept: np.ndarray
+    copies: tuple[tuple[Hashable, Hashable], ...]
+    group_sizes: tuple[int, ...]
 
 
 def graphical_lasso(
@@ -29,6 +54,7 @@ def graphical_lasso(
     penalty: float | str = "auto",
     solver: str = "auto",
     *,
+    q: float = DISCOVERY_RATE,
     n_edges: int | None = None,
     n_components: int | None = None,
     source: str = "scores",
@@ -40,16 +66,20 @@ def graphical_lasso(
     Parameters
     ----------
     pca : FPCA or Model
-        A model stands for the components of what its formula and depths leave of the curves.
+        The graph is of the model's latent curves, less what its formula and depths explain.
     penalty : float, or {"auto", "adaptive", "ebic", "cv", "stability"}
-        A number from 0, for every edge, to 1, for none; it does not depend on units. Or a rule.
-        "auto" is "adaptive", which recovers graphs best: each pair pays its own noise level, and
-        strong edges then pay less. With ``source="surfaces"`` it is "ebic".
+        "auto", which is "adaptive", tests each pair given the variables that separate it, and keeps
+        those with a q-value of at most `q`. The others fit a group graphical lasso, at a penalty
+        from 0, for every edge, to 1, for none, or at one that a rule chooses. With
+        ``source="surfaces"``, "auto" is "ebic".
     solver : {"auto", "dual", "cvxpy"}
+    q : float
+        The false discovery rate of the default rule's edges.
     n_edges : int, optional
         Choose the penalty that leaves this many edges.
     n_components : int, optional
-        Use at most this many leading components of a variable. Time grows with their cube.
+        Use at most this many leading components of a variable: by default 5, and up to 10. The
+        surfaces use all by default.
     source : {"scores", "surfaces"}
         Whether the covariance comes from the scores, or from the smoothed cross surfaces.
     tolerance, max_iterations
@@ -59,27 +89,30 @@ def graphical_lasso(
     -------
     Graph
     """
-    check_penalty(penalty, n_edges)
+    check_rule(penalty, n_edges, q)
     if source == "surfaces" and penalty in ("adaptive", "cv", "stability"):
         raise HdfdaError(
             f"penalty={penalty!r} needs each subject's scores. Use source='scores', or else "
             "'ebic', a number or n_edges."
         )
-    pca = residual_fpca(pca) if isinstance(pca, Model) else pca
-    search = _search(pca, n_components, solver, source, tolerance, max_iterations)
-    if penalty not in ("cv", "stability"):  # only they form S again, and this part is as large
-        search = replace(search, scores=replace(search.scores, shared=None))
+    is_tested = penalty in _TESTED and n_edges is None and source != "surfaces"
+    if q != DISCOVERY_RATE and not is_tested:
+        raise HdfdaError("q belongs to the default rule. Leave out penalty, n_edges and source.")
+    settings = solver, tolerance, max_iterations
+    variables, search = _search(pca, n_components, source, not is_tested, settings)
     if n_edges is not None and n_edges > (most := search.tracker.pairs.sum()):
         raise HdfdaError(f"n_edges is {n_edges}, but only {most} pairs can be estimated.")
     with parallel.blas_for(len(search.tracker.S)):
-        if n_edges is not None:
+        if is_tested:
+            rule, choice = "adaptive", by_tests(search, q)
+        elif n_edges is not None:
             rule, choice = "n_edges", with_edges(search, n_edges)
         elif isinstance(penalty, str):
-            rule = penalty if penalty != "auto" else "adaptive" if source == "scores" else "ebic"
+            rule = penalty if penalty != "auto" else "ebic"
             choice = RULES[rule](search)
         else:
             rule, choice = "fixed", Choice(penalty, search.at(penalty))
-    return _graph(pca, search, source, rule, choice)
+    return _graph(variables, search, rule, choice, q if is_tested else None)
 
 
 def graphical_lasso_path(
@@ -101,24 +134,32 @@ def graphical_lasso_path(
         penalties = np.atleast_1d(blocks.finite_array("penalties", penalties))
         if penalties.ndim != 1 or not len(penalties) or (penalties < 0).any():
             raise HdfdaError(f"penalties must be a list of numbers of 0 or more, not {penalties}.")
-    pca = residual_fpca(pca) if isinstance(pca, Model) else pca
-    search = _search(pca, n_components, solver, source, tolerance, max_iterations)
+    variables, search = _search(
+        pca, n_components, source, True, (solver, tolerance, max_iterations)
+    )
     if penalties is None:
         typical = np.median(search.tracker.norms[search.tracker.pairs])
         top, bottom = search.largest_penalty, min(0.9 * typical, 0.6 * search.noise_level)
         penalties = top * np.geomspace(1, max(bottom / (top or 1), 0.01), _PATH_LENGTH)
     with parallel.blas_for(len(search.tracker.S)):
         graphs = {
-            penalty: _graph(pca, search, source, "fixed", Choice(penalty, search.at(penalty)))
+            penalty: _graph(variables, search, "fixed", Choice(penalty, search.at(penalty)))
             for penalty in np.unique(penalties)[::-1]
         }
     return GraphPath(tuple(graphs[penalty] for penalty in penalties))
 
 
-def check_penalty(penalty: Any, n_edges: Any) -> None:
+def check_rate(q: Any) -> None:
+    """Refuse a false discovery rate that means nothing."""
+    if not isinstance(q, numbers.Real) or not 0 < float(q) < 1:
+        raise HdfdaError(f"q is a false discovery rate between 0 and 1, such as 0.05, not {q!r}.")
+
+
+def check_rule(penalty: Any, n_edges: Any, q: Any) -> None:
     """Refuse anything but a rule, a number that is not negative, or a count of edges."""
+    check_rate(q)
     if isinstance(penalty, str):
-        check_choice("penalty", penalty, ("auto", *RULES))
+        check_choice("penalty", penalty, (*_TESTED, *RULES))
     elif not isinstance(penalty, numbers.Real) or not 0 <= float(penalty) < np.inf:
         raise HdfdaError(f"penalty must be a rule, or a number from 0 to 1, not {penalty!r}.")
     if n_edges is not None and penalty != "auto":
@@ -128,56 +169,85 @@ def check_penalty(penalty: Any, n_edges: Any) -> None:
 
 
 def _search(
-    pca: FPCA, n_components: Any, solver: str, source: str, tolerance: float, max_iterations: int
-) -> Search:
-    check_type("pca", pca, FPCA, "hdfda.fpca(fit)")
-    check_choice("solver", solver, SOLVERS)
+    given: FPCA | Model,
+    n_components: int | None,
+    source: str,
+    with_noise: bool,
+    settings: tuple[str, float, int],
+) -> tuple[_Variables, Search]:
+    check_choice("solver", settings[0], SOLVERS)
     check_choice("source", source, SOURCES)
-    blocks.check_stopping(tolerance, max_iterations)
-    if n_components is not None:
-        whole("n_components", n_components)
-        leading = (replace(own, scores=own.scores[:, :n_components]) for own in pca)
-        pca = replace(pca, components=tuple(leading))
-    if (count := sum(own.n_components > 0 for own in pca)) < 2:
-        causes = set_aside_lines(pca.variables, [own.status for own in pca])
-        problem = f"A graph needs at least 2 variables that vary between subjects, not {count}."
-        raise DataError(" ".join([problem, *map(str.strip, causes)]))
-    scores = Scores.of(pca)
-    counts = scores.counts
+    blocks.check_stopping(*settings[1:])
     if source == "surfaces":
-        counts = counts * (pca.fit.covariance.counts > 0)
-    if not np.triu(counts, 1).any():
-        raise DataError(
-            "No two variables were measured in enough of the same subjects for a graph: a pair "
-            "needs 10 subjects or half of them, and at least 3."
+        pca = fpca(smoothed_residuals(given), refine=False) if isinstance(given, Model) else given
+        check_type("pca", pca, FPCA, "hdfda.fpca(fit)")
+        curves = given.curves if isinstance(given, Model) else pca.fit.curves
+        residuals, statuses = pca.fit.screening.curves, tuple(own.status for own in pca)
+        sizes = np.array([own.n_components for own in pca])
+        sizes = (
+            sizes if n_components is None else sizes.clip(0, whole("n_components", n_components))
         )
-    S = scores.covariance() if source == "scores" else surface_covariance(pca, scores)
-    return Search(scores, Tracker(S, scores.sizes, counts, solver), tolerance, max_iterations)
+        check_sizes(pca.variables, statuses, sizes)
+        search = Search(surface_source(pca, sizes), None, *settings)
+    else:
+        model = model_of(given)
+        curves, residuals, statuses = model.curves, residual_curves(model), curve_statuses(model)
+        sizes = most_components(given, statuses, n_components)
+        keeps_errors = isinstance(given, FPCA) and given.fit.covariance.source.same_visit == "keep"
+        tests = independence_of(model, sizes, with_shared_errors=not keeps_errors)
+        search = Search(score_source(tests, with_noise), tests, *settings)
+    check_estimable(search.tracker.pairs)
+    findings = copied_variables(curves), group_sizes(residuals)
+    return _Variables(curves, statuses, np.flatnonzero(sizes), *findings), search
 
 
-def _graph(pca: FPCA, search: Search, source: str, rule: str, choice: Choice) -> Graph:
-    solution, sizes = choice.solved.solution, search.scores.sizes
-    filled = blocks.spread(solution.adjacency | np.eye(len(sizes), dtype=bool), sizes)
+def _graph(
+    variables: _Variables, search: Search, rule: str, choice: Choice, q: float | None = None
+) -> Graph:
+    (curves, statuses, kept, copies, groups), source = variables, search.source
+    solution, tested = choice.solved.solution, choice.tested
+    sizes = np.zeros(len(statuses), np.intp)
+    sizes[kept] = source.sizes
+
+    def of_all(matrix: Any, otherwise: float = 0) -> Any:
+        if matrix is None:
+            return None
+        full = np.full((len(sizes), len(sizes)), otherwise, matrix.dtype)
+        full[np.ix_(kept, kept)] = matrix
+        return full
+
+    if tested is None:
+        signs = signs_of(solution.precision, source.functions, source.sizes)
+    else:
+        signs = (np.sign(tested.z) * (abs(tested.z) > _SIGNED_Z)).astype(np.int8)
+    filled = blocks.spread(solution.adjacency | np.eye(len(kept), dtype=bool), source.sizes)
     return Graph(
-        subjects=pca.subjects,
-        variables=pca.variables,
-        status=tuple(own.status for own in pca),
-        adjacency=solution.adjacency,
+        subjects=curves.subjects,
+        variables=curves.variables,
+        status=statuses,
+        adjacency=of_all(solution.adjacency),
         entries=solution.precision[filled],
-        covariance=search.tracker.S,
+        covariance=source.S + np.diag(source.removed) if source.removed.any() else source.S,
         block_sizes=sizes,
-        counts=search.tracker.counts,
-        source=source,
-        removed=choice.solved.removed,
+        counts=of_all(source.counts),
+        source="surfaces" if search.tests is None else "scores",
+        removed=source.removed,
         repair=choice.solved.repair,
         rule=rule,
         penalty=float(choice.penalty),
-        pair_penalties=choice.solved.penalties,
+        pair_penalties=of_all(choice.solved.penalties, np.inf),
         tried=choice.tried,
-        stability=choice.stability,
+        stability=of_all(choice.stability),
         solver=solution.solver,
         objective=solution.objective,
         duality_gap=solution.duality_gap,
         converged=solution.converged,
-        history=pca.fit.curves.history,
+        history=curves.history,
+        signs=of_all(signs * solution.adjacency),
+        q=q,
+        p_values=of_all(tested and tested.p_values, 1),
+        q_values=of_all(tested and tested.q_values, 1),
+        too_few_subjects=bool(tested and tested.too_few_subjects),
+        copies=copies,
+        group_sizes=groups,
     )

@@ -1,8 +1,9 @@
 """A fitted network of variables."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from hdfda.arrays import read_only
 from hdfda.data.history import History
 from hdfda.data.result import Result, counted
 from hdfda.data.status import OK, pair_status, set_aside_lines
+from hdfda.dependence.cautions import caution_lines
+from hdfda.dependence.graph.positions import points_of
 from hdfda.dependence.graph.strength import partial_association
 from hdfda.plotting.network import network
 from hdfda.solvers import blocks
@@ -26,8 +29,8 @@ TOO_FEW = "not estimable: too few subjects"
 class Graph(Result):
     """Variables, joined where their curves are dependent given all the others.
 
-    Matrices of shape (m, m) have a row a component, in the order of ``pca.scores``. They are on
-    the penalty's scale, on which each variable's own block of `covariance` has norm 1.
+    Matrices of shape (m, m) have a row a component, variable by variable. They are on the
+    penalty's scale, on which each variable's own block of `covariance`, less `removed`, has norm 1.
 
     Attributes
     ----------
@@ -47,7 +50,7 @@ class Graph(Result):
     repair : float
         The most that a block of an indefinite S was moved so that there is a solution.
     rule : str
-        How the `penalty` was set. With "adaptive", `penalty` is the typical pair's noise level.
+        How the `penalty` was set. "adaptive" chooses the edges by tests, and they pay none.
     pair_penalties : ndarray of shape (p, p)
         What each pair paid.
     tried : DataFrame or None
@@ -58,6 +61,18 @@ class Graph(Result):
         As `hdfda.solvers.group_graphical_lasso` reports them.
     history : History
         That of the curves, which names the variables on the log scale.
+    signs : ndarray of shape (p, p), or None
+        1 or -1 for an edge whose curves move together or apart at equal times, and otherwise 0.
+    q : float or None
+        The false discovery rate of the rule "adaptive".
+    p_values, q_values : ndarray of shape (p, p), or None
+        From that rule's tests; 1 for a pair that is not estimable.
+    too_few_subjects : bool
+        Whether those tests would usually miss a lone correlation of 0.7.
+    copies : tuple of (label, label)
+        What `copied_variables` finds.
+    group_sizes : tuple of int
+        Those of the `subject_groups` that the formula leaves, if there are any.
     """
 
     subjects: pd.Index
@@ -81,6 +96,13 @@ class Graph(Result):
     duality_gap: float
     converged: bool
     history: History = field(default_factory=History)
+    signs: np.ndarray | None = None
+    q: float | None = None
+    p_values: np.ndarray | None = None
+    q_values: np.ndarray | None = None
+    too_few_subjects: bool = False
+    copies: tuple[tuple[Hashable, Hashable], ...] = ()
+    group_sizes: tuple[int, ...] = ()
 
     @property
     def n_edges(self) -> int:
@@ -89,7 +111,7 @@ class Graph(Result):
 
     @property
     def precision(self) -> np.ndarray:
-        """The estimate of the inverse of `covariance`, of shape (m, m), with exact zero blocks."""
+        """The estimate of the inverse covariance, of shape (m, m), with exact zero blocks."""
         filled = self.adjacency | np.eye(len(self.variables), dtype=bool)
         precision = np.zeros(self.covariance.shape)
         precision[blocks.spread(filled, self.block_sizes)] = self.entries
@@ -99,7 +121,7 @@ class Graph(Result):
     def strength(self) -> np.ndarray:
         """The size of each edge's partial correlation, from 0 to 1; shape (p, p).
 
-        It is a weighted average over the components. The penalty shrinks it.
+        It is a weighted average over the components. A penalty shrinks it.
         """
         return read_only(partial_association(self.precision, self.block_sizes))
 
@@ -128,6 +150,10 @@ class Graph(Result):
         }
         return pd.DataFrame(columns, index=self.variables)
 
+    def cautions(self) -> list[str]:
+        """What may make these edges mislead, in words."""
+        return caution_lines(self.copies, self.group_sizes, self.too_few_subjects)
+
     def to_networkx(self) -> "networkx.Graph":
         """The graph with the columns of `summary` and `edges`; an edge's weight is its strength."""
         import networkx
@@ -139,13 +165,18 @@ class Graph(Result):
             graph.add_edge(*ends, weight=edge["strength"], **edge)
         return graph
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the network. A wider line is a stronger edge."""
+    def plot(self, ax: "Axes | None" = None, positions: Any = None) -> "Axes":
+        """Draw the network. A wider line is a stronger edge, and its colour gives its sign.
+
+        `positions` places the variables: a table indexed by variable with the columns x and y, or
+        a dict of points. By default they stand in a circle.
+        """
         notes = ["" if own == OK else own.split(":")[0] for own in self.summary()["status"]]
         title = counted(self.n_edges, "edge") + ("" if self.converged else " (not converged)")
         if count := self._unknown_pairs():
             title += f"; pairs not estimable: {count:,}"
-        return network(ax, title, list(map(self.label, self.variables)), self.strength, notes)
+        labels, points = list(map(self.label, self.variables)), points_of(positions, self.variables)
+        return network(ax, title, labels, self.strength, notes, self.signs, points)
 
     @property
     def _history(self) -> History:  # type: ignore[override]
@@ -158,13 +189,16 @@ class Graph(Result):
         pairs = first, second = np.nonzero(np.triu(wanted, 1))
         is_informed = self.counts[pairs] > 0
         known = np.where(is_informed, 1.0, np.nan)
+        association = blocks.block_norms(self.covariance, self.block_sizes).clip(max=1)
+        evidence = {"stability": self.stability, "p_value": self.p_values, "q_value": self.q_values}
         columns = {
             "variable_1": self.variables[first],
             "variable_2": self.variables[second],
             "edge": self.adjacency[pairs],
             "strength": known * self.strength[pairs],
-            "association": known * blocks.block_norms(self.covariance, self.block_sizes)[pairs],
-            **({} if self.stability is None else {"stability": known * self.stability[pairs]}),
+            "association": known * association[pairs],
+            **({} if self.signs is None else {"sign": self.signs[pairs]}),
+            **{name: known * own[pairs] for name, own in evidence.items() if own is not None},
             "subjects": self.counts[pairs],
             "status": pair_status(self.status, first, second, is_informed),
         }
@@ -176,17 +210,20 @@ class Graph(Result):
         return int(np.triu(self.counts[np.ix_(kept, kept)] == 0, 1).sum())
 
     def __repr__(self) -> str:
+        rule = f"penalty {self.penalty:.3g} ({self.rule})"
+        rule = rule if self.q is None else f"false discovery rate {self.q:g}"
         lines = [
             f"Graph: {counted(self.n_edges, 'edge')} among "
             f"{counted(len(self.variables), 'variable')}, from the "
             f"{self.source} of {counted(self.n_subjects, 'subject')}",
-            f"  penalty {self.penalty:.3g} ({self.rule}); {self.solver} solver, duality gap "
+            f"  {rule}; {self.solver} solver, duality gap "
             f"{self.duality_gap:.1g}{'' if self.converged else ' (NOT converged)'}",
         ]
-        if self.repair:
+        if self.repair and self.q is None:  # under the tests it decides no edge
             lines.append(
                 f"  the covariance was indefinite; blocks moved by up to {self.repair:.2g}"
             )
         if count := self._unknown_pairs():
             lines.append(f"  pairs with too few subjects to estimate: {count:,}; see table()")
+        lines += [f"  {caution}" for caution in self.cautions()]
         return "\n".join(lines + set_aside_lines(self.variables, self.status))

@@ -1,4 +1,4 @@
-"""The rules that choose the penalty."""
+"""The rules that choose the edges, or the penalty."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from hdfda.dependence.graph.adaptive import adaptive
 from hdfda.dependence.graph.search import Choice, Search
+from hdfda.dependence.graph.stepwise import stepwise
 from hdfda.errors import DataError, HdfdaWarning
 from hdfda.solvers import blocks
 
@@ -20,9 +20,16 @@ _MOST_INSTABILITY = 0.05
 _BISECTIONS = 40
 
 
+def by_tests(search: Search, q: float) -> Choice:
+    """Keep the pairs with a q-value of at most `q`, and fit the precision on those edges alone."""
+    assert search.tests is not None
+    tested = stepwise(search.tests, q)
+    return Choice(0.0, search.solve(np.where(tested.q_values <= q, 0.0, np.inf)), tested=tested)
+
+
 def extended_bic(search: Search) -> Choice:
     """The criterion of Foygel and Drton, with the degrees of freedom of a group lasso."""
-    tracker, sizes = search.tracker, search.scores.sizes
+    tracker, sizes = search.tracker, search.source.sizes
     n = tracker.counts[tracker.pairs].mean()
 
     def criterion(penalty: float) -> float:
@@ -42,7 +49,9 @@ def cross_validation(search: Search) -> Choice:
     """The best Gaussian likelihood of held-out subjects."""
     fold = np.arange(_check_subjects(search)) % _FOLDS
     trained = [search.among(fold != f) for f in range(_FOLDS)]
-    held = [search.scores.among(fold == f).products(search.tracker.S) for f in range(_FOLDS)]
+    held = []
+    for own in (search.among(fold == f).source for f in range(_FOLDS)):
+        held.append(np.where(blocks.spread(own.counts > 0, own.sizes), own.S, search.source.S))
 
     def criterion(penalty: float) -> float:
         precisions = (own.at(penalty, rough=True).solution.precision for own in trained)
@@ -59,7 +68,7 @@ def stability(search: Search) -> Choice:
     """
     n, rng = _check_subjects(search), np.random.default_rng(0)
     size = int(min(0.8 * n, 10 * np.sqrt(n)))
-    subsamples = [search.among(rng.permutation(n)[:size]) for _ in range(_SUBSAMPLES)]
+    subsamples = [search.among(rng.permutation(n) < size) for _ in range(_SUBSAMPLES)]
     tried, chosen = {}, None
     for penalty in _ladder(search):
         shares = np.mean([own.at(penalty, rough=True).solution.adjacency for own in subsamples], 0)
@@ -94,7 +103,6 @@ def with_edges(search: Search, wanted: int) -> Choice:
 
 
 RULES: dict[str, Callable[[Search], Choice]] = {
-    "adaptive": adaptive,
     "ebic": extended_bic,
     "cv": cross_validation,
     "stability": stability,
@@ -126,7 +134,8 @@ def _table(tried: dict[float, float] | dict[float, int], name: str) -> pd.DataFr
 
 
 def _check_subjects(search: Search) -> int:
-    if (n := len(search.scores.values)) < 2 * _FOLDS:
+    assert search.tests is not None
+    if (n := int(search.tests.subjects.max()) + 1) < 2 * _FOLDS:
         raise DataError(
             f"{n} subjects are too few to split: cross-validation and stability need "
             f"{2 * _FOLDS}. Use penalty='auto', or a number."

@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hdfda.dependence.graph.covariance import Scores
+from hdfda.dependence.graph.covariance import Source, score_source
+from hdfda.dependence.graph.independence import Independence
+from hdfda.dependence.graph.stepwise import Tested
 from hdfda.dependence.graph.tracker import Solved, Tracker
+from hdfda.solvers import blocks
 
 # Enough to compare penalties. The graph that is returned is solved to the user's tolerance.
 _ROUGH_TOLERANCE = 3e-5
@@ -17,29 +20,36 @@ _FALSE_EDGES_A_VARIABLE = 0.1
 
 
 class Choice(NamedTuple):
-    """A penalty with its solution, the penalties that were tried, and each pair's stability."""
+    """A penalty with its solution, and what the rule learnt on the way; see `Graph`."""
 
     penalty: float
     solved: Solved
     tried: pd.DataFrame | None = None
     stability: np.ndarray | None = None
+    tested: Tested | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The scores, their S, and the solver's settings."""
+    """S, the `tests` that it came from unless it is of the surfaces, and the solver's settings."""
 
-    scores: Scores
-    tracker: Tracker
+    source: Source
+    tests: Independence | None
+    solver: str
     tolerance: float
     max_iterations: int
 
+    @cached_property
+    def tracker(self) -> Tracker:
+        """What solves this S."""
+        return Tracker(self.source.S, self.source.sizes, self.source.counts, self.solver)
+
     def among(self, subjects: np.ndarray) -> "Search":
-        """The same search on some of the subjects."""
-        scores = self.scores.among(subjects)
-        counts = scores.counts * (self.tracker.counts > 0)
-        tracker = Tracker(scores.covariance(), scores.sizes, counts, self.tracker.solver)
-        return replace(self, scores=scores, tracker=tracker)
+        """The same search on the subjects that are marked."""
+        assert self.tests is not None
+        source = score_source(self.tests.among(subjects), True, self.tests)
+        counts = source.counts * (self.source.counts > 0)
+        return replace(self, source=replace(source, counts=counts), tests=None)
 
     @property
     def largest_penalty(self) -> float:
@@ -48,16 +58,19 @@ class Search:
 
     @cached_property
     def noise_levels(self) -> np.ndarray:
-        """For each pair, a norm that its block of S rarely passes by chance; shape (p, p).
+        """For each pair, a norm that its block of S rarely passes by chance; shape (k, k).
 
-        The chance is the cut-off of Benjamini and Hochberg, so that independent variables seldom
-        have any edge, but never so large that false edges become common.
+        If two variables are independent, the squared norm is about a multiple of a chi-square. The
+        chance is the cut-off of Benjamini and Hochberg, but never so large that false edges become
+        common.
         """
         from scipy import special
 
-        pairs = self.tracker.pairs
-        scale, freedom = self.scores.null_law(self.tracker.S)
-        chances = np.sort(special.chdtrc(freedom, self.tracker.norms**2 / scale)[pairs])
+        source, pairs, norms = self.source, self.tracker.pairs, self.tracker.norms
+        traces = np.bincount(blocks.owners(source.sizes), source.S.diagonal())
+        freedom = np.outer(each := (traces / norms.diagonal()) ** 2, each)
+        scale = np.outer(traces, traces) / source.effective_counts.clip(1) / freedom
+        chances = np.sort(special.chdtrc(freedom, norms**2 / scale)[pairs])
         steps = _DISCOVERY_RATE * np.arange(1, len(chances) + 1) / len(chances)
         cutoff = steps[chances <= steps].max(initial=steps[0])
         chance = min(cutoff, 2 * _FALSE_EDGES_A_VARIABLE / len(pairs), 0.01)
@@ -80,9 +93,7 @@ class Search:
             return self.solve(np.maximum(penalty, np.minimum(noisier, self.noise_levels)), rough)
         return self.solve(np.full(counts.shape, float(penalty)), rough)
 
-    def solve(
-        self, penalties: np.ndarray, rough: bool = False, removed: np.ndarray | None = None
-    ) -> Solved:
-        """Solve at a penalty for each pair, with some variance `removed` from each score."""
+    def solve(self, penalties: np.ndarray, rough: bool = False) -> Solved:
+        """Solve at a penalty for each pair."""
         tolerance = max(self.tolerance, _ROUGH_TOLERANCE * rough)
-        return self.tracker.solve(penalties, removed, tolerance, self.max_iterations)
+        return self.tracker.solve(penalties, tolerance, self.max_iterations)

@@ -1,8 +1,19 @@
-"""How strongly two variables are associated, given all the others."""
+"""How strongly, and with what sign, two variables are associated, given all the others."""
 
 import numpy as np
 
 from hdfda.solvers import blocks
+
+_LEAST_COSINE = 0.5
+
+
+def signs_of(precision: np.ndarray, functions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """1 or -1 where an edge's block lies near the pattern of `Source.functions`, else 0; (p, p)."""
+    pattern = functions @ functions.T
+    lengths = blocks.block_norms(precision, sizes) * blocks.block_norms(pattern, sizes)
+    along = -blocks.block_sums(precision * pattern, sizes)
+    signs = np.triu(np.sign(along) * (abs(along) > _LEAST_COSINE * lengths), 1).astype(np.int8)
+    return signs + signs.T
 
 
 def partial_association(precision: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -12,11 +12,10 @@ _MARGIN = 0.02  # the share by which a repaired S is drawn toward its diagonal b
 
 
 class Solved(NamedTuple):
-    """A solution, its (p, p) penalties, and how S was changed for it; see `Graph`."""
+    """A solution, its (p, p) penalties, and how far S was moved for it; see `Graph`."""
 
     solution: GraphicalSolution
     penalties: np.ndarray
-    removed: np.ndarray
     repair: float
 
 
@@ -38,13 +37,11 @@ class Tracker:
     def solve(
         self,
         penalties: np.ndarray,
-        removed: np.ndarray | None,
         tolerance: float,
         max_iterations: int,
     ) -> Solved:
         """Solve at a penalty for each pair. A pair that is not estimable is ruled out."""
         penalties = np.where(self.counts > 0, penalties, np.inf)
-        removed = np.zeros(len(self.S)) if removed is None else removed
         S, repair, guesses = self.S, 0.0, self._last
         if self._definite is not None:
             target, distance = self._definite
@@ -53,9 +50,6 @@ class Tracker:
             if repair:
                 shares = excess / (distance + (excess == 0))
                 S = (target - S) * blocks.spread(shares, self.sizes) + S
-        if removed.any():
-            S = S if repair else S.copy()
-            S.flat[:: len(S) + 1] -= removed
         solution = group_graphical_lasso(
             S,
             self.sizes,
@@ -66,7 +60,7 @@ class Tracker:
             guesses=guesses,
         )
         self._last = [solution.covariance.astype(np.float32)]  # as good a start, in half the room
-        return Solved(solution, penalties, removed, repair)
+        return Solved(solution, penalties, repair)
 
     @cached_property
     def _definite(self) -> tuple[np.ndarray, np.ndarray] | None:
