@@ -111,7 +111,8 @@ def eeg(_):
     }
     errors = pd.DataFrame(fitted).sub(at["value"], axis=0) ** 2
     for kind, own in errors.groupby(kinds.ravel()[is_hidden]):
-        yield {"hidden": kind, **own.mean(), "covered": coverage(filled.loc[own.index])}
+        usual = own.groupby(at["subject"]).mean().median().add_suffix(", median person")
+        yield {"hidden": kind, **own.mean(), **usual, "covered": coverage(filled.loc[own.index])}
 
 
 if __name__ == "__main__":
@@ -120,4 +121,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     warnings.simplefilter("ignore", hdfda.HdfdaWarning)
     rows = parts[sys.argv[1]](runpy.run_path(str(EXTRA_DATA.parent / "holdout.py")))
-    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3f}".format))
+    for row in rows:
+        print(pd.DataFrame([row]).to_string(index=False, float_format="{:.3f}".format), flush=True)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import inspect
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,12 @@ ANALYSES = {
 }
 
 
+def stored_joint_fpca():
+    """The one kind that only an earlier version could fit."""
+    path = Path(__file__).parent / "interop" / "saved" / "version-2.hdfda"
+    return hdfda.load(path)["results"]["multivariate_fpca"]
+
+
 def sample_results(curves):
     """A small instance of every stored kind."""
     pca = hdfda.fpca(hdfda.smooth(curves, grid=7))
@@ -87,6 +94,7 @@ def sample_results(curves):
         n=[10, 12, 14], p=[2], T=[2], extra_T=[], reference_n=10, replications=2
     )
     return results | {
+        "joint fpca of version 2": stored_joint_fpca(),
         "binned fpca": hdfda.fpca(hdfda.smooth(curves, span / 4, span / 3, grid=7, bins=21)),
         "thresholded covariance": covariance,
         "definite covariance": covariance.positive_semidefinite(),

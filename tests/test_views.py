@@ -25,7 +25,7 @@ OVER_TIME = {
     "curves", "smooth", "smooth by theory", "covariance", "fpca", "textbook fpca", "components",
     "multivariate_fpca", "sparse_fpca", "regress", "discriminant", "thresholded covariance",
     "definite covariance", "common component", "latent fpca",
-    *(name for name in ANALYSES if "model" in name),
+    *(name for name in ANALYSES if "model" in name and "joint" not in name),
 }  # fmt: skip
 NAMES = OVER_TIME | set(ANALYSES) - {"regime"} | {
     "graph", "graphical solution", "regression solution", "simulation", "factor simulation",
@@ -55,8 +55,10 @@ def results():
 def test_the_sample_has_every_kind_of_result(results):
     kinds = {cls for cls in map(class_of, KINDS) if issubclass(cls, Result)}
     public = {getattr(hdfda, name) for name in hdfda.__all__}
-    assert {cls for cls in public if isinstance(cls, type) and hasattr(cls, "plot")} <= kinds
-    assert kinds <= {type(results[name]) for name in NAMES}
+    assert {cls for cls in public if isinstance(cls, type) and hasattr(cls, "plot")} <= {
+        base for cls in kinds for base in cls.__mro__
+    }
+    assert kinds <= {type(results[name]) for name in [*NAMES, "joint fpca of version 2"]}
 
 
 def test_the_sample_has_every_stored_kind(results, tmp_path):

@@ -118,10 +118,10 @@ class Conditioner:
         return self.neighbourhood.matrices(self.cohort.parameters)
 
     @cached_property
-    def _has_scale(self) -> np.ndarray:
-        """Whether each member's own model lets some subjects be more erratic than others."""
+    def _tails(self) -> np.ndarray:
+        """How much each member's own model lets subjects differ in being erratic."""
         each = (self.cohort.parameters[j] for j in self.neighbourhood.members)
-        return np.array([bool(own and own.latent.tails) for own in each])
+        return np.array([own.latent.tails for own in each if own])
 
     @property
     def _size(self) -> int:
@@ -140,7 +140,7 @@ class Conditioner:
             given, own = seen.take(rows), all_sites[rows]
             total = self._covariance(given)
             root, whitened, squares = _propagated(total, own.copy())
-            spreads = _spreads(squares, given.variable, own, self._has_scale)
+            spreads = _spreads(squares, given.variable, own, self._tails)
             total.flat[:: len(total) + 1] += own[:, sites.VARIANCE]
             for part in (group[x] for x in chunks(len(group), _ASKED_AT_ONCE)):
                 points = asked.take(part)
@@ -175,13 +175,16 @@ def _propagated(total: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _spreads(
-    squares: np.ndarray, variable: np.ndarray, own: np.ndarray, has_scale: np.ndarray
+    squares: np.ndarray, variable: np.ndarray, own: np.ndarray, tails: np.ndarray
 ) -> np.ndarray:
-    """Each variable's mean square of exact values, drawn towards the subject's, and that to 1."""
+    """Each variable's mean square of exact values, drawn towards the subject's, and that to 1.
+
+    Each is drawn by as many observations as the subjects' scales have degrees of freedom.
+    """
     is_exact = (own[:, sites.LOWER] == own[:, sites.UPPER]) & (own[:, sites.COUNT] < 0)
-    sums, counts = (np.bincount(variable, x * is_exact, len(has_scale)) for x in (squares, 1.0))
-    usual = (sites.BELIEF + sums.sum()) / (sites.BELIEF + counts.sum())
-    return np.where(has_scale, (sites.BELIEF * usual + sums) / (sites.BELIEF + counts), 1.0)
+    sums, counts = (np.bincount(variable, x * is_exact, len(tails)) for x in (squares, 1.0))
+    usual = (1 + tails * sums.sum()) / (1 + tails * counts.sum())
+    return (usual + tails * sums) / (1 + tails * counts)
 
 
 def _alone(

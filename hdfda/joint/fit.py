@@ -39,7 +39,7 @@ def joint_model(model: Model) -> JointModel:
     >>> import hdfda
     >>> curves = hdfda.datasets.pbcseq().select(variables=["ast", "bili"])
     >>> pair = hdfda.joint_model(hdfda.fit(curves)).correlations().iloc[0]
-    >>> bool(pair["subject"] > 0.5)
+    >>> bool(pair["curve"] > 0.5)
     True
     """
     check_type("model", model, Model, "hdfda.fit(curves)")

@@ -78,16 +78,16 @@ class Neighbourhood(Frozen):
         return list(self.estimates) or self.scales.start(self._own(parameters), self.correlations)
 
     def at_equal_times(self, parameters: Sequence[Parameters | None]) -> dict[str, np.ndarray]:
-        """By the name of each scale, its (k, k) correlations, averaged over time."""
+        """The (k, k) correlations, averaged over time, of the whole curves and at each scale."""
         scales, members, found = self.scales, self._own(parameters), {}
         loadings = np.stack([scales.loadings(own, scales.times).T for own in members], axis=1)
         each = zip(scales.names, scales.columns, self.matrices(parameters), strict=True)
         for name, columns, matrix in each:
             loads, rows = loadings[columns].reshape(-1, len(scales.times)), scales.rows[columns]
             products = loads @ loads.T * matrix[rows.ravel()][:, rows.ravel()]
-            sums = products.reshape(*rows.shape, *rows.shape).sum(axis=(0, 2))
-            found[name] = sums / np.sqrt(np.outer(sums.diagonal(), sums.diagonal()))
-        return found
+            found[name] = products.reshape(*rows.shape, *rows.shape).sum(axis=(0, 2))
+        found = {"curve": np.sum(list(found.values())[:-1], axis=0)} | found
+        return {k: x / np.sqrt(np.outer(x.diagonal(), x.diagonal())) for k, x in found.items()}
 
     def records(self, cohort: Cohort) -> Records:
         """Some subjects' observations of the members."""

@@ -23,6 +23,7 @@ from hdfda.model.result import Model
 from hdfda.plotting.matrices import correlation_map
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -77,30 +78,34 @@ class JointModel(Derived):
         Returns
         -------
         DataFrame
-            With the columns variable_1, variable_2 and one a scale, and the strongest pairs first.
-            "subject" is the lasting part of a curve: its level, line and factors. "slow", "medium",
-            "fast" and "smooth" fade with time, and "error" belongs to one visit. Of many
-            variables, it has the pairs that share a neighbourhood.
+            With the columns variable_1, variable_2, curve and one a scale; the strongest first.
+            "curve" is of all the scales but "error", which belongs to one visit. "subject" is the
+            lasting part: the level, line and factors. "slow", "medium", "fast" and "smooth" fade
+            with time. Of many variables, it has the pairs that share a neighbourhood.
         """
-        tables = [pd.DataFrame(columns=["variable_1", "variable_2"], dtype=int)]
+        names = ["variable_1", "variable_2"]
+        tables = [pd.DataFrame(columns=names, dtype=int).assign(curve=0.0)]
         for own in self.neighbourhoods:
             pairs = np.triu_indices(own.n_served, 1, len(own.members))
-            ends = dict(zip(tables[0], np.sort(own.members[np.array(pairs)], axis=0), strict=True))
+            ends = dict(zip(names, np.sort(own.members[np.array(pairs)], axis=0), strict=True))
             each = own.at_equal_times(self.model.parameters)
             tables.append(pd.DataFrame(ends | {name: x[pairs] for name, x in each.items()}))
-        table = pd.concat(tables).drop_duplicates(list(tables[0]))
-        table = table.assign(**{end: self.variables[table[end]] for end in tables[0]})
-        order = np.argsort(-table.iloc[:, 2:].abs().sum(axis=1).to_numpy(), kind="stable")
+        table = pd.concat(tables).drop_duplicates(names)
+        table = table.assign(**{end: self.variables[table[end]] for end in names})
+        order = np.argsort(-abs(table["curve"].to_numpy()), kind="stable")
         return table.iloc[order].reset_index(drop=True)
 
-    def plot(self) -> "Figure":
-        """Draw the `correlations` at each scale; of many variables, those of the most linked."""
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw the `correlations` at each scale, or on `ax` the first.
+
+        Of many variables, they are those of the first neighbourhood, which has the strongest link.
+        """
         if not self.neighbourhoods:
-            return plotting.figure_of(plotting.note(plotting.panel(None, "", "", ""), "no link"))
+            return plotting.figure_of(plotting.note(plotting.panel(ax, ""), "no link"))
         first = self.neighbourhoods[0]
         each = first.at_equal_times(self.model.parameters)
         labels = [self.label(name) for name in self.variables[first.members]]
-        return correlation_map(each, labels)
+        return correlation_map(each, labels, ax)
 
     def predictor(
         self, cohort: Cohort, query: Query, draws: int = 0, seed: int = 0

@@ -15,15 +15,14 @@ from hdfda.model.sites import interval, poisson
 # The columns of a table of sites. The last three are the observation, as the Kalman filter has it.
 VALUE, VARIANCE, LOWER, UPPER, COUNT = range(5)
 
-BELIEF = 10  # observations' worth, that a subject or a curve is as erratic as is usual
 _FAR = 5.0  # of its record's standard deviations, from its leave-one-out prediction
 
 
 @compiled
 def excess(solved: np.ndarray, precisions: np.ndarray) -> float:
-    """How many times the usual a record's squared leave-one-out residuals are, and at least 1."""
+    """How many times a record's squared leave-one-out residuals pass what chance gives, or 1."""
     squares = np.minimum(solved**2 / precisions, (2 * _FAR) ** 2)  # one wild value does not set it
-    return max((BELIEF + squares.sum()) / (BELIEF + len(squares)), 1.0)
+    return max(squares.sum() / (len(squares) + 4 * math.sqrt(2 * len(squares))), 1.0)
 
 
 @compiled

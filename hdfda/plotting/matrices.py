@@ -73,17 +73,22 @@ def heat_map(
     return ax
 
 
-def correlation_map(correlations: Mapping[str, np.ndarray], labels: Sequence[Hashable]) -> "Figure":
-    """Draw named (p, p) `correlations` side by side, with related variables next to each other."""
+def correlation_map(
+    correlations: Mapping[str, np.ndarray], labels: Sequence[Hashable], ax: "Axes | None"
+) -> "Figure":
+    """Draw named (p, p) `correlations` side by side, or the first on `ax`.
+
+    Related variables are next to each other.
+    """
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     distances = 1 - np.mean([abs(own) for own in correlations.values()], axis=0)
     order = leaves_list(linkage(distances[np.triu_indices(len(labels), 1)].clip(0), "average"))
     side = float(np.clip(2.5 + 0.07 * len(labels), 3.4, 7.5))
-    axes = panels(-(-len(correlations) // 3), 3, (side + 0.6, side), len(correlations))
-    for ax, (name, own) in zip(axes, correlations.items(), strict=True):
-        heat_map(ax, own[order][:, order], [labels[j] for j in order], name, "", axis="")
-        ax.images[0].set(cmap=SIGNED, clim=(-1, 1))
+    axes = [ax] if ax else panels(2, 4, (side + 0.6, side), len(correlations))
+    for place, (name, own) in zip(axes, correlations.items(), strict=False):
+        heat_map(place, own[order][:, order], [labels[j] for j in order], name, "correlation")
+        place.images[0].set(cmap=SIGNED, clim=(-1, 1))
     return figure_of(axes[0])
 
 

@@ -70,8 +70,6 @@ def write_sample(folder):
 
     fitted = curves(0, 20, time_unit="weeks", origin="calendar").log()
     results, new = sample_results(fitted), curves(1, 3, like=fitted)
-    earlier = hdfda.load(SAMPLES / "version-2.hdfda")["results"]
-    results["joint fpca of version 2"] = earlier["multivariate_fpca"]
     answers = {name: for_new_subjects(result, new) for name, result in results.items()}
     sample = {"results": results, "new": new, "answers": answers}
     saved, pinned = (folder / f"version-{VERSION}.{suffix}" for suffix in ("hdfda", "json"))

@@ -58,7 +58,9 @@ def test_the_moments_are_the_gradient_of_the_dense_likelihood(fitted):
     def calmed(points, table):
         inverse = np.linalg.inv(naive_covariance(own.scales, matrices, points, repeats(points)))
         squares = (inverse @ table[:, 0]) ** 2 / inverse.diagonal()
-        return table[:, 0] / max((10 + squares.sum()) / (10 + len(squares)), 1) ** 0.5
+        return (
+            table[:, 0] / max(squares.sum() / (len(squares) + (32 * len(squares)) ** 0.5), 1) ** 0.5
+        )
 
     def likelihood(matrices):
         each = (naive_covariance(own.scales, matrices, x, repeats(x)) for x, *_ in parts)

@@ -14,7 +14,7 @@ from hdfda.joint import fit as joint_fit
 def test_correlation_of_curves_is_told_from_that_of_errors(curves, errors):
     model = hdfda.fit(curves_of(related(0, 800, curves=curves, errors=errors, p=2)))
     found = hdfda.joint_model(model).correlations().iloc[0]
-    assert_allclose(found[["subject", "error"]].astype(float), [curves, errors], atol=0.08)
+    assert_allclose(found[["curve", "error"]].astype(float), [curves, errors], atol=0.08)
 
 
 def test_it_comes_near_the_predictor_that_knows_the_truth():
