@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import ragged_curves, ragged_table, with_awkward_variables
-from results import ANALYSES, ages, assert_identical, for_new_subjects
+from results import ANALYSES, ages, assert_identical, for_new_subjects, stored_joint_fpca
 
 import hdfda
 from hdfda.cli import main
@@ -111,7 +111,7 @@ def test_no_stored_kind_holds_an_observation_or_grows_with_the_subjects(tmp_path
     monkeypatch.setattr("hdfda.model.bases._MOST_PIECES", 8)
     sizes = []
     for results in (fitted(23), fitted(233)):
-        hdfda.save_model(results, tmp_path / "all")
+        hdfda.save_model([results, stored_joint_fpca()], tmp_path / "all")
         text, arrays, numbers = stored(tmp_path / "all")
         curves = results["fpca"].fit.curves
         assert {entry["kind"] for entry in json.loads(text)["objects"]} >= set(sharing.SHARED)
