@@ -1,6 +1,8 @@
 """The public names, which ``hdfda`` takes from here when the first is used."""
 
 from hdfda import solvers
+from hdfda.clustering.fit import cluster, cluster_variables
+from hdfda.clustering.result import Clusters, VariableClusters
 from hdfda.components.components import Components
 from hdfda.components.fit import fpca
 from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
@@ -36,6 +38,9 @@ from hdfda.joint.imputation import impute
 from hdfda.joint.result import JointModel
 from hdfda.model.fit import fit
 from hdfda.model.result import Model
+from hdfda.regression.curves.correlation import Correlations, correlate
+from hdfda.regression.curves.fit import concurrent, regress_curve
+from hdfda.regression.curves.result import Concurrent, CurveRegression
 from hdfda.regression.fit import discriminant, regress
 from hdfda.regression.result import Discriminant, Regression
 from hdfda.simulation.design import Simulation, simulate
@@ -55,8 +60,12 @@ from hdfda.smoothing.smooth import smooth
 __all__ = [
     "FPCA",
     "BandwidthError",
+    "Clusters",
     "Components",
+    "Concurrent",
+    "Correlations",
     "Covariance",
+    "CurveRegression",
     "Curves",
     "DataError",
     "Discriminant",
@@ -80,8 +89,13 @@ __all__ = [
     "StudySettings",
     "Thresholded",
     "TooLargeError",
+    "VariableClusters",
+    "cluster",
+    "cluster_variables",
     "compare_graphs",
+    "concurrent",
     "copied_variables",
+    "correlate",
     "datasets",
     "discriminant",
     "fit",
@@ -98,6 +112,7 @@ __all__ = [
     "read_subject_table",
     "regime",
     "regress",
+    "regress_curve",
     "run_study",
     "save",
     "save_model",

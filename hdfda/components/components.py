@@ -16,8 +16,10 @@ from hdfda.components.scores import check_each_integrable
 from hdfda.components.seen import Seen
 from hdfda.data.result import Result, counted
 from hdfda.data.status import OK
+from hdfda.errors import whole
 from hdfda.model.prediction import predicted
 from hdfda.model.queries import Request
+from hdfda.plotting.populations import modes_of_variation, scree
 from hdfda.smoothing.binning import Binning
 
 if TYPE_CHECKING:
@@ -163,6 +165,26 @@ class Components(Result):
         if not self.n_components:
             return plotting.note(ax, self.status)
         return plotting.component_lines(ax, self.grid, self.eigenfunctions, self.explained)
+
+    def plot_scree(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each component's share of the variance, and their running sum."""
+        ax = plotting.panel(ax, self._title(self.variable), "component", "% of the variance")
+        return scree(ax, self.explained) if self.n_components else plotting.note(ax, self.status)
+
+    def plot_modes(
+        self,
+        component: int = 1,
+        bounds: tuple[float, float] = (-np.inf, np.inf),
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the mean, moved by 1 and 2 standard deviations of a `component`, within `bounds`."""
+        k, ax = whole("component", component) - 1, self._panel(ax, self.variable)
+        if k >= self.n_components:
+            count = counted(self.n_components, "component")
+            return plotting.note(ax, f"only {count}" if self.n_components else self.status)
+        steps = np.outer(np.arange(-2, 3), np.sqrt(self.eigenvalues[k]) * self.eigenfunctions[k])
+        ax.title.set_text(f"{ax.get_title()}: PC{k + 1}, {self.explained[k]:.0%}")
+        return modes_of_variation(ax, self.grid, np.clip(self.mean + steps, *bounds))
 
     def _overview(self) -> pd.DataFrame:
         columns = {"eigenvalue": self.eigenvalues, "explained": self.explained}

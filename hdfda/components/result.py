@@ -206,6 +206,26 @@ class FPCA(FittedCurves):
         """Draw the leading eigenfunctions of some variables, by default the first few."""
         return self._each(lambda name, ax: self[name].plot(ax), variables, ax)
 
+    def plot_scree(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw each component's share of its variable's variance, and their running sum."""
+        return self._each(lambda name, ax: self[name].plot_scree(ax), variables, ax)
+
+    def plot_modes(
+        self, variables: Any = None, component: int = 1, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw means, moved by 1 and 2 standard deviations of the `component` with that number.
+
+        The curves are held to what each variable can be.
+        """
+
+        def draw(name: Hashable, ax: "Axes") -> object:
+            own = self.model and self.model.parameters[position(self.variables, name)]
+            family = own.transformation.family if own and self.scale == "data" else None
+            bounds = (family.least, family.most) if family else (-np.inf, np.inf)
+            return self[name].plot_modes(component, bounds, ax)
+
+        return self._each(draw, variables, ax)
+
     def plot_fitted(
         self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
     ) -> "Figure":

@@ -13,6 +13,9 @@ from hdfda.arrays import restored
 from hdfda.errors import HdfdaError
 from hdfda.interop.kinds import kind_of
 
+_ON_CURVES = """model response predictors p_values kept neighbourhood sources grid weights design
+    variances n_used coefficients"""
+_PARTITION = "model positions stability tried is_chosen _tallies"
 _FAMILY = "least most levels"
 _JOINT = """componentwise eigenvalues eigenfunctions weights variances selected truncated
     weight_rule selection_rule basis covariance_method"""
@@ -29,6 +32,11 @@ _MODELS = {
     "joint fpca": f"{_JOINT} groups",
     "joint components": f"{_JOINT} joint",
     "joint model": "model neighbourhoods",
+    "concurrent": f"{_ON_CURVES} lag",
+    "curve regression": f"{_ON_CURVES} past_only",
+    "correlations": "model pairs grid latent expansions n_left_out",
+    "clusters": f"{_PARTITION} scoring loadings mixture membership",
+    "variable clusters": f"{_PARTITION} chances by terms times shapes",
     "thresholded": """smoothed common method rule level level_rule statistic q_values cv_error
         q too_few_subjects copies group_sizes estimable counts""",
     "graph": """variables status adjacency entries covariance block_sizes counts source removed
@@ -67,6 +75,8 @@ _PARTS = {
     "poisson family": _FAMILY,
     "count family": _FAMILY,
     "neighbourhood": "members n_served scales correlations estimates leverage iterations converged",
+    "functions": "estimates roots freedom",
+    "mixture": "weights means covariances",
     "time scales": "sizes rates wave times",
     "joint group": "positions score_correlation error_correlation",
     "common component": "variables grid kind loadings roots explained spectrum n_factors",

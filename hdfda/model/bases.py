@@ -12,7 +12,7 @@ from hdfda.data.sample import Sample
 from hdfda.model.kernels import continues
 
 _DEGREE = 3
-_FEWEST_PIECES, _MOST_PIECES = 12, 160
+_FEWEST_PIECES, _MOST_PIECES, _PIECES_A_TIME = 12, 160, 4
 _UNSEEN = 1e-9  # of the largest information, below which a direction is not in the data
 
 
@@ -70,7 +70,7 @@ class Basis(Frozen):
         times, clock = visit_clock(sample)
         length = clock[-1]
         wanted = max(min(2 * length, 40), length, min(np.sqrt(len(sample)), 48), _FEWEST_PIECES)
-        wanted = min(wanted, 4 * len(times), _MOST_PIECES)
+        wanted = min(wanted, _PIECES_A_TIME * len(times), _MOST_PIECES)
         visits = max(int(length + 0.499), 1)
         pieces = visits * int(wanted / visits + 0.499) or _MOST_PIECES
         knots = np.interp(np.linspace(0, length, pieces + 1), clock, times)
@@ -79,6 +79,11 @@ class Basis(Frozen):
         unevenness = np.ptp(np.log(np.diff(knots)))
         tension = (1 + (unevenness**2 * length / 2) ** 2) / pieces**2
         return cls(knots, breaks[(breaks >= 0) & (breaks < 1)], float(tension))
+
+    @property
+    def has_range(self) -> bool:
+        """Whether it was made for more than one time."""
+        return len(self.knots) > _PIECES_A_TIME + 1
 
     @property
     def n_free(self) -> int:

@@ -48,6 +48,11 @@ class Design(Frozen):
         """Of the columns, such as "arm[T.drug]"."""
         return list(self._spec.column_names)
 
+    @property
+    def spreads(self) -> np.ndarray:
+        """What each column but the intercept was divided by."""
+        return self._coding[2]
+
     @cached_property
     def levels(self) -> pd.DataFrame:
         """A column a covariate, which runs through its categories; all ones for a number."""

@@ -15,6 +15,7 @@ from hdfda.model.posterior import Fitted, Posterior
 from hdfda.model.residuals import Correction, Residuals
 
 _MOST_LEVERAGE = 0.9
+_STEP = 1e-4  # of the range of times, for a derivative
 _BIAS = 2.0  # times the prior's part of the variance, as the prior is only estimated too
 _FEW_SUBJECTS = 5  # with so many still observed, the sandwich and the model count alike
 # The squared relative error of what is extrapolated after dropout: a part that stays, as no
@@ -74,52 +75,76 @@ class PopulationMean:
         return self._rows.noise_variance
 
     def band(self, level: float, simultaneous: bool) -> np.ndarray:
-        """The lower and upper limits, of shape (2, R).
+        """The lower and upper limits, of shape (2, R)."""
+        if self.is_of_one:
+            return np.outer([-np.inf, np.inf], np.ones(len(self.grid)))
+        own, family = self.posterior.parameters, self.posterior.output.family
+        extrapolated = self.extrapolated(self.fitted.values, self.grid)
+        influence, freedom, unseen = self.errors(*self.error_terms(), extrapolated)
+        unseen += (self.shares @ self.fitted.slopes) ** 2 * own.trend_variance(self.grid)
+        unseen += (self.estimate - self._unbounded) ** 2
+        values = self._rows.values
+        possible = ValueRange.of(values)._replace(least=family.least, greatest=family.most)
+        settings = freedom, level, simultaneous, possible, unseen
+        return band_limits(self.estimate, influence, *settings)
+
+    @property
+    def is_of_one(self) -> bool:
+        """Whether there is one subject, who says nothing of how subjects differ."""
+        return np.count_nonzero(self.shares) < 2
+
+    def error_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The subjects' (n, R) influences, the latent mean's (k, R) errors and (n, R) leverages.
 
         A subject's influence has a direct part, through its own curve and residuals, and one
         through the latent mean. A Gaussian model's two parts add up to the influence on its
         generalised least squares estimate, which gives the second as a difference.
         """
         posterior, rows, fitted = self.posterior, self._rows, self.fitted
-        own, seen, shares = posterior.parameters, posterior.seen, self.shares[:, None]
-        if np.count_nonzero(self.shares) < 2:  # one subject says nothing of how subjects differ
-            return np.outer([-np.inf, np.inf], np.ones(len(self.grid)))
-        present, slope = seen.sample.counts > 0, self.shares @ fitted.slopes
-        resolution = self._on_grid, own.mean_shares[::-1]
+        shares, slope = self.shares[:, None], self.shares @ fitted.slopes
+        resolution = self._on_grid, posterior.parameters.mean_shares[::-1]
         linear = shares * rows.student[:, None] * fitted.deviations
         linear += Correction.of(posterior, rows.on_latent).terms(*resolution)
         coefficients, spreads, leverage = self._least_squares()
         influence = shares * (fitted.values - self.average) + self._correction.terms(*resolution)
         influence += slope * (coefficients - linear + shares * linear.sum(axis=0))
+        return influence, slope * spreads, leverage
+
+    def errors(
+        self,
+        influence: np.ndarray,
+        spreads: np.ndarray,
+        leverage: np.ndarray,
+        extrapolated: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The influence, freedom and unseen variance of `band_limits`.
+
+        The arguments are the `error_terms` and what is `extrapolated`, or their rates of change.
+        """
+        kept, present = self.posterior.parameters.mean_shares, self.posterior.sample.counts > 0
         influence = (influence - leverage * influence.sum(axis=0))[present]
         leverage = np.minimum(leverage[present], _MOST_LEVERAGE)
         freedom = np.maximum(1 / np.sum(leverage**2, axis=0) - 1, 1)
-
         influence /= np.sqrt(1 - leverage)
 
-        # What the subjects' terms cannot show: the bias of smoothing, what happens beyond the data
-        # and between visits, the error of extrapolating after dropout, and the scatter of a few.
-        unseen = slope**2 * (
-            _BIAS * (1 - own.mean_shares) @ spreads**2 + own.trend_variance(self.grid)
-        )
-        unseen += (self.estimate - self._unbounded) ** 2
+        # What the subjects' terms cannot show: the bias of smoothing, the error of extrapolating
+        # after dropout, and the scatter of a few.
+        unseen = _BIAS * (1 - kept) @ spreads**2
         relative = _LASTING_ERROR + _SAMPLING_ERROR / np.count_nonzero(self.shares)
-        unseen += relative * self._extrapolated**2
-        shortfall = slope**2 * (own.mean_shares @ spreads**2) - np.sum(influence**2, axis=0)
-        unseen += np.maximum(shortfall, 0) / (1 + freedom / _FEW_SUBJECTS)
-        family = posterior.output.family
-        possible = ValueRange.of(rows.values)._replace(least=family.least, greatest=family.most)
-        settings = freedom, level, simultaneous, possible, unseen
-        return band_limits(self.estimate, influence, *settings)
+        unseen += relative * extrapolated**2
+        shortfall = kept @ spreads**2 - np.sum(influence**2, axis=0)
+        return influence, freedom, unseen + np.maximum(shortfall, 0) / (1 + freedom / _FEW_SUBJECTS)
 
-    @property
-    def _extrapolated(self) -> np.ndarray:
-        """What those who have left add to the average. It is only as right as the covariance."""
+    def extrapolated(self, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """What those who have left add to the average of (n, R) `curves` at these `times`.
+
+        It is only as right as the covariance.
+        """
         last, end = self.posterior.sample.extents[1], self.posterior.sample.times.max()
-        staying = self.shares[:, None] * (last[:, None] >= np.minimum(self.grid, end))
+        staying = self.shares[:, None] * (last[:, None] >= np.minimum(times, end))
         # One more, average subject steadies the comparison where few are left.
         total = staying.sum(axis=0) + self.shares.max()
-        return np.sum(staying * (self.average - self.fitted.values), axis=0) / total
+        return np.sum(staying * (self.shares @ curves - curves), axis=0) / total
 
     def _least_squares(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The latent mean's (n, R) influences, (k, R) independent errors and (n, R) leverages."""
@@ -150,3 +175,30 @@ class PopulationMean:
     @cached_property
     def _correction(self) -> "Correction":
         return Correction.of(self.posterior, self._rows.on_data)
+
+
+def mean_slopes(
+    posterior: Posterior, times: np.ndarray, members: np.ndarray, level: float, simultaneous: bool
+) -> np.ndarray:
+    """The derivative of the `PopulationMean` and its limits, of shape (3, R).
+
+    It is taken from the left, since the time of a break belongs to what comes before it.
+    """
+    own = posterior.parameters
+    step, scaled = _STEP * own.span, own.scaled(times)
+    before = np.where((scaled >= 0) & (scaled < _STEP), times, times - step)
+    mean = PopulationMean(posterior, np.append(before, before + step), members)
+
+    def rate(values: np.ndarray) -> np.ndarray:
+        return (values[..., len(times) :] - values[..., : len(times)]) / step
+
+    estimate = rate(mean.estimate)
+    if mean.is_of_one:
+        return estimate + np.array([[0], [-np.inf], [np.inf]])
+    influence, spreads, leverage = mean.error_terms()
+    extrapolated = mean.extrapolated(rate(mean.fitted.values), times)
+    terms = rate(influence), rate(spreads), leverage[:, : len(times)], extrapolated
+    influence, freedom, unseen = mean.errors(*terms)
+    unseen += rate(mean.shares @ mean.fitted.slopes * np.sqrt(own.trend_variance(mean.grid))) ** 2
+    limits = band_limits(estimate, influence, freedom, level, simultaneous, unseen=unseen)
+    return np.vstack([estimate, limits])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from hdfda.data.labels import listing, locate
 from hdfda.data.ordering import picked
 from hdfda.data.sample import Sample
 from hdfda.data.screening import Limits, screen
-from hdfda.errors import DataError, check_choice, check_level, check_type
+from hdfda.errors import DataError, HdfdaError, check_choice, check_level, check_type
 
 OUTSIDE = ("error", "clip", "drop")
 INTERVALS = ("curve", "observation")
@@ -25,6 +25,14 @@ def is_inside(times: np.ndarray, first: float, last: float) -> np.ndarray:
     """Whether each time is from `first` to `last`, allowing for rounding."""
     slack = 1e-9 * (last - first)
     return (times >= first - slack) & (times <= last + slack)
+
+
+def output_times(times: Any) -> np.ndarray:
+    """The `times` that a user asks for, checked."""
+    grid = np.ravel(times)
+    if grid.dtype.kind not in "iuf" or not len(grid) or not np.isfinite(grid).all():
+        raise HdfdaError(f"times must be finite numbers in the data's unit, not {times!r}.")
+    return grid.astype(float)
 
 
 def kept_of_new(

@@ -11,17 +11,19 @@ import pandas as pd
 from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate, natural_order, position
-from hdfda.data.result import Derived, counted, time_range
+from hdfda.data.result import counted, time_range
 from hdfda.data.screening import Screening
 from hdfda.data.status import CONSTANT, OK, set_aside_lines
 from hdfda.errors import HdfdaError, check_choice, check_level
 from hdfda.model.cohort import Cohort
 from hdfda.model.depths import TOTAL, sample_depths
 from hdfda.model.design import Design
-from hdfda.model.mean import PopulationMean
+from hdfda.model.dynamics import Dynamics
+from hdfda.model.mean import PopulationMean, mean_slopes
 from hdfda.model.parameters import Parameters
+from hdfda.model.plots import CurvePlots
 from hdfda.model.prediction import predicted, predicted_slopes
-from hdfda.model.queries import Query, Request, kept_of_new
+from hdfda.model.queries import Query, Request, kept_of_new, output_times
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +36,7 @@ _SHARED_BY = 3  # subjects, for a time to be the study's and not a person's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Derived):
+class Model(Dynamics, CurvePlots):
     """A model of each variable's curves, with the subjects that it was fitted to.
 
     Attributes
@@ -144,6 +146,7 @@ class Model(Derived):
         *,
         times: Any = None,
         scale: str = "data",
+        derivative: int = 0,
     ) -> pd.DataFrame:
         """The mean over all who entered the study, with confidence bands.
 
@@ -161,6 +164,8 @@ class Model(Derived):
         times : array of shape (R,), optional
             By default `grid`.
         scale : {"data", "latent"}
+        derivative : {0, 1}
+            With 1, the mean's rate of change.
 
         Returns
         -------
@@ -169,7 +174,9 @@ class Model(Derived):
         """
         check_level(level)
         check_choice("scale", scale, SCALES)
-        grid = self.grid if times is None else _output_times(times)
+        if derivative not in (0, 1):
+            raise HdfdaError(f"derivative must be 0 or 1, not {derivative!r}.")
+        grid = self.grid if times is None else output_times(times)
         wanted = self.variables if variables is None else variables
         chosen = locate(self.variables, wanted, "variable")
         chosen = chosen[np.isin(np.array(self.statuses)[chosen], [OK, CONSTANT])]
@@ -179,7 +186,7 @@ class Model(Derived):
             sample, rows = cohort.sample(j), []
             for members in groups.values():
                 own = sample.where(members[sample.subject])
-                band = self._band(cohort, j, members, grid, level, simultaneous)
+                band = self._band(cohort, j, members, grid, level, simultaneous, derivative)
                 rows.append(np.vstack([band, own.followed(grid)]))
             return np.hstack(rows)
 
@@ -235,6 +242,8 @@ class Model(Derived):
                 "derivative=1, and a measurement has none."
             )
         cohort, query = self.query(at, curves, interval, level, covariates, outside, scale)
+        if derivative:
+            self._warn_if_rough(list(query.by_variable))
 
         def predict(j: int, request: Request) -> np.ndarray:
             if self.parameters[j] is None:
@@ -326,16 +335,19 @@ class Model(Derived):
         grid: np.ndarray,
         level: float = 0.95,
         simultaneous: bool = False,
+        derivative: int = 0,
     ) -> np.ndarray:
         """The mean of some subjects and its limits, of shape (3, R)."""
         if self.parameters[j] is None:
-            return np.full((3, len(grid)), self.constants[j])
+            return np.full((3, len(grid)), 0.0 if derivative else self.constants[j])
         posterior = cohort.posterior(j)
         if not posterior.sample.counts[members].any():
             raise HdfdaError(
                 f"One of the groups has no observation of {listing([self.variables[j]])}. Leave "
                 "that variable out, with variables=."
             )
+        if derivative:
+            return mean_slopes(posterior, grid, members, level, simultaneous)
         mean = PopulationMean(posterior, grid, members)
         return np.vstack([mean.estimate, mean.band(level, simultaneous)])
 
@@ -378,10 +390,3 @@ def _shared_times(curves: Curves) -> np.ndarray:
     seen[place, subject] = True
     is_shared = seen.sum(axis=1) >= _SHARED_BY
     return times[is_shared] if is_shared.mean() >= 0.5 else np.empty(0)
-
-
-def _output_times(times: Any) -> np.ndarray:
-    grid = np.ravel(times)
-    if grid.dtype.kind not in "iuf" or not len(grid) or not np.isfinite(grid).all():
-        raise HdfdaError(f"times must be finite numbers in the data's unit, not {times!r}.")
-    return grid.astype(float)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_POINTS = 3000
 _MOST_COMPONENTS = 4
-_SUBJECT_STYLES = [(colour, marker) for marker in "o^s" for colour in COLOURS]
+SUBJECT_STYLES = [(colour, marker) for marker in "o^s" for colour in COLOURS]
 
 
 def value_limits(values: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
@@ -63,7 +63,7 @@ def mean_over_points(
     known = (grid >= first - slack) & (grid <= last + slack) & np.isfinite(band).all(axis=0)
     low, high = np.where(known, band, np.nan)
     ax.fill_between(grid, low, high, color=COLOURS[0], alpha=0.25, lw=0, zorder=3)
-    _solid_between(ax, grid, mean, first, last, color=COLOURS[0], lw=1.8, zorder=4)
+    solid_between(ax, grid, mean, first, last, color=COLOURS[0], lw=1.8, zorder=4)
     return ax
 
 
@@ -80,11 +80,11 @@ def observations(
     Their `names`, if given, make a legend.
     """
     _points(ax, times, values, np.median(values, keepdims=True))
-    for i, (colour, marker) in zip(joined, cycle(_SUBJECT_STYLES)):
+    for i, (colour, marker) in zip(joined, cycle(SUBJECT_STYLES)):
         own = subject == i
         size = 2.5 * (own.sum() < 30)
         ax.plot(times[own], values[own], marker=marker, color=colour, lw=1.1, ms=size)
-    _name_subjects(ax, names)
+    name_subjects(ax, names)
     return ax
 
 
@@ -115,7 +115,7 @@ def component_lines(
 ) -> "Axes":
     """Draw the leading `functions`, of shape (d, R), with their shares of the variance."""
     lines = _lines(ax, grid, functions[:_MOST_COMPONENTS])
-    _key_above(ax, lines, [f"PC{k + 1} {shares[k]:.0%}" for k in range(len(lines))])
+    key_above(ax, lines, [f"PC{k + 1} {shares[k]:.0%}" for k in range(len(lines))])
     return ax
 
 
@@ -125,7 +125,7 @@ def coefficient_lines(
     """Draw `functions`, of shape (q, R), and name them if there are several."""
     lines = _lines(ax, grid, functions)
     if len(labels) > 1:
-        _key_above(ax, lines, labels)
+        key_above(ax, lines, labels)
     return ax
 
 
@@ -143,14 +143,14 @@ def subject_lines(
     subjects' `names`, if given, make a legend.
     """
     ax.plot(grid, mean, color="0.6", lw=1, ls="--")
-    for (fitted, times, values), (colour, marker) in zip(subjects, cycle(_SUBJECT_STYLES)):
-        _solid_between(ax, grid, fitted, first, times.max(initial=grid[0]), color=colour, lw=1.4)
+    for (fitted, times, values), (colour, marker) in zip(subjects, cycle(SUBJECT_STYLES)):
+        solid_between(ax, grid, fitted, first, times.max(initial=grid[0]), color=colour, lw=1.4)
         ax.plot(times, values, marker, color=colour, ms=3.5 if len(times) < 30 else 1.5, mew=0)
-    _name_subjects(ax, names)
+    name_subjects(ax, names)
     return ax
 
 
-def _solid_between(
+def solid_between(
     ax: "Axes", grid: np.ndarray, curve: np.ndarray, first: float, last: float, **style: Any
 ) -> None:
     """Draw a curve that is solid from `first` to `last`, and dotted elsewhere."""
@@ -160,14 +160,14 @@ def _solid_between(
     ax.plot(times, np.interp(times, grid, curve), **style)
 
 
-def _name_subjects(ax: "Axes", names: Sequence[Hashable]) -> None:
+def name_subjects(ax: "Axes", names: Sequence[Hashable]) -> None:
     """Add a legend, once a sheet, unless there are more subjects than styles."""
     from matplotlib.lines import Line2D
 
     is_named = on_sheet(ax) and any(own.get_legend() for own in figure_of(ax).axes)
-    if is_named or not 0 < len(names) <= len(_SUBJECT_STYLES):
+    if is_named or not 0 < len(names) <= len(SUBJECT_STYLES):
         return
-    styles = _SUBJECT_STYLES[: len(names)]
+    styles = SUBJECT_STYLES[: len(names)]
     lines = [Line2D([], [], color=colour, marker=marker, ms=3.5) for colour, marker in styles]
     legend(
         ax, lines, list(map(shortened, names)), title="subject", title_fontsize="x-small",
@@ -184,7 +184,7 @@ def _lines(ax: "Axes", grid: np.ndarray, functions: np.ndarray) -> list[object]:
     ]
 
 
-def _key_above(ax: "Axes", lines: Sequence[object], labels: Sequence[str]) -> None:
+def key_above(ax: "Axes", lines: Sequence[object], labels: Sequence[str]) -> None:
     """Name the lines, in two columns if they fit, and raise the axis to clear every line."""
     size = font_size("x-small")
     # In points. A layout engine has yet to take the room for the labels from the panel.

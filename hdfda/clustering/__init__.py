@@ -1,0 +1,1 @@
+"""Groups of subjects with like curves, and of variables with like courses."""

@@ -1,0 +1,279 @@
+"""The results of clustering subjects, and variables."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda import parallel, plotting
+from hdfda.arrays import Frozen
+from hdfda.clustering.mixture import Mixture
+from hdfda.clustering.scores import Scores
+from hdfda.data.curves import Curves
+from hdfda.data.labels import listing, locate, position
+from hdfda.data.result import Derived, counted
+from hdfda.errors import check_level
+from hdfda.model.cohort import Cohort
+from hdfda.model.mean import PopulationMean
+from hdfda.model.result import Model
+from hdfda.plotting.bands import banded_lines, grouped_lines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Partition(Derived, Frozen):
+    """What `Clusters` and `VariableClusters` share. The clusters are numbered from 1, by size.
+
+    Attributes
+    ----------
+    model : Model
+    positions : ndarray of shape (k,)
+        Those of the variables that were used.
+    chances : ndarray of shape (n_members, n_clusters)
+    stability : ndarray of shape (n_clusters,)
+    tried : DataFrame
+    is_chosen : bool
+    """
+
+    model: Model
+    positions: np.ndarray
+    chances: np.ndarray
+    stability: np.ndarray
+    tried: pd.DataFrame
+    is_chosen: bool
+
+    _origin = "model"
+
+    @property
+    def n_clusters(self) -> int:
+        """Their number."""
+        return len(self.stability)
+
+    @property
+    def probabilities(self) -> pd.DataFrame:
+        """Each member's probability of each cluster, with a column a cluster."""
+        return pd.DataFrame(self.chances, self._members, self._numbers)
+
+    @property
+    def labels(self) -> pd.Series:
+        """Each member's likeliest cluster."""
+        return self.probabilities.idxmax(axis=1).rename("cluster")
+
+    def summary(self) -> pd.DataFrame:
+        """One row a cluster: its size, its members' average probability of it, and its stability.
+
+        The stability is its average Jaccard index with the most similar cluster, when the mixture
+        is fitted anew to resamples. It is 1 if the cluster always comes back whole.
+        """
+        sizes, certainty = self._tallies
+        columns = {"size": sizes.astype(int), "certainty": certainty, "stability": self.stability}
+        return pd.DataFrame(columns, self._numbers)
+
+    @cached_property
+    def _tallies(self) -> np.ndarray:
+        labels = self.chances.argmax(axis=1)
+        sizes, sums = (
+            np.bincount(labels, x, self.n_clusters) for x in (None, self.chances.max(axis=1))
+        )
+        return np.array([sizes, sums / np.maximum(sizes, 1)])
+
+    @property
+    def _numbers(self) -> pd.Index:
+        return pd.Index(np.arange(1, self.n_clusters + 1), name="cluster")
+
+    @property
+    def _members(self) -> pd.Index:
+        return self.subjects
+
+    def _lines(self) -> list[str]:
+        how = "chosen from the data" if self.is_chosen else "as asked"
+        if self.n_clusters == 1:
+            return [f"  1 cluster, {how}" + ": no valley separates any groups" * self.is_chosen]
+        sizes, stable = listing(self.summary()["size"]), listing(self.stability.round(2).tolist())
+        lines = [f"  {self.n_clusters} clusters, {how}, of sizes {sizes}", f"  stability: {stable}"]
+        if self.tried.loc[self.tried["chosen"], "clusters"].iloc[0] < self.n_clusters:
+            lines.append("  no valley separates some of them, so they may be parts of one group")
+        return lines
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clusters(Partition):
+    """Groups of subjects, numbered from 1 by size.
+
+    Attributes
+    ----------
+    model : Model
+    stability : ndarray of shape (n_clusters,)
+        See `summary`.
+    tried : DataFrame
+        The best mixtures in each subspace: its dimensions, their components, the clusters that
+        valleys leave of those, and the evidence, a log Bayes factor against one normal density.
+    scoring, loadings : ndarray of shape (k, n_times, d) and (k, d, q)
+        What gives each variable's components, and how those depend on the mixture's dimensions.
+    mixture : Mixture
+    membership : ndarray of shape (n_components, n_clusters)
+        Marks each component's cluster.
+    """
+
+    scoring: np.ndarray
+    loadings: np.ndarray
+    mixture: Mixture
+    membership: np.ndarray
+
+    def predict_proba(
+        self, curves: Curves, covariates: pd.DataFrame | None = None, outside: str = "error"
+    ) -> pd.DataFrame:
+        """The `probabilities` of the subjects of `curves`; see `Model.predict` for the others.
+
+        A subject with no observation of the variables has the clusters' shares.
+        """
+        cohort = self.model.cohort(curves, covariates, outside)
+        evidence = Scores.of(cohort, self.positions.tolist(), self.scoring).evidence(self.loadings)
+        chances = self.mixture.chances(evidence) @ self.membership
+        return pd.DataFrame(chances, curves.subjects, self._numbers)
+
+    def predict(
+        self, curves: Curves, covariates: pd.DataFrame | None = None, outside: str = "error"
+    ) -> pd.Series:
+        """The `labels` of the subjects of `curves`, from `predict_proba`."""
+        return self.predict_proba(curves, covariates, outside).idxmax(axis=1).rename("cluster")
+
+    def mean_bands(self, variables: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """Each cluster's mean curves, with pointwise bands at this `level`.
+
+        By default the `variables` are those that were clustered by. The columns are variable,
+        cluster, time, mean, lower and upper. The bands take the labels as given. These curves chose
+        the labels, so bands that do not overlap are no evidence that the clusters differ.
+        """
+        check_level(level)
+        positions = self.positions if variables is None else self.model.fitted_positions(variables)
+        cohort, grid = self.model.cohort(), self.model.grid
+
+        def of_variable(j: int) -> pd.DataFrame:
+            bands = self._bands(cohort, j, grid, level)
+            axes = [
+                self.variables[[j]],
+                pd.Index(list(bands), name="cluster"),
+                pd.Index(grid, name="time"),
+            ]
+            table = pd.MultiIndex.from_product(axes).to_frame(index=False)
+            table[["mean", "lower", "upper"]] = np.hstack(list(bands.values())).T
+            return table
+
+        return pd.concat(parallel.run(of_variable, positions.tolist(), "Bands"), ignore_index=True)
+
+    def importance(self) -> pd.Series:
+        """How far apart the clusters are in each variable that was used, the farthest first.
+
+        It is the variance of the clusters' means, summed over the variable's standardised
+        components.
+        """
+        weights = self.mixture.weights[:, None] * self.membership
+        shares = weights.sum(axis=0)
+        means = weights.T @ self.mixture.means / shares[:, None]
+        spread = np.sum((self.loadings @ (means - shares @ means).T) ** 2 * shares, axis=(1, 2))
+        found = pd.Series(spread, self.variables[self.positions], name="importance")
+        return found.sort_values(ascending=False, kind="stable")
+
+    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the clusters' `mean_bands`; by default of the variables with most `importance`."""
+        cohort = self.model.cohort()
+
+        def draw(name: Hashable, ax: "Axes") -> object:
+            j = position(self.variables, name)
+            grid = self.model.grid_between(*self.model.time_ranges([j])[0])
+            bands = self._bands(cohort, j, grid, 0.95)
+            labels = [f"{k} ({self._tallies[0, k - 1]:.0f})" for k in bands]
+            each = [np.vstack([grid, own]) for own in bands.values()]
+            return banded_lines(self._panel(ax, name), each, labels)
+
+        wanted = (
+            None if variables is None else self.variables[self.model.fitted_positions(variables)]
+        )
+        return plotting.each(draw, self.importance().index, wanted, ax)
+
+    def _bands(
+        self, cohort: Cohort, j: int, grid: np.ndarray, level: float
+    ) -> dict[int, np.ndarray]:
+        """The (3, R) mean and limits of each cluster that has observations of a variable."""
+        posterior, labels, found = cohort.posterior(j), self.chances.argmax(axis=1), {}
+        for k in np.unique(labels[posterior.sample.counts * posterior.seen.weights > 0]):
+            mean = PopulationMean(posterior, grid, labels == k)
+            found[int(k) + 1] = np.vstack([mean.estimate, mean.band(level, False)])
+        return found
+
+    def __repr__(self) -> str:
+        subjects, variables = (
+            counted(self.n_subjects, "subject"),
+            counted(len(self.positions), "variable"),
+        )
+        return "\n".join([f"Clusters of {subjects}, by {variables}", *self._lines()])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VariableClusters(Partition):
+    """Groups of variables, numbered from 1 by size.
+
+    Attributes
+    ----------
+    model : Model
+    stability, tried
+        As for `Clusters`.
+    by : str or None
+        The term whose effects were grouped; None for the mean course.
+    terms : tuple of str
+        Its columns of the design, or "mean".
+    times : ndarray of shape (R,)
+    shapes : ndarray of shape (k, n_terms, R)
+        On the latent scale, with a mean square of 1 if they stand out from their error.
+    """
+
+    by: str | None
+    terms: tuple[str, ...]
+    times: np.ndarray
+    shapes: np.ndarray
+
+    def shape_table(self) -> pd.DataFrame:
+        """The `shapes`, with the columns variable, term, time, shape and cluster."""
+        axes = [self._members, pd.Index(self.terms, name="term"), pd.Index(self.times, name="time")]
+        table = pd.MultiIndex.from_product(axes).to_frame(index=False)
+        clusters = self.labels.to_numpy().repeat(self.shapes[0].size)
+        return table.assign(shape=self.shapes.ravel(), cluster=clusters)
+
+    def plot(self, terms: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the shapes under each cluster's average, with a panel for each of some `terms`."""
+        known, labels = pd.Index(self.terms), self.labels.to_numpy()
+
+        def draw(term: str, ax: "Axes") -> object:
+            plotting.panel(ax, "mean course" if self.by is None else term, self.time_label, "shape")
+            shapes, ends = (
+                self.shapes[:, position(known, term)],
+                np.tile(self.times[[0, -1]], (len(labels), 1)),
+            )
+            groups = {str(k): (shapes[labels == k], ends[labels == k]) for k in self._numbers}
+            return grouped_lines(ax, self.times, groups)
+
+        return plotting.each(
+            draw, known, None if terms is None else known[locate(known, terms, "term")], ax
+        )
+
+    @property
+    def _members(self) -> pd.Index:
+        return self.variables[self.positions]
+
+    def __repr__(self) -> str:
+        what = "mean course" if self.by is None else f"effect of {self.by}"
+        lines = [
+            f"Clusters of {counted(len(self.positions), 'variable')}, by the {what}",
+            *self._lines(),
+        ]
+        if self.n_clusters > 1:
+            groups = list(self.labels.groupby(self.labels))[:5]
+            lines += [f"  {k}: {listing(own.index, 5)}" for k, own in groups]
+        return "\n".join(lines)

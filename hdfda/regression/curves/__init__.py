@@ -1,0 +1,1 @@
+"""One curve regressed on others, and the correlation of two curves over time."""

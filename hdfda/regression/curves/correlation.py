@@ -1,0 +1,275 @@
+"""The correlation of two variables' true curves, as a function of time."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hdfda import plotting
+from hdfda.arrays import Frozen
+from hdfda.data.labels import listing, locate
+from hdfda.data.result import Derived, counted, time_range
+from hdfda.errors import DataError, HdfdaError, TooLargeError, check_choice, check_type
+from hdfda.joint.pairs import Pairs
+from hdfda.joint.projections import sums_by
+from hdfda.model.covariance import curve_covariance
+from hdfda.model.parameters import MEAN, Parameters
+from hdfda.model.queries import is_inside
+from hdfda.model.result import SCALES, Model
+from hdfda.plotting.bands import banded_lines
+from hdfda.regression.curves.functions import Functions, band_table, condensed
+from hdfda.regression.curves.problem import FEWEST_SUBJECTS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_VARIABLES = 100
+_DEGREES = 8  # of Hermite's expansion
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(32)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Correlations(Derived, Frozen):
+    """The correlations over time of c pairs of variables.
+
+    Attributes
+    ----------
+    model : Model
+    pairs : ndarray of shape (c, 2)
+        Positions among the model's variables.
+    grid : ndarray of shape (R,)
+    latent : Functions
+        The correlations of the latent curves.
+    expansions : ndarray of shape (c, R, 8)
+        The coefficients of their powers, from the first on, in those on the data's scale.
+    n_left_out : int
+        The pairs that were not measured together.
+    """
+
+    model: Model
+    pairs: np.ndarray
+    grid: np.ndarray
+    latent: Functions
+    expansions: np.ndarray
+    n_left_out: int
+
+    _origin = "model"
+
+    def table(
+        self, level: float = 0.95, simultaneous: bool = False, scale: str = "data"
+    ) -> pd.DataFrame:
+        """Each pair's correlation at the times when both were measured, with a band.
+
+        Parameters
+        ----------
+        level : float
+        simultaneous : bool
+            Whether a band holds a pair's correlation at all the times at once.
+        scale : {"data", "latent"}
+            A correlation of the latent curves is the same after any increasing transformation.
+
+        Returns
+        -------
+        DataFrame
+            With the columns variable_1, variable_2, time, estimate, lower and upper.
+        """
+        check_choice("scale", scale, SCALES)
+        bands = self.latent.bands(level, simultaneous).clip(-1, 1)
+        if scale == "data":
+            bands = np.sort(self._on_data_scale(bands), axis=0)[[1, 0, 2]]
+        table = band_table(self._labels, self.grid, bands)
+        return table[self._is_known.ravel()].reset_index(drop=True)
+
+    def summary(self) -> pd.DataFrame:
+        """One row a pair, the strongest first: its least, average and greatest correlation."""
+        estimates = np.ma.array(self._on_data_scale(self.latent.estimates), mask=~self._is_known)
+        ends = {
+            "least": estimates.min(1),
+            "average": estimates.mean(1),
+            "greatest": estimates.max(1),
+        }
+        table = self._labels.assign(**{name: own.data for name, own in ends.items()})
+        order = np.argsort(-abs(estimates).mean(axis=1).data, kind="stable")
+        return table.iloc[order].reset_index(drop=True)
+
+    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw correlations with 95% pointwise bands: the strongest, or those among `variables`."""
+        table, pairs = self.table(), self.summary().iloc[:, :2]
+        if variables is not None:
+            names = self.variables[locate(self.variables, variables, "variable")]
+            pairs = pairs[pairs.isin(names.tolist()).sum(axis=1) == min(len(names), 2)]
+
+        def draw(pair: tuple[Hashable, Hashable], ax: "Axes") -> object:
+            plotting.panel(ax, " and ".join(map(self._title, pair)), self.time_label, "correlation")
+            is_own = table["variable_1"].isin(pair[:1]) & table["variable_2"].isin(pair[1:])
+            ax.set_ylim(-1.03, 1.03)
+            return banded_lines(ax, [table[is_own].iloc[:, 2:].to_numpy().T], at_zero=True)
+
+        shown = list(pairs.itertuples(index=False, name=None))[: 1 if ax else plotting.MOST_PANELS]
+        figure = plotting.each(draw, shown, shown, ax)
+        if ax is None and len(pairs) > len(shown):
+            plotting.footnote(figure, f"The strongest {len(shown)} of {len(pairs):,} pairs.")
+        return figure
+
+    @property
+    def _labels(self) -> pd.DataFrame:
+        first, second = (self.variables[own] for own in self.pairs.T)
+        return pd.DataFrame({"variable_1": first, "variable_2": second})
+
+    @property
+    def _is_known(self) -> np.ndarray:
+        """Marks each pair's times, of shape (c, R)."""
+        return self.expansions.any(axis=2)
+
+    def _on_data_scale(self, latent: np.ndarray) -> np.ndarray:
+        """By Mehler's formula, from (..., c, R) `latent` correlations."""
+        return np.vecdot(latent[..., None] ** np.arange(1, _DEGREES + 1), self.expansions).clip(
+            -1, 1
+        )
+
+    def __repr__(self) -> str:
+        lines = [f"Correlations over time: {counted(len(self.pairs), 'pair')} of variables"]
+        for row in self.summary().head(3).itertuples(index=False):
+            names = f"{self.label(row[0])} and {self.label(row[1])}"
+            lines.append(f"  {names}: {row.least:.2f} to {row.greatest:.2f}")
+        if self.n_left_out:
+            lines.append(
+                f"  left out, as not measured together: {counted(self.n_left_out, 'pair')}"
+            )
+        return "\n".join(lines)
+
+
+def correlate(model: Model, variables: Any = None) -> Correlations:
+    """The signed correlation of each pair of variables' curves at equal times, with bands.
+
+    It is of the true curves, so neither noise nor errors that a visit's tests share move it.
+
+    Parameters
+    ----------
+    model : Model
+        The correlations are of what its formula leaves.
+    variables : labels, optional
+        From 2 to 100. By default all that are fitted.
+
+    Returns
+    -------
+    Correlations
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables=["albumin", "bili"]))
+    >>> bool(hdfda.correlate(model).summary()["average"].iloc[0] < 0)
+    True
+    """
+    check_type("model", model, Model, "hdfda.fit(curves)")
+    positions = model.fitted_positions(variables)
+    if len(positions) < 2:
+        raise HdfdaError(
+            "A correlation is of two different variables that vary. Name at least two."
+        )
+    if len(positions) > _MOST_VARIABLES:
+        raise TooLargeError(
+            f"There are {len(positions):,} variables, and all pairs of at most {_MOST_VARIABLES} can "
+            "be followed over time. Name some, such as those that hdfda.threshold links."
+        )
+    cohort, ranges = model.cohort(), model.time_ranges(positions)
+    grid = np.unique([t for own in ranges for t in model.grid_between(*own)])
+    seen = np.array([cohort.sample(j).counts > 0 for j in positions], int)
+    is_known, together = np.array([is_inside(grid, *own) for own in ranges]), seen @ seen.T
+    chosen = [
+        (a, b)
+        for a, b in combinations(range(len(positions)), 2)
+        if (is_known[a] & is_known[b]).any() and together[a, b] >= FEWEST_SUBJECTS
+    ]
+    if not chosen:
+        first, second = (
+            f"{listing([model.variables[j]])} at times {time_range(*own)}"
+            for j, own in zip(positions[:2], ranges, strict=False)
+        )
+        raise DataError(
+            f"No two of the variables overlap in time, in {FEWEST_SUBJECTS} subjects or more: "
+            f"{first} and {second} have {counted(together[0, 1], 'subject')} in common. "
+            "regress_curve relates curves of different times."
+        )
+
+    pairs = Pairs.of(cohort, positions.tolist())
+    members = [own for j in positions if (own := model.parameters[j])]
+    loadings = [_loadings(own, pairs, k, grid) for k, own in enumerate(members)]
+    expansions = np.array([_expansion(own, grid) for own in members]) * is_known[..., None]
+    own_terms = [pairs.influence(k, k) for k in range(len(members))]
+    each = [_correlation(pairs, own, loadings, own_terms, len(cohort.terms)) for own in chosen]
+    return Correlations(
+        model,
+        positions[np.array(chosen)],
+        grid,
+        Functions(*map(np.array, zip(*each, strict=True))),
+        np.array([expansions[a] * expansions[b] for a, b in chosen]),
+        math.comb(len(positions), 2) - len(chosen),
+    )
+
+
+def _loadings(own: Parameters, pairs: Pairs, k: int, grid: np.ndarray) -> np.ndarray:
+    """Those of variable k's standardised components at the times of a `grid`, of shape (R, d)."""
+    times, vectors = own.scaled(np.append(pairs.visits.grid, grid)), pairs.projections[k].functions
+    loadings, count = (
+        own.latent.loadings(own.basis.design(times) @ own.latent.functions.T),
+        len(vectors),
+    )
+    ends = [loadings, loadings[:count]], [times, times[:count]]
+    products = curve_covariance(own.latent, *ends, True) @ vectors
+    return products[count:] / np.sqrt(np.maximum(np.vecdot(vectors.T, products[:count].T), 1e-300))
+
+
+def _expansion(own: Parameters, grid: np.ndarray) -> np.ndarray:
+    """A curve's value in the Hermite polynomials of its latent one, with length 1; (R, degrees)."""
+    values = own.basis.design(own.scaled(grid)) @ own.latent.functions.T
+    deviations = np.linalg.norm(own.latent.loadings(values), axis=1)
+    latent = values[:, MEAN, None] + deviations[:, None] * _NODES
+    curves = own.transformation.expected(latent, own.latent.error_variances(values)[:, None])[0]
+    curves = (curves - curves[:, :1]) / (np.ptp(curves, axis=1)[:, None] + 1e-300)
+    norms = np.sqrt([math.factorial(k) for k in range(1, _DEGREES + 1)])
+    terms = curves * _WEIGHTS @ np.polynomial.hermite_e.hermevander(_NODES, _DEGREES)[:, 1:] / norms
+    terms[:, 0] += 1e-100  # a curve that sits on a bound keeps its latent correlation
+    return terms / np.linalg.norm(terms, axis=1, keepdims=True)
+
+
+def _correlation(
+    pairs: Pairs,
+    pair: tuple[int, int],
+    loadings: list[np.ndarray],
+    own_terms: list[np.ndarray],
+    n_subjects: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One row of each field of `Functions`, by the delta method.
+
+    The covariance of the two variables' components loses its negative eigenvalues first.
+    """
+    (a, b), d = pair, loadings[0].shape[1]
+    values, vectors = np.linalg.eigh(
+        np.block([[pairs.estimates.covariance[j, k] for k in pair] for j in pair])
+    )
+    root = vectors * np.sqrt(np.maximum(values, 1e-6))
+    first, second = loadings[a] @ root[:d], loadings[b] @ root[d:]
+    variances = np.vecdot(first, first) + 1e-100, np.vecdot(second, second) + 1e-100
+    scale = np.sqrt(variances[0] * variances[1])
+    estimate = np.vecdot(first, second) / scale
+
+    def at_equal_times(terms: np.ndarray, j: int, k: int) -> np.ndarray:
+        return terms.reshape(len(terms), -1) @ np.einsum(
+            "ra,rb->abr", loadings[j], loadings[k]
+        ).reshape(d * d, -1)
+
+    terms = at_equal_times(pairs.influence(a, b), a, b) / scale
+    for j, variance in zip(pair, variances, strict=True):
+        terms -= estimate / 2 * at_equal_times(own_terms[j], j, j) / variance
+    terms = sums_by(pairs.visits.subject, n_subjects, terms)
+    # For normal terms, the squares have three times the variance that Satterthwaite's rule counts.
+    shares = terms**2 / (np.sum(terms**2, axis=0) + 1e-300)
+    freedom = np.clip(3 / (np.sum(shares**2, axis=0) + 1e-300) - 2, 1, n_subjects - 1)
+    return estimate, condensed(terms), freedom
