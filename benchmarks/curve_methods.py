@@ -21,7 +21,7 @@ import hdfda
 
 N, NOISE = 150, 0.5
 DEVIATIONS = np.sqrt([1.0, 0.5, 0.25, 0.125])  # of the predictor's scores
-GRID, FINE = np.linspace(0, 1, 51), np.linspace(0, 1, 401)
+GRID, FINE = np.linspace(0, 1, 51), np.linspace(0.1, 0.7, 301)
 INNER = np.linspace(0.05, 0.95, 19)
 # The effect of each score on the response's three shapes, where the whole curve matters
 EFFECTS = np.array([[0.8, 0.3, 0.0], [-0.4, 0.7, 0.2], [0.3, -0.3, 0.5], [0.0, 0.2, -0.2]])
@@ -185,9 +185,9 @@ def coverage(seed: int, visits: int) -> list[dict[str, Any]]:
 
 def coverage_of(model: hdfda.Model, data: Data, new: Data) -> list[dict[str, Any]]:
     """That of one fitted `model`."""
-    features, curves = model.features(variables="x"), data.curve("x", FINE)
+    features, curves = model.features(FINE[[0, -1]], "x"), data.curve("x", FINE)
     truths = {
-        "slope": curves[:, -1] - curves[:, 0],
+        "slope": (curves[:, -1] - curves[:, 0]) / np.ptp(FINE),
         "area": np.trapezoid(curves, FINE),
         "peak": curves.max(axis=1),
         "peak_time": FINE[curves.argmax(axis=1)],

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hdfda import parallel
 from hdfda.clustering.mixture import Evidence, Mixture
-from hdfda.clustering.valleys import clusters_of
+from hdfda.clustering.valleys import STRONG_EVIDENCE, clusters_of
 from hdfda.data.result import counted
 from hdfda.errors import HdfdaError, TooLargeError, whole
 
@@ -18,7 +18,6 @@ MOST_CLUSTERS = 50
 _MOST_COMPONENTS = 12  # unless more clusters are asked for
 _POINTS_A_DIMENSION = 5
 _MOST_SEARCHED = 1000  # points; all then have a say in the mixture that was found
-_STRONG_EVIDENCE = 3.0  # a log Bayes factor
 _FIRST_STEPS = 5
 _RESAMPLES = 20
 
@@ -108,9 +107,9 @@ def search(subspaces: Sequence[Subspace], count: int | None, least_size: int) ->
     candidates = [own for found in each for own in found]
 
     if count is None:
-        fitting = [x for x in candidates if x.count > 1 and x.gain > _STRONG_EVIDENCE]
+        fitting = [x for x in candidates if x.count > 1 and x.gain > STRONG_EVIDENCE]
     else:
-        fitting = [x for x in candidates if x.count == count and x.gain > _STRONG_EVIDENCE]
+        fitting = [x for x in candidates if x.count == count and x.gain > STRONG_EVIDENCE]
     if not fitting:
         exact = (x for x in candidates if len(x.cluster) == (count or 1))
         fitting = [x._replace(cluster=np.arange(count or 1)) for x in exact]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_VARIABLES = 100
+# The squared correlation to allow for between what one curve's components lack and the other curve
+_UNSEEN = 0.125
 _DEGREES = 8  # of Hermite's expansion
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(32)
 
@@ -200,10 +202,9 @@ def correlate(model: Model, variables: Any = None) -> Correlations:
 
     pairs = Pairs.of(cohort, positions.tolist())
     members = [own for j in positions if (own := model.parameters[j])]
-    loadings = [_loadings(own, pairs, k, grid) for k, own in enumerate(members)]
+    components = [_Components.of(own, pairs, k, grid) for k, own in enumerate(members)]
     expansions = np.array([_expansion(own, grid) for own in members]) * is_known[..., None]
-    own_terms = [pairs.influence(k, k) for k in range(len(members))]
-    each = [_correlation(pairs, own, loadings, own_terms, len(cohort.terms)) for own in chosen]
+    each = [_correlation(pairs, own, components, len(cohort.terms)) for own in chosen]
     return Correlations(
         model,
         positions[np.array(chosen)],
@@ -214,16 +215,33 @@ def correlate(model: Model, variables: Any = None) -> Correlations:
     )
 
 
-def _loadings(own: Parameters, pairs: Pairs, k: int, grid: np.ndarray) -> np.ndarray:
-    """Those of variable k's standardised components at the times of a `grid`, of shape (R, d)."""
-    times, vectors = own.scaled(np.append(pairs.visits.grid, grid)), pairs.projections[k].functions
-    loadings, count = (
-        own.latent.loadings(own.basis.design(times) @ own.latent.functions.T),
-        len(vectors),
-    )
-    ends = [loadings, loadings[:count]], [times, times[:count]]
-    products = curve_covariance(own.latent, *ends, True) @ vectors
-    return products[count:] / np.sqrt(np.maximum(np.vecdot(vectors.T, products[:count].T), 1e-300))
+class _Components(NamedTuple):
+    """One variable's standardised components at R times.
+
+    Attributes
+    ----------
+    loadings : ndarray of shape (R, d)
+    left_out : ndarray of shape (R,)
+        The share of the variance that they lack.
+    influence : ndarray of shape (n_series, d, d)
+        On their own covariance.
+    """
+
+    loadings: np.ndarray
+    left_out: np.ndarray
+    influence: np.ndarray
+
+    @classmethod
+    def of(cls, own: Parameters, pairs: Pairs, k: int, grid: np.ndarray) -> "_Components":
+        """Those of variable k of the `pairs`, at the times of a `grid`."""
+        vectors, times = pairs.projections[k].functions, own.scaled(np.append(pairs.visits.grid, grid))
+        states, count = own.latent.loadings(own.basis.design(times) @ own.latent.functions.T), len(vectors)
+        ends = [states, states[:count]], [times, times[:count]]
+        products = curve_covariance(own.latent, *ends, True) @ vectors
+        eigenvalues = np.maximum(np.vecdot(vectors.T, products[:count].T), 1e-300)
+        loadings = products[count:] / np.sqrt(eigenvalues)
+        kept = np.vecdot(loadings, loadings) / np.vecdot(states, states)[count:]
+        return cls(loadings, np.maximum(1 - kept, 0), pairs.influence(k, k))
 
 
 def _expansion(own: Parameters, grid: np.ndarray) -> np.ndarray:
@@ -240,36 +258,31 @@ def _expansion(own: Parameters, grid: np.ndarray) -> np.ndarray:
 
 
 def _correlation(
-    pairs: Pairs,
-    pair: tuple[int, int],
-    loadings: list[np.ndarray],
-    own_terms: list[np.ndarray],
-    n_subjects: int,
+    pairs: Pairs, pair: tuple[int, int], components: list[_Components], n_subjects: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One row of each field of `Functions`, by the delta method.
 
     The covariance of the two variables' components loses its negative eigenvalues first.
     """
-    (a, b), d = pair, loadings[0].shape[1]
-    values, vectors = np.linalg.eigh(
-        np.block([[pairs.estimates.covariance[j, k] for k in pair] for j in pair])
-    )
-    root = vectors * np.sqrt(np.maximum(values, 1e-6))
-    first, second = loadings[a] @ root[:d], loadings[b] @ root[d:]
+    (left, right), blocks = (components[k] for k in pair), pairs.estimates.covariance
+    values, vectors = np.linalg.eigh(np.block([[blocks[j, k] for k in pair] for j in pair]))
+    roots = np.split(vectors * np.sqrt(np.maximum(values, 1e-6)), 2)
+    first, second = left.loadings @ roots[0], right.loadings @ roots[1]
     variances = np.vecdot(first, first) + 1e-100, np.vecdot(second, second) + 1e-100
     scale = np.sqrt(variances[0] * variances[1])
     estimate = np.vecdot(first, second) / scale
 
-    def at_equal_times(terms: np.ndarray, j: int, k: int) -> np.ndarray:
-        return terms.reshape(len(terms), -1) @ np.einsum(
-            "ra,rb->abr", loadings[j], loadings[k]
-        ).reshape(d * d, -1)
+    def at_equal_times(terms: np.ndarray, one: _Components, two: _Components) -> np.ndarray:
+        products = one.loadings[:, :, None] * two.loadings[:, None]
+        return np.tensordot(terms, products, ((1, 2), (1, 2)))
 
-    terms = at_equal_times(pairs.influence(a, b), a, b) / scale
-    for j, variance in zip(pair, variances, strict=True):
-        terms -= estimate / 2 * at_equal_times(own_terms[j], j, j) / variance
+    terms = at_equal_times(pairs.influence(*pair), left, right) / scale
+    for own, variance in zip((left, right), variances, strict=True):
+        terms -= estimate / 2 * at_equal_times(own.influence, own, own) / variance
     terms = sums_by(pairs.visits.subject, n_subjects, terms)
-    # For normal terms, the squares have three times the variance that Satterthwaite's rule counts.
-    shares = terms**2 / (np.sum(terms**2, axis=0) + 1e-300)
-    freedom = np.clip(3 / (np.sum(shares**2, axis=0) + 1e-300) - 2, 1, n_subjects - 1)
+    unseen = np.diag(np.sqrt(_UNSEEN * (left.left_out + right.left_out)))
+    terms = np.vstack([terms, unseen])
+    # A normal term's fourth moment is three times its squared variance.
+    shares = terms[:n_subjects] ** 2 / (np.sum(terms**2, axis=0) + 1e-300)
+    freedom = np.clip(3 / (np.sum(shares**2, axis=0) + 1e-9) - 2, 1, n_subjects - 1)
     return estimate, condensed(terms), freedom
