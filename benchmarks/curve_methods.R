@@ -15,6 +15,7 @@ keep <- function(name, call) {
 }
 x <- curves("train.csv", "x")
 sparse <- list(dataType = "Sparse")
+invisible(FPCA(x$Ly[1:20], x$Lt[1:20], sparse))  # so that no time includes loading a package
 if (file.exists(file.path(folder, "new.csv"))) {
   y <- curves("train.csv", "y")
   keep("FPCAder", fitted(FPCAder(FPCA(x$Ly, x$Lt, sparse), list(method = "DPC"))))

@@ -55,8 +55,8 @@ class Data(NamedTuple):
     def of(cls, seed: int, visits: int, shared: float = 0.0, n: int = N) -> "Data":
         """The errors of a visit have the correlation `shared`."""
         rng = np.random.default_rng([seed, visits])
-        times = np.sort(rng.uniform(size=(n, visits)))
-        times[:2, 0], times[:2, -1] = 0, 1
+        # Of 101 possible times, since fdapace takes minutes if all the times differ
+        times = np.sort(rng.permuted(np.tile(np.arange(101), (n, 1)), axis=1)[:, :visits]) / 100
         errors = rng.multivariate_normal([0, 0], [[1, shared], [shared, 1]], times.shape)
         own = rng.normal(size=(n, 3)) * [0.6, 0.35, 0.2]
         return cls(times, rng.normal(size=(n, 4)) * DEVIATIONS, own, NOISE * errors)
@@ -154,7 +154,12 @@ def peer(seed: int, visits: int) -> list[dict[str, Any]]:
     ours = {
         "FPCAder": (slopes, data.known().slopes(GRID), first, x[1]),
         "FCReg": (beta, coefficient(INNER), second, y[1]),
-        "FLM": (found["fitted"].to_numpy().reshape(N, -1), new.known().curve("w", GRID), third, w[1]),
+        "FLM": (
+            found["fitted"].to_numpy().reshape(N, -1),
+            new.known().curve("w", GRID),
+            third,
+            w[1],
+        ),
     }
     rows = [
         {
@@ -169,10 +174,15 @@ def peer(seed: int, visits: int) -> list[dict[str, Any]]:
     ]
     data, classes = with_classes(seed, visits)
     model, fitting = timed(hdfda.fit, data.curves("x"))
-    (found, seconds), (labels, taken) = timed(hdfda.cluster, model, 3), fdapace(train=data.table("y"))["FClust"]
+    (found, seconds), (labels, taken) = (
+        timed(hdfda.cluster, model, 3),
+        fdapace(train=data.table("y"))["FClust"],
+    )
     means = KMeans(3, n_init=10, random_state=0).fit_predict(hdfda.fpca(model).scores)
     each = {"hdfda": found.labels, "fdapace": labels, "k-means": means}
-    rows.append({"task": "FClust: Rand index"} | {x: adjusted_rand_score(classes, each[x]) for x in each})
+    rows.append(
+        {"task": "FClust: Rand index"} | {x: adjusted_rand_score(classes, each[x]) for x in each}
+    )
     rows[-1] |= {"seconds": seconds, "seconds of fit": fitting, "fdapace's seconds": taken}
     return rows
 
@@ -222,7 +232,10 @@ def clusters(seed: int, visits: int) -> list[dict[str, Any]]:
     """Whether "auto" finds the right number, where half of the subjects keep only two visits."""
     data, rng = Data.of(seed, visits), np.random.default_rng(seed)
     skewed = data._replace(scores=(rng.exponential(size=(N, 4)) - 1) * DEVIATIONS)
-    is_kept = rng.permuted(np.tile(np.arange(visits) < 2, (N, 1)), axis=1) | (np.arange(N) % 2 == 0)[:, None]
+    is_kept = (
+        rng.permuted(np.tile(np.arange(visits) < 2, (N, 1)), axis=1)
+        | (np.arange(N) % 2 == 0)[:, None]
+    )
     values = {
         "one, normal": np.where(is_kept, data.seen("x"), np.nan),
         "one, lognormal": np.where(is_kept, np.exp(0.6 * data.seen("x")), np.nan),
@@ -233,7 +246,9 @@ def clusters(seed: int, visits: int) -> list[dict[str, Any]]:
         name: hdfda.cluster(hdfda.fit(hdfda.Curves.from_array(own, data.times))).n_clusters
         for name, own in values.items()
     }
-    return [{"task": x, "right": 1.0 * (k == (3 if x == "three" else 1))} for x, k in counts.items()]
+    return [
+        {"task": x, "right": 1.0 * (k == (3 if x == "three" else 1))} for x, k in counts.items()
+    ]
 
 
 def main() -> None:
@@ -245,7 +260,9 @@ def main() -> None:
     options = parser.parse_args()
     section, runs = sections[options.section]
     warnings.simplefilter("ignore", hdfda.HdfdaWarning)
-    coverage(0, 5)  # so that no time includes an import
+    # So that no time includes an import
+    coverage(0, 5)
+    hdfda.cluster(hdfda.fit(with_classes(0, 5)[0].curves("x")))
     rows = [
         {"visits": visits} | row
         for visits in (5, 20)

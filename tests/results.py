@@ -33,6 +33,11 @@ def with_formula(pca):
     return hdfda.fit(pca.fit.curves, "age + sex", ages(pca.subjects))
 
 
+def on_others(regress, pca, **options):
+    """The first variable on the second."""
+    return regress(pca.model, pca.variables[0], pca.variables[1:2], **options)
+
+
 def of_family(family, coded):
     """The analysis that fits a `family`, to values that are `coded` from their ranks in (0, 1]."""
 
@@ -75,6 +80,11 @@ ANALYSES = {
     "compare_graphs": lambda pca: hdfda.compare_graphs(pca, classes(pca)),
     "regress": lambda pca: hdfda.regress(pca, outcome(pca), ages(pca.subjects)),
     "discriminant": lambda pca: hdfda.discriminant(pca, classes(pca)),
+    "concurrent": lambda pca: on_others(hdfda.concurrent, pca),
+    "regress_curve": lambda pca: on_others(hdfda.regress_curve, pca, past_only=True),
+    "correlate": lambda pca: hdfda.correlate(pca.model),
+    "cluster": lambda pca: hdfda.cluster(pca.model, 2),
+    "cluster_variables": lambda pca: hdfda.cluster_variables(pca.model),
     "plan": lambda pca: hdfda.plan(pca, n=[20], T=[3], replications=2),
 }
 
@@ -142,6 +152,8 @@ def for_new_subjects(result, curves):
         return [result.predict(at, curves, covariates=table, outside="clip")]
     if isinstance(result, hdfda.JointModel):
         return [result.predict(at, curves, outside="clip")]
+    if isinstance(result, hdfda.Concurrent | hdfda.CurveRegression):
+        return [result.predict(curves, outside="clip")[["fitted", "lower"]]]
     if hasattr(result, "reconstruct"):
         methods = [result.transform, result.reconstruct]
         return [*(method(curves) for method in methods), result.predict(at, curves)]

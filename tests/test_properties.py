@@ -18,7 +18,7 @@ DESIGNS = ["uniform", "ties", "clusters", "shared", "two times"]
 # Infinite by definition where there is nothing to go on: a band from one subject, the penalty of
 # a pair never seen together, and the error rates of `regime`. So are a cap that is not used, and
 # the degrees of freedom of Gaussian curves.
-UNBOUNDED = ["mean_bands", "pair_penalties", "limits"]
+UNBOUNDED = ["mean_bands", "features", "slopes", "pair_penalties", "limits"]
 AWKWARD_LABELS = ["=1+1", "<script>", "$x_$", "../a"]
 
 
@@ -142,6 +142,10 @@ def awkward_pca():
         "regress",
         "discriminant",
         "plan",
+        "concurrent",
+        "regress_curve",
+        "correlate",
+        "cluster",
     ],
 )
 def test_labels_stay_text_in_plots(awkward_pca, name):

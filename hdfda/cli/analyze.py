@@ -7,7 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from hdfda.cli import design, graph, joint, prediction, thresholding
+from hdfda.cli import (
+    clustering,
+    curve_regression,
+    design,
+    dynamics,
+    graph,
+    joint,
+    prediction,
+    thresholding,
+)
 from hdfda.cli.inputs import add_input_options, given, is_bundled, number_or_word, read_input
 from hdfda.cli.model import add_model_options, model_settings
 from hdfda.cli.running import noting_warnings
@@ -30,6 +39,7 @@ from hdfda.smoothing.weights import SCHEMES
 # list of sections: empty if the options do not ask for it. An optional check(curves, options)
 # refuses mistakes before the long work.
 STEPS: tuple[Any, ...] = (design, joint, thresholding, graph, prediction)
+STEPS += (dynamics, clustering, curve_regression)
 
 _SMOOTHING = (
     "mean_bandwidth", "covariance_bandwidth", "kernel", "weights", "same_visit", "grid", "domain",

@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 
 from hdfda.cli.inputs import given, typed_labels
+from hdfda.components.result import FPCA
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.model.depths import TOTAL
 from hdfda.model.families import FAMILIES
 from hdfda.model.fit import MAX_ITERATIONS
+from hdfda.model.result import Model
 
 _FAMILIES = ("auto", *FAMILIES)
 _DEPTHS = {"auto": "auto", "total": TOTAL, "none": None}
@@ -60,6 +62,19 @@ def model_settings(variables: pd.Index, options: argparse.Namespace) -> dict[str
         option = next(iter(settings)).replace("_", "-")
         raise HdfdaError(f"--textbook fits no model, so --{option} has no use. Leave one out.")
     return settings
+
+
+def check_has_model(options: argparse.Namespace, option: str) -> None:
+    """Refuse an `option` that needs the model, if none is to be fitted."""
+    if options.textbook:
+        raise HdfdaError(f"--textbook fits no model, and {option} needs one. Leave one out.")
+
+
+def likelihood_of(pca: FPCA, needed_by: str = "This step") -> Model:
+    """The model that components come from."""
+    if pca.model is None:
+        raise HdfdaError(f"{needed_by} needs the model. Run hdfda analyze without --textbook.")
+    return pca.model
 
 
 def _family(variables: pd.Index, words: list[str]) -> str | dict[Hashable, str]:

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hdfda.arrays import kept_names
 from hdfda.cli.inputs import number_or_word, typed_labels
+from hdfda.cli.model import likelihood_of
 from hdfda.components.result import FPCA
 from hdfda.data.curves import curves_behind
 from hdfda.data.labels import position
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
+from hdfda.model.result import Model
 from hdfda.plotting import (
     MOST_PANELS,
     figure_of,
@@ -117,6 +119,19 @@ def _draw_covariance(pca: FPCA, name: Hashable, ax: "Axes") -> None:
         surface(ax, pca.grid, values)
 
 
+def _draw_own(result: Any, name: Hashable, ax: "Axes") -> None:
+    result.plot([name], ax=ax)
+
+
+def _of_likelihood(plot: Callable[..., object]) -> Kind:
+    """The figure that a method of the likelihood model draws."""
+
+    def draw(pca: FPCA, name: Hashable, ax: "Axes") -> None:
+        plot(likelihood_of(pca, "This figure"), [name], ax=ax)
+
+    return Kind("model", draw, _variables, needs_subjects=True)
+
+
 # Named after the PNG files of `hdfda analyze`, where there is one.
 KINDS = {
     "observations": Kind("model", lambda pca, j, ax: pca.fit.curves.plot(j, ax=ax), _variables),
@@ -137,6 +152,19 @@ for _name in ("regression", "discriminant"):
     KINDS[_name] = Kind(_name, lambda model, name, ax: model.plot(name, ax=ax), _selected)
 for _name in ("observations", "means", "fitted", "cross", "joint_scores", "sparse_scores"):
     KINDS[_name] = KINDS[_name]._replace(needs_subjects=True)
+KINDS |= {
+    "modes": Kind("model", lambda pca, name, ax: pca.plot_modes(name, ax=ax), _variables),
+    "scree": Kind("model", lambda pca, name, ax: pca.plot_scree(name, ax=ax), _variables),
+    "design": _of_likelihood(Model.plot_design),
+    "box": _of_likelihood(Model.plot_box),
+    "intervals": _of_likelihood(Model.plot_fitted),
+    "slopes": _of_likelihood(Model.plot_slopes),
+    "clusters": Kind("clusters", _draw_own, _variables, needs_subjects=True),
+    "variable_clusters": Kind("variable_clusters", _draw_own, lambda own, x: x or own.terms),
+    "concurrent": Kind("concurrent", _draw_own, _selected),
+    "curve_regression": Kind("curve_regression", _draw_own, _selected),
+    "correlations": Kind("correlations", lambda own, pair, ax: own.plot(list(pair), ax), _pairs),
+}
 
 
 def add_parser(subparsers: Any) -> None:
@@ -206,6 +234,8 @@ def _saved_model(folder: Path, figure: str) -> Any:
     kind = KINDS[figure]
     path, whole = (folder / f"{name}{SUFFIX}" for name in (kind.model, SUBJECTS))
     option = {"model": "", "regression": " --regress", "discriminant": " --classify"}
+    option |= {"clusters": " --cluster", "variable_clusters": " --cluster-variables"}
+    option |= {"curve_regression": " --regress-curve", "correlations": " --correlate"}
     command = f"hdfda analyze{option.get(kind.model, f' --{kind.model}')}"
     if not path.is_file():
         remedy = f"Give a folder that {command} wrote."

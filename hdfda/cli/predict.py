@@ -10,6 +10,7 @@ import pandas as pd
 from hdfda.arrays import check_size
 from hdfda.cli.inputs import add_file_options, add_table_options, read_file, read_subject_columns
 from hdfda.cli.script import Script
+from hdfda.clustering.result import Clusters
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError
@@ -17,6 +18,8 @@ from hdfda.interop.saving import SUFFIX, load
 from hdfda.model.cohort import Cohort
 from hdfda.model.queries import INTERVALS, OUTSIDE, is_inside
 from hdfda.model.result import Model
+from hdfda.regression.curves.result import OnCurves
+from hdfda.report.clustering import membership_table
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.section import Section
 
@@ -77,12 +80,13 @@ def run(options: argparse.Namespace) -> None:
             f"{path} holds a {type(model).__name__}, which cannot score new subjects. Give a "
             "saved Model, FPCA, regression or discriminant."
         )
-    if options.times and not has_curves:
+    if options.times and not has_curves and not isinstance(model, OnCurves):
         raise HdfdaError(f"{path} predicts an outcome, not curves. Leave out --times.")
     if options.times:
         _check_times(np.array(options.times), model.grid[0], model.grid[-1], options.outside)
     curves = read_file(options, Script(), like=model)
-    tables = (_curve_tables if has_curves else _outcome_tables)(model, curves, options)
+    tables_of = _layer_tables if isinstance(model, Clusters | OnCurves) else _outcome_tables
+    tables = (_curve_tables if has_curves else tables_of)(model, curves, options)
     sections = [Section(f"Model: {model!r}"), Section(repr(curves), tables)]
     names = write_folder(options.out, sections, command="predict")
     print(summary_text(sections))
@@ -124,6 +128,21 @@ def _curve_tables(
         settings |= {"interval": options.interval, "level": options.level}
         tables["predictions"] = model.predict(at.to_frame(index=False), curves, **settings)
     return tables
+
+
+def _layer_tables(
+    result: Any, curves: Curves, options: argparse.Namespace
+) -> dict[str, pd.DataFrame]:
+    """Those of clusters, or of a curve that is regressed on others."""
+    design = result.model.design
+    covariates = _covariates(list(design.levels) if design else [], curves, options)
+    settings = {"covariates": covariates, "outside": options.outside}
+    if isinstance(result, Clusters):
+        return {"predictions": membership_table(result.predict_proba(curves, **settings))}  # type: ignore[arg-type]
+    times = pd.Index(options.times or result.grid, name="time")
+    at = pd.MultiIndex.from_product([curves.subjects, times]).to_frame(index=False)
+    settings |= {"interval": options.interval, "level": options.level}
+    return {"predictions": result.predict(at, curves, **settings)}
 
 
 def _expected_curves(model: Model, cohort: Cohort, positions: np.ndarray) -> np.ndarray:

@@ -82,7 +82,7 @@ class Mixture(Frozen):
         return mixture, value
 
     def _conditioned(self, evidence: Evidence) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-        """The log likelihood and the (K, n) chances; then each point's moments in each component."""
+        """The log likelihood and the (K, n) chances; and the points' moments in each component."""
         scores, precisions = evidence
         totals = np.linalg.inv(self.covariances)[:, None] + precisions
         covariances = np.linalg.inv(totals)

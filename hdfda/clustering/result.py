@@ -56,6 +56,11 @@ class Partition(Derived, Frozen):
         return len(self.stability)
 
     @property
+    def are_separated(self) -> bool:
+        """Whether valleys of the density separate all the clusters, as they do unless asked for."""
+        return bool(self.tried.loc[self.tried["chosen"], "clusters"].iloc[0] == self.n_clusters)
+
+    @property
     def probabilities(self) -> pd.DataFrame:
         """Each member's probability of each cluster, with a column a cluster."""
         return pd.DataFrame(self.chances, self._members, self._numbers)
@@ -97,7 +102,7 @@ class Partition(Derived, Frozen):
             return [f"  1 cluster, {how}" + ": no valley separates any groups" * self.is_chosen]
         sizes, stable = listing(self.summary()["size"]), listing(self.stability.round(2).tolist())
         lines = [f"  {self.n_clusters} clusters, {how}, of sizes {sizes}", f"  stability: {stable}"]
-        if self.tried.loc[self.tried["chosen"], "clusters"].iloc[0] < self.n_clusters:
+        if not self.are_separated:
             lines.append("  no valley separates some of them, so they may be parts of one group")
         return lines
 

@@ -56,13 +56,20 @@ def _valley(mixture: Mixture, a: int, b: int, evidence: Evidence, chances: np.nd
     information = responses @ step
     if not (is_used := (information > 1e-6) & (chances > _LEAST_CHANCE)).any():
         return -np.inf
-    places = (np.vecdot(weights, scores) - responses @ mixture.means[a])[is_used] / information[is_used]
+    places = (np.vecdot(weights, scores) - responses @ mixture.means[a])[is_used] / information[
+        is_used
+    ]
     responses, chances = responses[is_used] / information[is_used, None], chances[is_used]
     variances = 1 / information[is_used] + np.vecdot(responses @ (covariances - average), responses)
-    shares, centres = mixture.weights[[a, b]] / mixture.weights[[a, b]].sum(), np.array([[0], [distance]])
+    shares, centres = (
+        mixture.weights[[a, b]] / mixture.weights[[a, b]].sum(),
+        np.array([[0], [distance]]),
+    )
 
     def density(x: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        return shares @ (np.exp(-((x - centres) ** 2) / variance / 2) / np.sqrt(2 * np.pi * variance))
+        return shares @ (
+            np.exp(-((x - centres) ** 2) / variance / 2) / np.sqrt(2 * np.pi * variance)
+        )
 
     probes = density(np.linspace(0, distance, 101), np.median(variances, axis=1, keepdims=True))
     tops = np.maximum.accumulate(probes), np.maximum.accumulate(probes[::-1])[::-1]
@@ -70,7 +77,9 @@ def _valley(mixture: Mixture, a: int, b: int, evidence: Evidence, chances: np.nd
         return -np.inf
     least = variances.min(axis=0)
     blurs = np.sqrt(least - (1 - _BLUR**2) * np.minimum(least.min(), 1.0))
-    return float(chances @ np.log(density(places, variances) + 1e-300) - _one_mode(places, blurs, chances))
+    return float(
+        chances @ np.log(density(places, variances) + 1e-300) - _one_mode(places, blurs, chances)
+    )
 
 
 def _one_mode(places: np.ndarray, blurs: np.ndarray, chances: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""Summaries of one variable's curves: slopes, areas and peaks, and whether there is a derivative."""
+"""Slopes, areas and peaks of one variable's curves, and whether they have a derivative."""
 
 import numpy as np
 

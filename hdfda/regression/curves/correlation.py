@@ -177,7 +177,7 @@ def correlate(model: Model, variables: Any = None) -> Correlations:
         )
     if len(positions) > _MOST_VARIABLES:
         raise TooLargeError(
-            f"There are {len(positions):,} variables, and all pairs of at most {_MOST_VARIABLES} can "
+            f"There are {len(positions):,} variables, and the pairs of {_MOST_VARIABLES} at most can "
             "be followed over time. Name some, such as those that hdfda.threshold links."
         )
     cohort, ranges = model.cohort(), model.time_ranges(positions)
@@ -234,8 +234,14 @@ class _Components(NamedTuple):
     @classmethod
     def of(cls, own: Parameters, pairs: Pairs, k: int, grid: np.ndarray) -> "_Components":
         """Those of variable k of the `pairs`, at the times of a `grid`."""
-        vectors, times = pairs.projections[k].functions, own.scaled(np.append(pairs.visits.grid, grid))
-        states, count = own.latent.loadings(own.basis.design(times) @ own.latent.functions.T), len(vectors)
+        vectors, times = (
+            pairs.projections[k].functions,
+            own.scaled(np.append(pairs.visits.grid, grid)),
+        )
+        states, count = (
+            own.latent.loadings(own.basis.design(times) @ own.latent.functions.T),
+            len(vectors),
+        )
         ends = [states, states[:count]], [times, times[:count]]
         products = curve_covariance(own.latent, *ends, True) @ vectors
         eigenvalues = np.maximum(np.vecdot(vectors.T, products[:count].T), 1e-300)

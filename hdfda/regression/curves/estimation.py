@@ -110,7 +110,7 @@ class Estimation:
         return cls(response, blocks, solution, sizes)
 
     def contrasts(self, k: int) -> np.ndarray:
-        """What takes the P coefficients to block k's functions in the response's unit; (d, R, P)."""
+        """From the P coefficients to block k's functions in the response's unit; (d, R, P)."""
         response, block, (first, stop) = self.response, self.blocks[k], self._ends[k : k + 2]
         d, modes = block.values.shape[1], response.unit * response.on_grid[:, : block.n_modes]
         contrasts = np.zeros((d, len(modes), self._ends[-1]))

@@ -42,7 +42,7 @@ class Functions(Frozen):
 
 
 def condensed(terms: np.ndarray) -> np.ndarray:
-    """Errors of shape (RANK, R) with the variances of many `terms`, and about their correlations."""
+    """(RANK, R) errors with the variances of many `terms`, and about their correlations."""
     largest = abs(terms).max(axis=0) + 1e-300  # squares of the data's unit may overflow
     deviations = np.linalg.norm(terms / largest, axis=0) + 1e-100
     standard = terms / largest / deviations

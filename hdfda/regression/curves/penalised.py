@@ -1,4 +1,4 @@
-"""Least squares under Gaussian priors, each sized by marginal likelihood, with errors by subject."""
+"""Least squares under Gaussian priors that marginal likelihood sizes, with errors by subject."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -87,7 +87,7 @@ class Problem:
         (j,), positions = model.fitted_positions([response]), model.fitted_positions(predictors)
         if predictors is not None and j in positions:
             raise HdfdaError(
-                f"The response {listing([response])} is among its own predictors, and would explain "
+                f"The response {listing([response])} is among its own predictors. It would explain "
                 "itself. Take it out of them."
             )
         if not np.ptp(model.time_ranges([j])):
@@ -168,8 +168,8 @@ class Problem:
         if (count := np.count_nonzero(self._cohort.sample(j).counts[subjects])) < FEWEST_SUBJECTS:
             return (
                 f"The response {names[0]} and the predictor {names[1]} were both measured in "
-                f"{counted(count, 'subject')}, and a regression needs {FEWEST_SUBJECTS}. Leave that "
-                "predictor out."
+                f"{counted(count, 'subject')}, and a regression needs {FEWEST_SUBJECTS}. Leave "
+                "that predictor out."
             )
         return ""
 

@@ -1,5 +1,6 @@
 """The results of regressing one curve on others."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -41,7 +42,7 @@ def doubt_of(variances: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OnCurves(Derived, Frozen):
+class OnCurves(Derived, Frozen, ABC):
     """What `Concurrent` and `CurveRegression` share: the response as a sum over other curves.
 
     Attributes
@@ -85,6 +86,11 @@ class OnCurves(Derived, Frozen):
     _origin = "model"
 
     @property
+    @abstractmethod
+    def how(self) -> str:
+        """Which times of the predictors enter, in words."""
+
+    @property
     def selected(self) -> pd.Index:
         """The predictors in the fit whose p-value is within 5% over the number of all."""
         passes = self.p_values[self.kept] <= LEVEL / len(self.predictors)
@@ -119,7 +125,7 @@ class OnCurves(Derived, Frozen):
         return pd.DataFrame(columns, self.predictors).sort_values("p_value", kind="stable")
 
     def covariate_table(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
-        """The coefficients of the formula's terms, for one unit of each, with bands at this `level`.
+        """The coefficients for one unit of each of the formula's terms, with bands at a `level`.
 
         The columns are term, time, estimate, lower and upper. A `simultaneous` band holds a
         function at all the times at once.
@@ -205,10 +211,10 @@ class OnCurves(Derived, Frozen):
         wanted = None if variables is None else known[locate(known, variables, "predictor")]
         return plotting.each(draw, known[: max(len(self.kept), 1)], wanted, ax)
 
-    def _described(self, how: str) -> str:
+    def __repr__(self) -> str:
         kept, offered = len(self.kept), counted(len(self.predictors), "predictor")
         lines = [
-            f"{type(self).__name__}: {self.label(self.response)} on {offered}, {how}",
+            f"{type(self).__name__}: {self.label(self.response)} on {offered}, {self.how}",
             f"  {counted(self.n_used, 'subject')}, at times {time_range(*self.grid[[0, -1]])}",
             f"  selected: {listing(self.selected) or 'none'}"
             + (f"; the fit holds {kept:,}" if kept < len(self.predictors) else ""),
@@ -255,8 +261,10 @@ class Concurrent(OnCurves):
 
         return self._panels(draw, variables, ax)
 
-    def __repr__(self) -> str:
-        return self._described(f"at a lag of {self.lag:g}" if self.lag else "at the same time")
+    @property
+    def how(self) -> str:
+        """Which times of the predictors enter, in words."""
+        return f"at a lag of {self.lag:g}" if self.lag else "at the same time"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -326,5 +334,7 @@ class CurveRegression(OnCurves):
             found[:, rows] = super()._moments(until(cohort, limits), subject[rows], times[rows])
         return found
 
-    def __repr__(self) -> str:
-        return self._described("over their past" if self.past_only else "over their whole course")
+    @property
+    def how(self) -> str:
+        """Which times of the predictors enter, in words."""
+        return "over their past" if self.past_only else "over their whole course"

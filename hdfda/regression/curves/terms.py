@@ -88,5 +88,5 @@ class Term:
         return np.transpose([response.binning.along(x, response.sample.subject) for x in self.sums])
 
     def curve_weights(self, coefficients: np.ndarray) -> np.ndarray:
-        """The (S, R) weights of the curve in its own unit, for (d, R) `coefficients` of the sums."""
+        """The (S, R) weights of the curve in its own unit, for the sums' (d, R) `coefficients`."""
         return self.functions.T @ coefficients * self.weights / self.predictor.unit
