@@ -14,7 +14,7 @@ import numpy as np
 from hdfda.arrays import Frozen
 
 _PRIOR_COUNT = 2.0  # points, added to each component
-_PRIOR_VARIANCE = 0.25  # that of one more point around its mean; all the points have 1
+_PRIOR_VARIANCE = 0.02  # that of one more point around its mean; all the points have 1
 _TOLERANCE = 0.02  # in log likelihood
 
 

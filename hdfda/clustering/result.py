@@ -58,7 +58,12 @@ class Partition(Derived, Frozen):
     @property
     def are_separated(self) -> bool:
         """Whether valleys of the density separate all the clusters, as they do unless asked for."""
-        return bool(self.tried.loc[self.tried["chosen"], "clusters"].iloc[0] == self.n_clusters)
+        return self.n_finest >= self.n_clusters
+
+    @property
+    def n_finest(self) -> int:
+        """The groups that valleys separate, which the clusters may join into fewer."""
+        return int(self.tried.loc[self.tried["chosen"], "clusters"].iloc[0])
 
     @property
     def probabilities(self) -> pd.DataFrame:
@@ -104,6 +109,8 @@ class Partition(Derived, Frozen):
         lines = [f"  {self.n_clusters} clusters, {how}, of sizes {sizes}", f"  stability: {stable}"]
         if not self.are_separated:
             lines.append("  no valley separates some of them, so they may be parts of one group")
+        if self.n_finest > self.n_clusters:
+            lines.append(f"  they hold {self.n_finest} finer groups, which that n_clusters gives")
         return lines
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda import parallel
+from hdfda.clustering.levels import main_groups
 from hdfda.clustering.mixture import Evidence, Mixture
 from hdfda.clustering.valleys import STRONG_EVIDENCE, clusters_of
 from hdfda.data.result import counted
@@ -95,7 +96,7 @@ def dimensions(available: int, n_points: int) -> list[int]:
 
 
 def search(subspaces: Sequence[Subspace], count: int | None, least_size: int) -> Found:
-    """The mixture with the most evidence among those that have `count` clusters, or several.
+    """The mixture with the most evidence among those with `count` clusters or more, or several.
 
     If no mixture has as many valleys as a given `count` needs, each component is a cluster.
     """
@@ -106,10 +107,7 @@ def search(subspaces: Sequence[Subspace], count: int | None, least_size: int) ->
     each = parallel.run(lambda own: _candidates(*own, count, least_size), tasks, "Mixtures", 1)
     candidates = [own for found in each for own in found]
 
-    if count is None:
-        fitting = [x for x in candidates if x.count > 1 and x.gain > STRONG_EVIDENCE]
-    else:
-        fitting = [x for x in candidates if x.count == count and x.gain > STRONG_EVIDENCE]
+    fitting = [x for x in candidates if x.count >= (count or 2) and x.gain > STRONG_EVIDENCE]
     if not fitting:
         exact = (x for x in candidates if len(x.cluster) == (count or 1))
         fitting = [x._replace(cluster=np.arange(count or 1)) for x in exact]
@@ -118,10 +116,12 @@ def search(subspaces: Sequence[Subspace], count: int | None, least_size: int) ->
     subspace, mixture = subspaces[best.place], best.mixture
     if len(some) < len(order):
         mixture = mixture.improved(subspace.evidence)[0]
-    membership = np.eye(best.count)[best.cluster]
-    labels = (mixture.chances(subspace.evidence) @ membership).argmax(axis=1)
-    ranks = np.argsort(-np.bincount(labels, minlength=best.count), kind="stable")
-    stability = _stability(subspace.take(some), mixture, labels[some], best.count)
+    chances, membership = mixture.chances(subspace.evidence), np.eye(best.count)[best.cluster]
+    points = subspace.take(some).evidence.conditional()[0] * subspace.spreads
+    membership = membership @ main_groups(points, chances[some] @ membership, count)
+    labels, size = (chances @ membership).argmax(axis=1), membership.shape[1]
+    ranks = np.argsort(-np.bincount(labels, minlength=size), kind="stable")
+    stability = _stability(subspace.take(some), mixture, labels[some], size)
     rows = [
         (x.mixture.means.shape[1], len(x.cluster), x.count, x.gain, x.mixture is best.mixture)
         for x in candidates
@@ -154,7 +154,10 @@ def _candidates(
         if components > best + 2:
             break
         add(components)
-        best = max(found, key=lambda own: found[own][0])
+        sizes = np.bincount(found[components][1].chances(evidence).argmax(axis=1))
+        # Components that are too small to be clusters must not be worth one together.
+        if found[components][0] > found[best][0] and sizes[sizes < least_size].sum() < least_size:
+            best = components
     if count is not None and count not in found:
         add(count)
     kept = [found[own] for own in sorted({1, best, count or 1})]

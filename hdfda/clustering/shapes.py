@@ -27,7 +27,8 @@ def shape_of(
     roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)[list(terms)]
     root = (design @ roots).reshape(len(shape), -1)
     length = np.sqrt((shape @ shape + _CLEAR**2 * np.sum(root**2)) / len(shape))
-    return (shape / length, root / length) if length > 1e-9 else (0 * shape, 0 * root)
+    shape, root = (own / length if length > 1e-9 else 0 * own for own in (shape, root))
+    return shape, root - np.outer(shape, shape @ root) / len(shape)  # an error in size cancels
 
 
 def subspaces_of(shapes: np.ndarray, roots: Sequence[np.ndarray]) -> list[Subspace]:

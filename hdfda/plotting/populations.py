@@ -38,7 +38,8 @@ def scree(ax: "Axes", shares: np.ndarray) -> "Axes":
     numbers = np.arange(1, len(shares) + 1)
     ax.bar(numbers, 100 * shares, color=COLOURS[0])
     ax.plot(numbers, 100 * shares.cumsum(), "o-", color=COLOURS[1], ms=3.5, lw=1.2)
-    ax.set(ylim=(0, 104), xticks=numbers[:: -(-len(numbers) // 8)])
+    ax.set_ylim(0, 104)
+    ax.locator_params("x", integer=True, min_n_ticks=1)
     return ax
 
 

@@ -53,8 +53,8 @@ def test_classes_are_counted_recovered_and_given_to_new_subjects():
     assert found.stability.min() > 0.8
     assert found.importance().index[0] == "x"
     assert_allclose(found.predict_proba(curves), found.probabilities, atol=1e-9)
-    doubt = 1 - found.probabilities.max(axis=1)
-    assert doubt[::2].mean() > doubt[1::2].mean()
+    crossing = curves_from(np.array([[0.5]]), x=np.array([[1.0]]))  # where two classes meet
+    assert np.sort(found.predict_proba(crossing).iloc[0])[1] > 0.1
     rising = found.mean_bands("x").query(f"cluster == {found.labels[classes == 0].mode()[0]}")
     assert abs(rising["mean"] - 2 * rising["time"]).mean() < 0.15
 
@@ -76,8 +76,7 @@ def test_one_population_is_one_cluster_whatever_the_visits(kind):
 
 
 def test_tcell_has_its_two_experiments():
-    curves = hdfda.datasets.tcell()
-    found = hdfda.cluster(hdfda.fit(curves.select(variables=curves.variables[::5])))
+    found = hdfda.cluster(hdfda.fit(hdfda.datasets.tcell()))
     assert found.n_clusters == 2
     assert agreement(found.labels, hdfda.datasets.subjects("tcell")["experiment"].to_numpy()) == 1
 

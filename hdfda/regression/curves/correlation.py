@@ -177,8 +177,8 @@ def correlate(model: Model, variables: Any = None) -> Correlations:
         )
     if len(positions) > _MOST_VARIABLES:
         raise TooLargeError(
-            f"There are {len(positions):,} variables, and the pairs of {_MOST_VARIABLES} at most can "
-            "be followed over time. Name some, such as those that hdfda.threshold links."
+            f"There are {len(positions):,} variables, and the limit for all their pairs is "
+            f"{_MOST_VARIABLES}. Name some, such as those that hdfda.threshold links."
         )
     cohort, ranges = model.cohort(), model.time_ranges(positions)
     grid = np.unique([t for own in ranges for t in model.grid_between(*own)])

@@ -55,31 +55,45 @@ def tests(
 ) -> Tests:
     """Test each of the `candidates`, beside the formula's terms and the `given` predictors.
 
-    With a row G of scores for each of m subjects, ``1'G inverse(G'G) G'1 / m`` has a beta
-    distribution: that is Hotelling's test that their mean is zero.
+    A p-value is twice the lesser of two: that of the first column, which finds a weak and steady
+    effect, and that of them all.
     """
     from scipy.linalg import orth
-    from scipy.special import betainc
 
     design = [own.columns(response) for own in design_blocks(response)]
     white = response.whitened(np.column_stack([*design, response.deviations]), sizes)
     basis = orth(np.hstack([white[:, :-1], *(x for own in given for x in own)]), 1e-8)
-    count, found = len(response.starts), np.empty((2, len(candidates)))
+    found = np.empty((2, len(candidates)))
     for k, own in enumerate(candidates):
-        columns = np.column_stack([own.tested, white[:, -1], own.errors])
+        # A few far subjects would be all of a score's variance, so they count less.
+        squares = np.add.reduceat(own.tested[:, 0] ** 2, response.starts)
+        weights = 1 / np.sqrt(1 + squares / (2 * np.median(squares) or np.inf))
+        tamed = own.tested * weights.repeat(np.diff(response.starts, append=len(white)))[:, None]
+        columns = np.column_stack([own.tested[:, 0], tamed, white[:, -1], own.errors])
         least = 1e-8 * np.linalg.norm(columns, axis=0)
         columns -= basis @ (basis.T @ columns)
         if (length := np.linalg.norm(columns[:, -1])) > least[-1]:
             columns -= np.outer(columns[:, -1], columns[:, -1] @ columns / length**2)
         columns *= np.linalg.norm(columns, axis=0) > least
         scores = np.add.reduceat(columns[:, :-2] * columns[:, -2:-1], response.starts)
-        axes = orth(scores, 1e-8)
-        rank, left = axes.shape[1], max(1 - np.sum(axes.sum(axis=0) ** 2) / count, 0.0)
-        found[0, k] = betainc((count - rank) / 2, rank / 2, left) if 0 < rank < count else 1.0
+        found[0, k] = min(2 * _hotelling(scores[:, 1:2]), 2 * _hotelling(scores[:, 1:]), 1.0)
         information = columns[:, 0] @ columns[:, 0]
         error = np.hypot(scores[:, 0].sum(), np.linalg.norm(scores[:, 0]))
         found[1, k] = error / information if information else 1.0
     return Tests(*found)
+
+
+def _hotelling(scores: np.ndarray) -> float:
+    """The p-value that m subjects' rows G of `scores` have the mean zero.
+
+    Then ``1'G inverse(G'G) G'1 / m`` has a beta distribution.
+    """
+    from scipy.linalg import orth
+    from scipy.special import betainc
+
+    count, rank = (axes := orth(scores, 1e-8)).shape
+    left = max(1 - np.sum(axes.sum(axis=0) ** 2) / count, 0.0)
+    return float(betainc((count - rank) / 2, rank / 2, left)) if 0 < rank < count else 1.0
 
 
 def screened(response: Response, candidates: Sequence[Candidate]) -> tuple[list[int], Tests]:
