@@ -131,6 +131,19 @@ print("Geometric means:", np.exp(np.log(ratios).mean()).round(2).to_dict())
 # cannot rank the methods on a single variable. [Accuracy](../docs/accuracy.md) has more splits
 # against fdapace itself, and data sets where the gain is large.
 #
+# ## Beyond FPCA
+#
+# fdapace's other methods are calls on the same model, and come with intervals or probabilities.
+#
+# | fdapace | hdfda, with `model = hdfda.fit(curves)` |
+# |---|---|
+# | `FPCAder` | [`model.slopes()`, `model.mean_bands(derivative=1)`, `model.features()`](../docs/rates.md) |
+# | `FClust` | [`hdfda.cluster(model)`](../docs/clustering.md) |
+# | `FCReg` | [`hdfda.concurrent(model, "albumin", "bili")`](../docs/curve-regression.md) |
+# | `FLM` | `hdfda.regress_curve(model, "albumin", "bili")` |
+# | `CreateModeOfVarPlot`, `CreateScreePlot` | [`pca.plot_modes()`, `pca.plot_scree()`](../docs/plots.md) |
+# | `CreateDesignPlot`, `CreateFuncBoxPlot` | `model.plot_design()`, `model.plot_box()` |
+#
 # ## Back to R
 #
 # The rest of your code can stay in R. `to_rds` writes a list of `FPCA` objects, on which fdapace's

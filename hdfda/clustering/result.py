@@ -110,7 +110,7 @@ class Partition(Derived, Frozen):
         if not self.are_separated:
             lines.append("  no valley separates some of them, so they may be parts of one group")
         if self.n_finest > self.n_clusters:
-            lines.append(f"  they hold {self.n_finest} finer groups, which that n_clusters gives")
+            lines.append(f"  within them, valleys separate {self.n_finest} groups in all")
         return lines
 
 

@@ -26,9 +26,13 @@ def shape_of(
     shape = (own.latent.functions[MEAN + np.array(terms)] @ design.T).ravel()
     roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)[list(terms)]
     root = (design @ roots).reshape(len(shape), -1)
-    length = np.sqrt((shape @ shape + _CLEAR**2 * np.sum(root**2)) / len(shape))
-    shape, root = (own / length if length > 1e-9 else 0 * own for own in (shape, root))
-    return shape, root - np.outer(shape, shape @ root) / len(shape)  # an error in size cancels
+    length, error = np.linalg.norm(shape), np.linalg.norm(root)
+    if length <= 1e-9 * max(error, 1.0):
+        return 0 * shape, 0 * root
+    unit, size = shape / length, 1 / np.hypot(1, (_CLEAR * error / length) ** 3)
+    # By the delta method. An error in the length of a clear shape does not move it.
+    root = root - (1 - 3 * (1 - size**2)) * np.outer(unit, unit @ root)
+    return size * np.sqrt(len(shape)) * unit, size * np.sqrt(len(shape)) * root / length
 
 
 def subspaces_of(shapes: np.ndarray, roots: Sequence[np.ndarray]) -> list[Subspace]:
