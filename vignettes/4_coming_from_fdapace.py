@@ -137,11 +137,11 @@ print("Geometric means:", np.exp(np.log(ratios).mean()).round(2).to_dict())
 #
 # | fdapace | hdfda, with `model = hdfda.fit(curves)` |
 # |---|---|
-# | `FPCAder` | [`model.slopes()`, `model.mean_bands(derivative=1)`, `model.features()`](../docs/rates.md) |
+# | `FPCAder` | [`model.slopes()`, `model.mean_bands(derivative=1)`](../docs/rates.md) |
 # | `FClust` | [`hdfda.cluster(model)`](../docs/clustering.md) |
 # | `FCReg` | [`hdfda.concurrent(model, "albumin", "bili")`](../docs/curve-regression.md) |
 # | `FLM` | `hdfda.regress_curve(model, "albumin", "bili")` |
-# | `CreateModeOfVarPlot`, `CreateScreePlot` | [`pca.plot_modes()`, `pca.plot_scree()`](../docs/plots.md) |
+# | `CreateModeOfVarPlot`, `CreateScreePlot` | `pca.plot_modes()`, `pca.plot_scree()` |
 # | `CreateDesignPlot`, `CreateFuncBoxPlot` | `model.plot_design()`, `model.plot_box()` |
 #
 # ## Back to R

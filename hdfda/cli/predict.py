@@ -138,7 +138,7 @@ def _layer_tables(
     covariates = _covariates(list(design.levels) if design else [], curves, options)
     settings = {"covariates": covariates, "outside": options.outside}
     if isinstance(result, Clusters):
-        return {"predictions": membership_table(result.predict_proba(curves, **settings))}  # type: ignore[arg-type]
+        return {"predictions": membership_table(result.predict_proba(curves, **settings))}
     times = pd.Index(options.times or result.grid, name="time")
     at = pd.MultiIndex.from_product([curves.subjects, times]).to_frame(index=False)
     settings |= {"interval": options.interval, "level": options.level}

@@ -43,7 +43,7 @@ def cluster(model: Model, n_clusters: int | str = "auto", *, variables: Any = No
     positions, members = _fitted(model, variables)
     cohort = model.cohort()
     is_seen = np.any([cohort.sample(j).counts for j in positions], axis=0)
-    count = checked_count(n_clusters, size := np.count_nonzero(is_seen), "subject")
+    count = checked_count(n_clusters, size := int(is_seen.sum()), "subject")
     shares, scoring = map(np.array, zip(*map(components, members), strict=True))
     scores = Scores.of(cohort, positions.tolist(), scoring)
     seen = Scores(*(own[:, is_seen] for own in scores))

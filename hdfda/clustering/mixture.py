@@ -75,10 +75,10 @@ class Mixture(Frozen):
         mixture, before = self, -np.inf
         is_shared = len(self.covariances) == 1 if is_shared is None else is_shared
         for step in range(steps + 1):
-            value, *moments = mixture._conditioned(evidence)
+            value, chances, points, covariances = mixture._conditioned(evidence)
             if step == steps or abs(value - before) < _TOLERANCE:
                 break
-            mixture, before = _updated(*moments, is_shared), value  # type: ignore[call-arg]
+            mixture, before = _updated(chances, points, covariances, is_shared), value
         return mixture, value
 
     def _conditioned(self, evidence: Evidence) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:

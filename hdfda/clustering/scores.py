@@ -109,11 +109,13 @@ class Scores(NamedTuple):
         centred = self.means - self.means.mean(axis=1, keepdims=True)
         table = np.hstack(list((centred * weights[:, None])[weights.any(axis=1)]))
         vectors, spreads, _ = np.linalg.svd(table, full_matrices=False)
-        sizes = dimensions(np.count_nonzero(spreads > 1e-3 * spreads[0]), len(table))
+        sizes = dimensions(int(np.sum(spreads > 1e-3 * spreads[0])), len(table))
         vectors = vectors[:, : sizes[-1]] * np.where(
             np.sum(vectors[:, : sizes[-1]] ** 3, axis=0) < 0, -1, 1
         )
         left, values, right = np.linalg.svd(centred, full_matrices=False)
         whitened = left * (values > 1e-6 * values[:, :1])[:, None] @ right
-        loadings = _MOST_LOADING * weights.any(axis=1)[:, None, None] * (whitened.mT @ vectors)
+        loadings = (
+            _MOST_LOADING * weights[..., None].any(axis=1, keepdims=True) * (whitened.mT @ vectors)
+        )
         return [(loadings[..., :size].copy(), spreads[:size]) for size in sizes]

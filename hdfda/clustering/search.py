@@ -46,8 +46,8 @@ class Candidate(NamedTuple):
     cluster: np.ndarray
 
     @property
-    def count(self) -> int:
-        """Of the clusters."""
+    def n_clusters(self) -> int:
+        """Those that its components make."""
         return int(self.cluster.max()) + 1
 
 
@@ -107,7 +107,7 @@ def search(subspaces: Sequence[Subspace], count: int | None, least_size: int) ->
     each = parallel.run(lambda own: _candidates(*own, count, least_size), tasks, "Mixtures", 1)
     candidates = [own for found in each for own in found]
 
-    fitting = [x for x in candidates if x.count >= (count or 2) and x.gain > STRONG_EVIDENCE]
+    fitting = [x for x in candidates if x.n_clusters >= (count or 2) and x.gain > STRONG_EVIDENCE]
     if not fitting:
         exact = (x for x in candidates if len(x.cluster) == (count or 1))
         fitting = [x._replace(cluster=np.arange(count or 1)) for x in exact]
@@ -116,14 +116,14 @@ def search(subspaces: Sequence[Subspace], count: int | None, least_size: int) ->
     subspace, mixture = subspaces[best.place], best.mixture
     if len(some) < len(order):
         mixture = mixture.improved(subspace.evidence)[0]
-    chances, membership = mixture.chances(subspace.evidence), np.eye(best.count)[best.cluster]
+    chances, membership = mixture.chances(subspace.evidence), np.eye(best.n_clusters)[best.cluster]
     points = subspace.take(some).evidence.conditional()[0] * subspace.spreads
     membership = membership @ main_groups(points, chances[some] @ membership, count)
     labels, size = (chances @ membership).argmax(axis=1), membership.shape[1]
     ranks = np.argsort(-np.bincount(labels, minlength=size), kind="stable")
     stability = _stability(subspace.take(some), mixture, labels[some], size)
     rows = [
-        (x.mixture.means.shape[1], len(x.cluster), x.count, x.gain, x.mixture is best.mixture)
+        (x.mixture.means.shape[1], len(x.cluster), x.n_clusters, x.gain, x.mixture is best.mixture)
         for x in candidates
     ]
     tried = pd.DataFrame(

@@ -26,7 +26,7 @@ def shape_of(
     shape = (own.latent.functions[MEAN + np.array(terms)] @ design.T).ravel()
     roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)[list(terms)]
     root = (design @ roots).reshape(len(shape), -1)
-    length, error = np.linalg.norm(shape), np.linalg.norm(root)
+    length, error = float(np.linalg.norm(shape)), float(np.linalg.norm(root))
     if length <= 1e-9 * max(error, 1.0):
         return 0 * shape, 0 * root
     unit, size = shape / length, 1 / np.hypot(1, (_CLEAR * error / length) ** 3)
@@ -40,7 +40,7 @@ def subspaces_of(shapes: np.ndarray, roots: Sequence[np.ndarray]) -> list[Subspa
     centred = shapes - shapes.mean(axis=0)
     _, spreads, axes = np.linalg.svd(centred, full_matrices=False)
     found = []
-    for size in dimensions(np.count_nonzero(spreads > 1e-3 * spreads[0]), len(shapes)):
+    for size in dimensions(int(np.sum(spreads > 1e-3 * spreads[0])), len(shapes)):
         scoring = axes[:size] * np.sqrt(len(shapes)) / np.maximum(spreads[:size, None], 1e-3)
         noise = np.array([(own := scoring @ root) @ own.T for root in roots])
         precisions = np.linalg.inv(noise + _LEAST_NOISE * np.eye(size))

@@ -29,7 +29,7 @@ def clusters_of(mixture: Mixture, evidence: Evidence, least_size: int) -> np.nda
     steps = mixture.means[:, None] - mixture.means[large]
     squares = np.vecdot(steps @ np.linalg.inv(mixture.covariances.mean(axis=0)), steps)
     between, depths = squares[large], {}
-    for (k, a), (m, b) in combinations(enumerate(large), 2):
+    for (k, a), (m, b) in combinations(enumerate(large.tolist()), 2):
         if np.all(between[k] + between[m] >= between[k, m] * (1 - 1e-9)):  # no third lies between
             depths[a, b] = _valley(mixture, a, b, evidence, chances[:, a] + chances[:, b])
             if depths[a, b] <= 0:

@@ -82,10 +82,9 @@ class Dynamics(Derived):
         True
         """
         check_level(level)
-        positions, cohort = (
-            self.fitted_positions(variables),
-            self.cohort(curves, covariates, outside),
-        )
+        positions = self.fitted_positions(variables)
+        cohort = self.cohort(curves, covariates, outside)
+        names = [name + end for name in FEATURES for end in _LIMITS]
         window = None if times is None else self._within_domain(times)
         if window is not None and not np.ptp(window):
             raise HdfdaError(f"times must be a window's first and last time, not {times!r}.")
@@ -104,7 +103,6 @@ class Dynamics(Derived):
                 rough=rough_share(posterior.parameters) >= ROUGH,
             )
 
-        names = [name + end for name in FEATURES for end in _LIMITS]
         return _stacked(parallel.run(of_variable, positions.tolist(), "Features"))
 
     def slopes(
@@ -142,10 +140,8 @@ class Dynamics(Derived):
             isinstance(window, numbers.Real) and 0 <= float(window) < np.inf
         ):
             raise HdfdaError(f"window must be 'auto' or a length of time, not {window!r}.")
-        positions, cohort = (
-            self.fitted_positions(variables),
-            self.cohort(curves, covariates, outside),
-        )
+        positions = self.fitted_positions(variables)
+        cohort = self.cohort(curves, covariates, outside)
         grid = self.grid if times is None else self._within_domain(times)
         shape = len(cohort.terms), len(positions), len(grid), 7
         check_size("The table of slopes", shape, "Ask for fewer variables or times.")

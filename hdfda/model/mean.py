@@ -91,7 +91,7 @@ class PopulationMean:
     @property
     def is_of_one(self) -> bool:
         """Whether there is one subject, who says nothing of how subjects differ."""
-        return np.count_nonzero(self.shares) < 2
+        return bool(np.count_nonzero(self.shares) < 2)
 
     def error_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The subjects' (n, R) influences, the latent mean's (k, R) errors and (n, R) leverages.

@@ -32,7 +32,7 @@ class CurvePlots(Derived):
         of the fitted curve, which runs from 0 to about a half. Unlike `outliers`, these curves were
         used in the fit.
         """
-        cohort = self.cohort()
+        cohort, columns = self.cohort(), ["subject", "variable", "depth", "outlying"]
 
         def of_variable(j: int) -> pd.DataFrame:
             box = Box.of(cohort.posterior(j), self.grid_between(*self.time_ranges([j])[0]))
@@ -41,7 +41,6 @@ class CurvePlots(Derived):
                 dict(zip(columns, (*names, box.depths, box.is_outlying), strict=True))
             )
 
-        columns = ["subject", "variable", "depth", "outlying"]
         tables = parallel.run(of_variable, self.fitted_positions(variables).tolist(), "Depths")
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 

@@ -81,7 +81,8 @@ def ranked_intervals(ax: "Axes", estimates: np.ndarray) -> "Axes":
     """Draw (3, m) `estimates` and their limits in rising order; of many, an even choice."""
     ranks = np.unique(np.linspace(0, estimates.shape[1] - 1, _MOST_INTERVALS).round()).astype(int)
     estimate, *limits = estimates[:, np.argsort(estimates[0], kind="stable")[ranks]]
-    ax.vlines(ranks + 1, *np.where(np.isfinite(limits), limits, estimate), COLOURS[0], alpha=0.3)
+    low, high = np.where(np.isfinite(limits), limits, estimate)
+    ax.vlines(ranks + 1, low, high, COLOURS[0], alpha=0.3)
     ax.plot(ranks + 1, estimate, ".", color=COLOURS[0], ms=3)
     return ax
 

@@ -1,5 +1,7 @@
 """The sections on rates of change, and on how the curves vary."""
 
+from typing import Any
+
 import pandas as pd
 
 from hdfda.components.result import FPCA
@@ -31,7 +33,7 @@ def dynamics_section(
 
 def variation_section(pca: FPCA, model: Model, depths: pd.DataFrame) -> Section:
     """The further plots of each variable, and the table of `Model.band_depths`."""
-    figures = {
+    figures: dict[str, Any] = {
         "modes": pca.plot_modes,
         "scree": pca.plot_scree,
         "design": model.plot_design,

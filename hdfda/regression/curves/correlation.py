@@ -126,7 +126,7 @@ class Correlations(Derived, Frozen):
     @property
     def _is_known(self) -> np.ndarray:
         """Marks each pair's times, of shape (c, R)."""
-        return self.expansions.any(axis=2)
+        return self.expansions[..., 0] > 0
 
     def _on_data_scale(self, latent: np.ndarray) -> np.ndarray:
         """By Mehler's formula, from (..., c, R) `latent` correlations."""
@@ -259,7 +259,9 @@ def _expansion(own: Parameters, grid: np.ndarray) -> np.ndarray:
     curves = (curves - curves[:, :1]) / (np.ptp(curves, axis=1)[:, None] + 1e-300)
     norms = np.sqrt([math.factorial(k) for k in range(1, _DEGREES + 1)])
     terms = curves * _WEIGHTS @ np.polynomial.hermite_e.hermevander(_NODES, _DEGREES)[:, 1:] / norms
-    terms[:, 0] += 1e-100  # a curve that sits on a bound keeps its latent correlation
+    terms[:, 0] = np.maximum(
+        terms[:, 0], 1e-100
+    )  # a curve that sits on a bound keeps its latent correlation
     return terms / np.linalg.norm(terms, axis=1, keepdims=True)
 
 
