@@ -71,6 +71,8 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray:
 
     It is made of NumPy's products, since SciPy's LAPACK calls keep other threads waiting.
     """
+    if not len(matrix):  # of a subject with no observation; LAPACK would print a complaint
+        return matrix
     if len(matrix) <= _SMALL:
         root, failure = lapack.dpotrf(matrix, lower=True)
         if failure:
