@@ -253,12 +253,16 @@ def clusters(seed: int, visits: int) -> list[dict[str, Any]]:
 
 def main() -> None:
     """Print one section's averages over its runs."""
-    sections = {"peer": (peer, 2), "coverage": (coverage, 20), "clusters": (clusters, 10)}
+    sections = {  # with their first seeds, and their runs
+        "peer": (peer, 100, 2),
+        "coverage": (coverage, 200, 60),
+        "clusters": (clusters, 100, 8),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("section", choices=sections)
     parser.add_argument("--runs", type=int, help="for each number of visits")
     options = parser.parse_args()
-    section, runs = sections[options.section]
+    section, first, runs = sections[options.section]
     warnings.simplefilter("ignore", hdfda.HdfdaWarning)
     # So that no time includes an import
     coverage(0, 5)
@@ -266,7 +270,7 @@ def main() -> None:
     rows = [
         {"visits": visits} | row
         for visits in (5, 20)
-        for seed in range(100, 100 + (options.runs or runs))
+        for seed in range(first, first + (options.runs or runs))
         for row in section(seed, visits)
     ]
     print(pd.DataFrame(rows).groupby(["task", "visits"], sort=False).mean().round(4).to_string())

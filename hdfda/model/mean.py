@@ -16,7 +16,7 @@ from hdfda.model.residuals import Correction, Residuals
 
 _MOST_LEVERAGE = 0.9
 _STEP = 1e-4  # of the range of times, for a derivative
-_BIAS = 2.0  # times the prior's part of the variance, as the prior is only estimated too
+BIAS = 2.0  # times the prior's part of the variance, as the prior is only estimated too
 _FEW_SUBJECTS = 5  # with so many still observed, the sandwich and the model count alike
 # The squared relative error of what is extrapolated after dropout: a part that stays, as no
 # covariance is exactly right, and one that falls with the number of subjects.
@@ -129,7 +129,7 @@ class PopulationMean:
 
         # What the subjects' terms cannot show: the bias of smoothing, the error of extrapolating
         # after dropout, and the scatter of a few.
-        unseen = _BIAS * (1 - kept) @ spreads**2
+        unseen = BIAS * (1 - kept) @ spreads**2
         relative = _LASTING_ERROR + _SAMPLING_ERROR / np.count_nonzero(self.shares)
         unseen += relative * extrapolated**2
         shortfall = kept @ spreads**2 - np.sum(influence**2, axis=0)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdfda.model.mean import BIAS
 from hdfda.regression.curves.problem import Fit
 from hdfda.regression.curves.terms import Term
 
@@ -39,7 +40,8 @@ def on_present(fit: Fit) -> list[Coefficients]:
     """Add to each coefficient its part in the regression of the scores' terms at each time.
 
     That regression is on the true curves, so its moments are those of the conditional means plus
-    what is unknown of the curves. Their sampling error is part of the errors.
+    what is unknown of the curves. Their sampling error is part of the errors, and the prior's bias
+    counts as it does for a mean.
     """
     if not fit.terms:
         return as_fitted(fit)
@@ -65,6 +67,7 @@ def on_present(fit: Fit) -> list[Coefficients]:
     found = [_coefficients(fit, x[None]) for x in contrasts]
     for each, more in zip(found, influence, strict=True):
         each.errors[0, :count] += more - more.mean(axis=0)
+        each.errors[0, count:] *= np.sqrt(BIAS)
     return [found[0]._replace(unprojected=left.var(axis=1)), *found[1:]]
 
 
