@@ -23,6 +23,11 @@ def folder(tmp_path_factory):
         "joint": hdfda.multivariate_fpca(pca),
         "regression": hdfda.regress(pca, outcome(pca)),
         "discriminant": hdfda.discriminant(pca, classes(pca)),
+        "clusters": hdfda.cluster(pca.model, 2),
+        "variable_clusters": hdfda.cluster_variables(pca.model),
+        "concurrent": hdfda.concurrent(pca.model, "a", "$b^$"),
+        "curve_regression": hdfda.regress_curve(pca.model, "a", "$b^$"),
+        "correlations": hdfda.correlate(pca.model),
     }
     for name, model in models.items():
         hdfda.save(model, folder / f"{name}.hdfda")
@@ -36,6 +41,7 @@ def draw(folder, out, words):
 @pytest.mark.parametrize("kind", [kind for kind in plot.KINDS if "sparse" not in kind])
 def test_every_kind_is_drawn(folder, tmp_path, kind):
     names = {"cross": "a $b^$", "fitted": "c", "covariances": "c"}.get(kind, "")
+    names = "a $b^$" if kind == "correlations" else names
     assert draw(folder, tmp_path / "figure.pdf", f"{kind} {names}") == 0
     content = (tmp_path / "figure.pdf").read_bytes()
     assert content.startswith(b"%PDF")
