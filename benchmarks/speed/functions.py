@@ -33,6 +33,8 @@ regime(curves)
 likelihood = fit(curves)
 likelihood.mean_bands()
 likelihood.predict(at)
+joint_model(likelihood)
+impute(likelihood, at)
 likelihood.features()
 cluster(likelihood)
 cluster_variables(likelihood)
@@ -59,6 +61,9 @@ threshold(fit, "universal")
 threshold(fit, n_factors="auto")
 graphical_lasso(pca)
 graphical_lasso_path(pca)
+compare_graphs(likelihood, y > 0)
+copied_variables(curves)
+subject_groups(curves)
 solvers.group_graphical_lasso(S, 4, 0.25)
 solvers.group_lasso(X, y, 4, 0.02)
 model = regress(pca, y)
@@ -66,6 +71,7 @@ discriminant(pca, y > 0)
 model.predict(curves)
 save(pca, saved)
 load(saved)
+save_model(pca, saved)
 to_rds(pca, rds)
 plan(pca, variables=[0])
 simulate(n, p, T)
@@ -82,6 +88,7 @@ COMMANDS = [
     "analyze FILE --out OUT",
     "predict OUT FILE --out NEW",
     "analyze FILE --joint --threshold --graph --out NEW",
+    "impute FILE --out FILLED",
     "study --n N 50 --p P --T T --reference-n 50 --replications 2 --out NEW",
 ]
 
@@ -111,6 +118,7 @@ def every_command(bench: Bench) -> Iterator[Row]:
     for size, (n, p, T) in bench.size(SIZES, QUICK_SIZES).items():
         with tempfile.TemporaryDirectory() as folder:
             words = {"FILE": Path(folder, "data.csv"), "OUT": Path(folder, "out")}
+            words["FILLED"] = Path(folder, "filled.csv")
             hdfda.simulate(n, p, T, seed=0).curves.to_long().to_csv(words["FILE"], index=False)
             for k, line in enumerate(bench.size(COMMANDS, COMMANDS[:2])):
                 filled = words | {"NEW": Path(folder, str(k)), "N": n, "P": p, "T": T}
