@@ -43,6 +43,8 @@ from hdfda.regression.curves.fit import concurrent, regress_curve
 from hdfda.regression.curves.result import Concurrent, CurveRegression
 from hdfda.regression.fit import discriminant, regress
 from hdfda.regression.result import Discriminant, Regression
+from hdfda.regression.survival.fit import survival
+from hdfda.regression.survival.result import Survival
 from hdfda.simulation.design import Simulation, simulate
 from hdfda.simulation.graphs import GraphSimulation, simulate_graph
 from hdfda.simulation.plan_result import Plan
@@ -87,6 +89,7 @@ __all__ = [
     "SparseSimulation",
     "Study",
     "StudySettings",
+    "Survival",
     "Thresholded",
     "TooLargeError",
     "VariableClusters",
@@ -126,6 +129,7 @@ __all__ = [
     "solvers",
     "sparse_fpca",
     "subject_groups",
+    "survival",
     "threshold",
     "to_rds",
 ]

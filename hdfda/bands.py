@@ -101,7 +101,7 @@ def band_limits(
     gaussian = ndtri(0.5 + level / 2)
     if simultaneous and varies.any():
         standardised = terms[:, varies] / np.sqrt(variance[varies])
-        gaussian = max(gaussian, _largest_deviation(standardised, level))
+        gaussian = max(gaussian, largest_deviation(standardised, level))
     critical = stdtrit(freedom, ndtr(gaussian))
 
     sides = np.array([[-1.0], [1.0]])
@@ -126,7 +126,7 @@ def band_limits(
     return np.clip(limits, possible.least, possible.greatest)
 
 
-def _largest_deviation(standardised: np.ndarray, level: float) -> float:
+def largest_deviation(standardised: np.ndarray, level: float) -> float:
     """The `level` quantile of the largest of Gaussians that are correlated as the columns are."""
     values, vectors = np.linalg.eigh(standardised.T @ standardised)
     root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T

@@ -29,6 +29,21 @@ def ages(subjects):
     return pd.DataFrame({"age": np.cos(np.arange(len(subjects))), "sex": sexes}, subjects)
 
 
+def survival(pca):
+    """Those with high first scores leave sooner, though all after the last visit."""
+    (first, last), ranks = pca.fit.curves.domain, outcome(pca).rank(pct=True)
+    time, event = last + (last - first) * (1.1 - ranks), np.resize([1, 1, 0, 1, 2], len(ranks))
+    table = pd.Series(event, pca.subjects), ages(pca.subjects)
+    return hdfda.survival(pca.model, time, *table, cause=1, folds=2)
+
+
+def with_nonlinear_terms(pca):
+    """A regression on how far a curve lies from the mean, whatever the side."""
+    curves = pca.reconstruct()[:, 0]
+    distances = abs(curves - np.median(curves)).mean(axis=1)
+    return hdfda.regress(pca, pd.Series(distances, pca.subjects), ages(pca.subjects))
+
+
 def with_formula(pca):
     return hdfda.fit(pca.fit.curves, "age + sex", ages(pca.subjects))
 
@@ -78,13 +93,15 @@ ANALYSES = {
     "graphical_lasso": hdfda.graphical_lasso,
     "graphical_lasso_path": hdfda.graphical_lasso_path,
     "compare_graphs": lambda pca: hdfda.compare_graphs(pca, classes(pca)),
-    "regress": lambda pca: hdfda.regress(pca, outcome(pca), ages(pca.subjects)),
+    "regress": lambda pca: hdfda.regress(pca, outcome(pca), ages(pca.subjects), nonlinear=False),
     "discriminant": lambda pca: hdfda.discriminant(pca, classes(pca)),
     "concurrent": lambda pca: on_others(hdfda.concurrent, pca),
     "regress_curve": lambda pca: on_others(hdfda.regress_curve, pca, past_only=True),
     "correlate": lambda pca: hdfda.correlate(pca.model),
     "cluster": lambda pca: hdfda.cluster(pca.model, 2),
     "cluster_variables": lambda pca: hdfda.cluster_variables(pca.model),
+    "nonlinear regress": with_nonlinear_terms,
+    "survival": survival,
     "plan": lambda pca: hdfda.plan(pca, n=[20], T=[3], replications=2),
 }
 
@@ -154,6 +171,9 @@ def for_new_subjects(result, curves):
         return [result.predict(at, curves, outside="clip")]
     if isinstance(result, hdfda.Concurrent | hdfda.CurveRegression):
         return [result.predict(curves, outside="clip")[["fitted", "lower"]]]
+    if isinstance(result, hdfda.Survival):
+        window = result.landmarks[-1], result.horizon
+        return [result.predict(curves, *window, ages(curves.subjects), outside="clip")]
     if hasattr(result, "reconstruct"):
         methods = [result.transform, result.reconstruct]
         return [*(method(curves) for method in methods), result.predict(at, curves)]

@@ -141,6 +141,7 @@ def awkward_pca():
         "compare_graphs",
         "regress",
         "discriminant",
+        "survival",
         "plan",
         "concurrent",
         "regress_curve",

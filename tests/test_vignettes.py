@@ -153,6 +153,9 @@ def test_predicting_an_outcome(run):
     unlogged = v.latest.assign(**np.exp(v.latest[skewed]))
     risk = v.held_out(v.logistic(v.SimpleImputer()), unlogged)
     assert v.roc_auc_score(v.event, risk) < v.areas["latest values"]
+    clear = v.model.coefficient_bands(v.model.selected).query("lower > 0 or upper < 0")
+    assert clear["variable"].nunique() == 2
+    assert clear["time"].between(0.5 * v.YEAR, 1.5 * v.YEAR).all()
     functions = v.model.coefficient_table()
     assert functions["albumin"].sum() < 0
     assert functions["bili"].loc[v.YEAR :].sum() > abs(functions["bili"].loc[: v.YEAR].sum())

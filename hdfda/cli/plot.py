@@ -150,6 +150,7 @@ for _name in ("joint", "sparse"):
     KINDS[f"{_name}_scores"] = Kind(_name, lambda model, _, ax: model.plot_scores(ax=ax), _whole)
 for _name in ("regression", "discriminant"):
     KINDS[_name] = Kind(_name, lambda model, name, ax: model.plot(name, ax=ax), _selected)
+KINDS["survival"] = Kind("survival", lambda model, _, ax: model.plot(ax=ax), _whole, True, 0.5)
 for _name in ("observations", "means", "fitted", "cross", "joint_scores", "sparse_scores"):
     KINDS[_name] = KINDS[_name]._replace(needs_subjects=True)
 KINDS |= {

@@ -19,6 +19,7 @@ from hdfda.model.cohort import Cohort
 from hdfda.model.queries import INTERVALS, OUTSIDE, is_inside
 from hdfda.model.result import Model
 from hdfda.regression.curves.result import OnCurves
+from hdfda.regression.survival.result import Survival
 from hdfda.report.clustering import membership_table
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.section import Section
@@ -67,6 +68,13 @@ def add_parser(subparsers: Any) -> None:
         help="for the curve itself (default), or for a new noisy observation",
     )
     group.add_argument("--level", type=float, default=0.95, help="coverage (default: 0.95)")
+    group = parser.add_argument_group("risks from a survival model")
+    group.add_argument(
+        "--landmark", type=float, metavar="T", help="the time of prediction (default: every visit)"
+    )
+    group.add_argument(
+        "--horizon", type=float, metavar="H", help="how far ahead (default: as in the analysis)"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -78,10 +86,15 @@ def run(options: argparse.Namespace) -> None:
     if not has_curves and not hasattr(model, "predict"):
         raise HdfdaError(
             f"{path} holds a {type(model).__name__}, which cannot score new subjects. Give a "
-            "saved Model, FPCA, regression or discriminant."
+            "saved Model, FPCA, regression, discriminant or survival model."
         )
     if options.times and not has_curves and not isinstance(model, OnCurves):
         raise HdfdaError(f"{path} predicts an outcome, not curves. Leave out --times.")
+    if not isinstance(model, Survival) and (options.landmark, options.horizon) != (None, None):
+        raise HdfdaError(
+            f"--landmark and --horizon are for a survival model, and {path} holds a "
+            f"{type(model).__name__}. Give the survival{SUFFIX} of hdfda analyze --survival."
+        )
     if options.times:
         _check_times(np.array(options.times), model.grid[0], model.grid[-1], options.outside)
     curves = read_file(options, Script(), like=model)
@@ -162,6 +175,8 @@ def _covariates(
     needed: list[str], curves: Curves, options: argparse.Namespace
 ) -> pd.DataFrame | None:
     """The `needed` columns for the subjects of `curves`; None if the model has no covariate."""
+    if needed and not options.covariates and set(needed) <= set(curves.covariates):
+        return curves.covariates[needed]
     if needed and not options.covariates:
         raise HdfdaError(
             f"The model needs the covariate {listing(needed)}. Give the table that holds each "
@@ -179,9 +194,28 @@ def _covariates(
 def _outcome_tables(
     model: Any, curves: Curves, options: argparse.Namespace
 ) -> dict[str, pd.DataFrame]:
-    covariates = _covariates(model.covariates.labels.tolist(), curves, options)
+    fitted = model.model if isinstance(model, Survival) else model.pca.model
+    of_formula = list(fitted.design.levels) if fitted and fitted.design else []
+    needed = list(dict.fromkeys([*model.covariates.labels, *of_formula]))
+    covariates = _covariates(needed, curves, options)
+    if isinstance(model, Survival):
+        return {"predictions": _risks(model, curves, covariates, options)}
     table = model.predict(curves, covariates, options.outside).to_frame("predicted")
     if hasattr(model, "predict_proba"):
         chances = model.predict_proba(curves, covariates, options.outside)
         table = table.join(chances.add_prefix("probability_"))
     return {"predictions": table}
+
+
+def _risks(
+    model: Survival, curves: Curves, covariates: pd.DataFrame | None, options: argparse.Namespace
+) -> pd.DataFrame:
+    horizon = model.horizon if options.horizon is None else options.horizon
+    if options.landmark is None:
+        table = model.by_visit(curves, horizon, covariates, outside=options.outside)
+    else:
+        risks = model.predict(
+            curves, options.landmark, horizon, covariates, outside=options.outside
+        )
+        table = risks.reset_index().assign(landmark=options.landmark)
+    return table.assign(horizon=horizon)[["subject", "landmark", "horizon", "risk"]]

@@ -20,7 +20,7 @@ _FAMILY = "least most levels"
 _JOINT = """componentwise eigenvalues eigenfunctions weights variances selected truncated
     weight_rule selection_rule basis covariance_method"""
 _LINEAR = """pca covariates weights limits importance rule penalty ridge relaxation tried converged
-    outcome n_subjects"""
+    outcome n_subjects recording joint flexible freed measures"""
 
 # By kind: fields, and the cached properties that stand in for what is withheld.
 _MODELS = {
@@ -47,6 +47,8 @@ _MODELS = {
     "graph path": "graphs",
     "regression": _LINEAR,
     "discriminant": f"{_LINEAR} classes accuracies",
+    "survival": """model outcome covariates hazards span effects importance recording tried
+        converged landmarks horizon measures n_subjects n_events""",
 }
 _PARTS = {
     "curves": "variables history n_subjects replicates",
@@ -81,6 +83,8 @@ _PARTS = {
     "joint group": "positions score_correlation error_correlation",
     "common component": "variables grid kind loadings roots explained spectrum n_factors",
     "covariates": "labels levels",
+    "flexible terms": "knots counts centres weights",
+    "hazards": "edges lags weights offsets knots cumulative",
 }
 SHARED = {kind: tuple(names.split()) for kind, names in (_MODELS | _PARTS).items()}
 

@@ -1,1 +1,1 @@
-"""Predict a number or a class from curves, with a group lasso across the variables."""
+"""Predict a number, a class or a time to an event from curves, and select among the variables."""

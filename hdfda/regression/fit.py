@@ -5,97 +5,110 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hdfda.components.fit import fpca
+from hdfda.components.joint.result import ModelledJointFPCA
 from hdfda.components.result import FPCA
+from hdfda.data.curves import Curves
 from hdfda.data.labels import listing
-from hdfda.errors import DataError, HdfdaError, check_choice, check_type
-from hdfda.regression.classes import class_scores, log_odds_map
-from hdfda.regression.features import (
-    candidate_limits,
-    feature_scale,
-    features,
-    group_sizes,
-)
-from hdfda.regression.inputs import Covariates, called, distinct, known_responses
+from hdfda.errors import DataError, check_type
+from hdfda.joint.result import JointModel
+from hdfda.model.fit import fit
+from hdfda.model.result import Model
+from hdfda.regression.estimation import Outcome, estimate
+from hdfda.regression.inputs import called, covariate_table, distinct, known_responses, units_of
 from hdfda.regression.result import Discriminant, Regression
-from hdfda.regression.selection import Setting, fit_selected
-from hdfda.solvers import blocks
-from hdfda.solvers.regression import check_penalties
+from hdfda.regression.selection import WEAK_PRIOR, given_setting
+from hdfda.solvers.losses import Multinomial, Squares
 
-_LEAST_SUBJECTS = 6
+Source = FPCA | Curves | Model | JointModel | ModelledJointFPCA
+
 _LEAST_IN_CLASS = 2
 
 
 def regress(
-    pca: FPCA,
+    pca: Source,
     y: Any,
     covariates: Any = None,
     penalty: float | str = "cv",
     *,
     ridge: float = 0.0,
     use_absence: bool = True,
+    nonlinear: bool = True,
+    groups: Any = None,
 ) -> Regression:
     """Regress a number on the curves, and select the variables that matter.
 
     Parameters
     ----------
-    pca : FPCA
+    pca : FPCA, Curves, Model, JointModel or JointFPCA
+        With the last two, each variable's scores rest on all the subject's variables.
     y : Series
         Indexed by subject, in any order. A subject whose value is missing is left out.
-    covariates : DataFrame, optional
-        Indexed by subject; numbers or categories. They are always in the model.
+    covariates : DataFrame or list of names, optional
+        Indexed by subject, or columns of the curves' own covariates; numbers or categories. They
+        are always in the model.
     penalty : "cv" or float
         By default it is cross-validated, with the ridge and whether to relax the selected
-        variables. A number does not depend on units: from 1 up, nothing is selected.
+        variables. A number gives a linear model, and does not depend on units: from 1 up, nothing
+        is selected.
     ridge : float
         For a `penalty` that is a number.
     use_absence : bool
-        Whether a curve's being absent has an effect of its own, as when tests are ordered for
-        the sicker patients. If not, an absent curve counts as the mean curve.
+        Whether a curve's being absent, or measured often, may have an effect of its own, as when
+        tests are ordered for the sicker patients. If not, an absent curve counts as the mean curve.
+    nonlinear : bool
+        Whether cross-validation may add nonlinear terms of the curves.
+    groups : Series, optional
+        Indexed by subject. Subjects with one label, such as the trials of a person, stay in one
+        fold and count as one.
 
     Returns
     -------
     Regression
     """
-    given = _checked(pca, penalty, ridge)
-    y = known_responses(y, pca.subjects, "y")
+    given = given_setting(penalty, ridge)
+    y = known_responses(y, _subjects(pca), "y")
     name = called(y, "y")
     if not pd.api.types.is_numeric_dtype(y):
         raise DataError(
             f"{name} must hold numbers, not {listing(y.unique(), 3)}. For classes, use "
             "discriminant (--classify)."
         )
-    values = y.to_numpy(float)[:, None]
+    values = y.to_numpy(float)
     if not np.isfinite(values).all():
-        raise DataError(
-            f"{name} is infinite for subject {listing(y.index[np.isinf(values[:, 0])])}."
-        )
+        raise DataError(f"{name} is infinite for subject {listing(y.index[np.isinf(values)])}.")
     if y.nunique() < 2:
         raise DataError(f"{name} does not vary between subjects, so there is nothing to predict.")
     centre, spread = values.mean(), values.std()
-    fields, weights, held_out, _ = _fit(
-        pca, y, (values - centre) / spread, covariates, given, use_absence, y
-    )
-    weights *= spread
-    weights[-1] += centre
-    return Regression(**fields, weights=weights, held_out_values=centre + spread * held_out)
+    loss, unit = Squares((values - centre) / spread), units_of(groups, y.index)
+    outcome = Outcome(y, loss, values, unit, np.array([[spread]]), centre, 0.0)
+    pca, joint = _components(pca)
+    table = covariate_table(covariates, pca.fit.curves)
+    fields, outer = estimate(pca, joint, outcome, table, given, use_absence, nonlinear)
+    fields["tried"]["error"] *= 2  # the loss is half the squared error
+    fields["importance"] /= spread
+    fields["recording"] /= spread
+    return Regression(**fields).judged(outer)
 
 
 def discriminant(
-    pca: FPCA,
+    pca: Source,
     labels: Any,
     covariates: Any = None,
     penalty: float | str = "cv",
     *,
     ridge: float = 0.0,
     use_absence: bool = True,
+    nonlinear: bool = True,
+    groups: Any = None,
 ) -> Discriminant:
     """Tell two or more classes apart by their curves, and select the variables that matter.
 
-    This is linear discriminant analysis, solved as a regression on optimal scores of the classes.
-    `labels` is a Series indexed by subject. The other arguments are those of `regress`.
+    This is a penalised logistic regression. `labels` is a Series indexed by subject. The other
+    arguments are those of `regress`.
     """
-    given = _checked(pca, penalty, ridge)
-    labels = known_responses(labels, pca.subjects, "labels")
+    given = given_setting(penalty, ridge)
+    labels = known_responses(labels, _subjects(pca), "labels")
     classes = distinct(labels).rename(labels.name)
     codes = classes.get_indexer(labels)
     if len(classes) < 2:
@@ -106,90 +119,32 @@ def discriminant(
             f"The class {listing(classes[rare])} has only one subject, and needs "
             f"{_LEAST_IN_CLASS}. Merge it with another, or for a number use regress (--regress)."
         )
-    fields, weights, held_out, fitted = _fit(
-        pca, labels, class_scores(codes), covariates, given, use_absence, codes
-    )
-    slopes, offsets = log_odds_map(fitted, held_out, codes)
-    weights = weights @ slopes
-    weights[-1] += offsets
-    held_out = held_out @ slopes + offsets
-    return Discriminant(**fields, weights=weights, held_out_values=held_out, classes=classes)
+    loss, unit = Multinomial(codes), units_of(groups, labels.index)
+    to_log_odds = loss.contrasts[1:] - loss.contrasts[0]
+    outcome = Outcome(labels, loss, codes, unit, to_log_odds, 0.0, 0.0 if given else WEAK_PRIOR)
+    pca, joint = _components(pca)
+    table = covariate_table(covariates, pca.fit.curves)
+    fields, outer = estimate(pca, joint, outcome, table, given, use_absence, nonlinear)
+    return Discriminant(**fields, classes=classes).judged(outer)
 
 
-def _checked(pca: FPCA, penalty: Any, ridge: Any) -> Setting | None:
-    check_type("pca", pca, FPCA, "hdfda.fpca(fit)")
+def _subjects(source: Source) -> pd.Index:
+    if not isinstance(source, Source):
+        check_type("pca", source, FPCA, "hdfda.fpca(fit), or give curves or a model")
+    return source.subjects
+
+
+def _components(source: Source) -> tuple[FPCA, JointModel | None]:
+    """Each variable's components, and the joint model if scores are to rest on it."""
+    joint = None
+    if isinstance(source, ModelledJointFPCA):
+        pca, joint = source.componentwise, source.joint
+    elif isinstance(source, JointModel):
+        pca, joint = fpca(source.model), source
+    elif isinstance(source, FPCA):
+        pca = source
+    else:
+        pca = fpca(source if isinstance(source, Model) else fit(source))
     if not any(own.n_components for own in pca):
         raise DataError("No variable has a component to predict from; see pca.summary().")
-    if not isinstance(penalty, str):
-        check_penalties(penalty, ridge)
-        return Setting(float(penalty), 1.0, float(ridge))
-    check_choice("penalty", penalty, ("cv", "auto"))
-    if ridge:
-        raise HdfdaError("Cross-validation chooses the ridge. To set it, give the penalty too.")
-    return None
-
-
-def _fit(
-    pca: FPCA,
-    response: pd.Series,
-    Y: np.ndarray,
-    table: Any,
-    given: Setting | None,
-    use_absence: bool,
-    strata: Any,
-) -> tuple[dict[str, Any], np.ndarray, np.ndarray, np.ndarray]:
-    """The result's fields, the weights in the data's units, and held-out and fitted `Y`."""
-    subjects, n = response.index, len(response)
-    covariates = Covariates.of(table, subjects)
-    columns = covariates.columns(table, subjects)
-    if n < (needed := _LEAST_SUBJECTS + columns.shape[1]):
-        raise DataError(
-            f"Only {n} subjects have a response. Cross-validation needs {needed}: "
-            f"{_LEAST_SUBJECTS}, and one more for each covariate column."
-        )
-    free, to_columns = _standardised(columns, covariates.names)
-    sizes, raw = group_sizes(pca), features(pca)[pca.subjects.get_indexer(subjects)]
-    fold = np.argsort(np.argsort(np.asarray(strata), kind="stable")) % (10 if n < 200 else 5)
-    fits = []
-    for limits in candidate_limits(pca, raw)[: 1 if given else None]:
-        capped = raw.clip(*limits)
-        centred = (capped - capped.mean(axis=0)) * (np.ptp(capped, axis=0) > 0)
-        scale = feature_scale(pca, centred, use_absence)
-        found = fit_selected(X := centred * scale, free, Y, sizes, fold, given)
-        fits.append((found, X, limits, capped.mean(axis=0), scale))
-    found, X, limits, centre, scale = min(fits, key=lambda own: own[0].tried["error"].min())
-    contributions = [
-        np.linalg.norm(X[:, own] @ found.weights[own]) / np.sqrt(Y.size)
-        for own in blocks.block_slices(sizes)
-    ]
-    fields = {
-        "pca": pca,
-        "response": response,
-        "covariates": covariates,
-        "limits": limits,
-        "importance": np.array(contributions),
-        "rule": "fixed" if given else "cv",
-        **found.setting._asdict(),
-        "tried": found.tried,
-        "converged": found.converged,
-    }
-    slopes = found.weights[: len(scale)] * scale[:, None]
-    weights = np.vstack([slopes, to_columns @ found.weights[len(scale) :]])
-    weights[-1] -= centre @ slopes
-    return fields, weights, found.held_out, np.hstack([X, free]) @ found.weights
-
-
-def _standardised(columns: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The covariates' columns and a constant, and what takes their weights to the data's units."""
-    centre = columns.mean(axis=0)
-    spread = np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), np.inf)
-    standard = (columns - centre) / spread
-    repeated = abs(np.linalg.qr(standard).R.diagonal()) < 1e-7 * np.sqrt(len(columns))
-    if repeated.any():
-        raise DataError(
-            f"The covariate {names[np.argmax(repeated)]!r} is constant, or a combination of the "
-            "ones before it, so its effect cannot be told apart. Leave it out."
-        )
-    back = np.diag(np.append(1 / spread, 1))
-    back[-1, :-1] = -centre / spread
-    return np.column_stack([standard, np.ones(len(columns))]), back
+    return pca, joint

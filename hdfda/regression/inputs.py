@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import align, listing, natural_order
+from hdfda.data.curves import Curves
+from hdfda.data.labels import align, as_labels, listing, locate, natural_order
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, LabelError, check_type
+from hdfda.regression.selection import unit_scale
+
+LEAST_UNITS = 6
 
 
 def known_responses(given: Any, subjects: pd.Index, option: str) -> pd.Series:
@@ -38,6 +42,38 @@ def distinct(values: pd.Series) -> pd.Index:
         return values.cat.remove_unused_categories().cat.categories
     found = pd.Index(values.unique().tolist())
     return found[natural_order(found)]
+
+
+def units_of(groups: Any, subjects: pd.Index) -> np.ndarray:
+    """The number of each subject's group, which no fold splits; by default each has its own."""
+    if groups is None:
+        return np.arange(len(subjects))
+    labels = rows_of(groups, subjects, "groups")
+    if labels.isna().any():
+        raise DataError(
+            f"groups is missing for subject {listing(subjects[labels.isna()], 3)}. Give each "
+            "subject a group, if only one of its own."
+        )
+    unit = pd.factorize(labels)[0]
+    if unit.max() + 1 < LEAST_UNITS:
+        raise DataError(
+            f"groups has only {unit.max() + 1} different values, and cross-validation needs "
+            f"{LEAST_UNITS}. It should name each subject's person or family, not its class."
+        )
+    return unit
+
+
+def rows_of(given: Any, subjects: pd.Index, option: str) -> pd.Series:
+    """The entries of a Series for `subjects`, in their order. It may have others too."""
+    given = pd.Series(given) if isinstance(given, Mapping) else given
+    check_type(option, given, pd.Series, "pandas.Series(values, index=subject_labels)")
+    if not (is_known := given.index.isin(subjects)).any():
+        raise LabelError(
+            f"{option} matches no subject: its labels are {listing(given.index, 3)}, and those "
+            f"of the curves are {listing(subjects, 3)}. Index it by subject, with set_index."
+        )
+    given = given[is_known]
+    return given.iloc[align(subjects, given.index, "subject", option)].set_axis(subjects)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +133,34 @@ class Covariates:
                 )
             columns.append(coded)
         return np.column_stack(columns)
+
+    def check_distinct(self, columns: np.ndarray) -> None:
+        """Refuse coded `columns` that are too many for their subjects, or say the same."""
+        if len(columns) < (needed := LEAST_UNITS + columns.shape[1]):
+            raise DataError(
+                f"Only {len(columns)} subjects have a response. Cross-validation needs {needed}: "
+                f"{LEAST_UNITS}, and one more for each covariate column."
+            )
+        standard = (columns - columns.mean(axis=0)) * unit_scale(columns)
+        repeated = abs(np.linalg.qr(standard).R.diagonal()) < 1e-7 * np.sqrt(len(columns))
+        if repeated.any():
+            raise DataError(
+                f"The covariate {self.names[np.argmax(repeated)]!r} is constant, or a combination "
+                "of the ones before it, so its effect cannot be told apart. Leave it out."
+            )
+
+
+def covariate_table(covariates: Any, curves: Curves) -> Any:
+    """A user's `covariates`, with names of columns taken from those that the `curves` hold."""
+    if not isinstance(covariates, str | list | tuple):
+        return covariates
+    table = curves.covariates
+    if not len(table.columns):
+        raise LabelError(
+            f"These curves hold no covariate {listing(as_labels(covariates))}. Give covariates as "
+            "a table indexed by subject, or add it with curves.with_covariates(table)."
+        )
+    return table.iloc[:, locate(table.columns, covariates, "covariate")]
 
 
 def _rows(table: Any, subjects: pd.Index) -> pd.DataFrame:

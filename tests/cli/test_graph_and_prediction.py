@@ -43,6 +43,7 @@ def test_the_steps_write_what_the_library_gives(study, tmp_path):
         ("--outcomes outcomes.csv", "--regress or --classify"),
         ("--outcomes outcomes.csv --regress levl", "Did you mean 'level'"),
         ("--outcomes outcomes.csv --regress age --covariates age", "cannot be both"),
+        ("--outcomes outcomes.csv --regress age --cause 1", "belongs to --survival"),
         ("--graph-penalty bic", "Unknown penalty"),
     ],
 )
@@ -100,3 +101,40 @@ def test_an_outcome_in_the_data_file(study, check, capsys):
     check("merged.csv --missing -999 --covariates kind", study[1]["level"])
     assert main(["analyze", "data.csv", "--outcomes", "merged.csv", "--regress", "level"]) == 2
     assert "line 3 of merged.csv: subject 0 has both -999 and" in capsys.readouterr().err
+
+
+def test_survival_from_analysis_to_new_patients(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    command = "analyze pbcseq --variables bili --grid 11 --survival futime status --cause 2"
+    assert main([*command.split(), "--horizon", "9000"]) == 2
+    assert "reach beyond follow-up" in capsys.readouterr().err
+    assert main(["analyze", "pbcseq", "--survival", "futime", "sex"]) == 2
+    assert "Say which it is with --no-event." in capsys.readouterr().err
+    assert (
+        main([*command.split(), "--covariates", "age", "--landmarks", "365", "--horizon", "999"])
+        == 0
+    )
+    risk = hdfda.load("results/subjects.hdfda")["survival"]
+    assert risk.n_events == (140, 29)
+    written = pd.read_csv("results/survival_performance.csv", index_col=[0, 1])
+    assert_allclose(written, risk.performance([365], 999))
+    page = Path("results/report.html").read_text("utf-8")
+    assert f"the ROC area is {written.iloc[0, 0]:.3f}" in page
+    assert (
+        "hdfda.survival(\n    model,\n    outcomes['futime'],"
+        in Path("results/reproduce.py").read_text()
+    )
+
+    new, people = (
+        hdfda.datasets.pbcseq().select([2, 4], ["bili"]),
+        hdfda.datasets.subjects("pbcseq"),
+    )
+    new.to_long().join(people["age"], on="subject").to_csv("new.csv", index=False)
+    for options, expected in [
+        ([], risk.by_visit(new, 999, people)["risk"]),
+        (["--landmark", "800", "--horizon", "50"], risk.predict(new, 800, 50, people)),
+    ]:
+        assert main(["predict", "results/survival.hdfda", "new.csv", *options]) == 0
+        assert_allclose(pd.read_csv("predictions/predictions.csv")["risk"], expected)
+    assert main(["predict", "results", "new.csv", "--horizon", "5"]) == 2
+    assert "for a survival model" in capsys.readouterr().err

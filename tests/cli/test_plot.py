@@ -4,7 +4,7 @@ import pytest
 from designs import ragged_table
 from numpy.testing import assert_allclose
 from PIL import Image
-from results import classes, outcome
+from results import classes, outcome, survival
 
 import hdfda
 from hdfda import plotting
@@ -28,6 +28,7 @@ def folder(tmp_path_factory):
         "concurrent": hdfda.concurrent(pca.model, "a", "$b^$"),
         "curve_regression": hdfda.regress_curve(pca.model, "a", "$b^$"),
         "correlations": hdfda.correlate(pca.model),
+        "survival": survival(pca),
     }
     for name, model in models.items():
         hdfda.save(model, folder / f"{name}.hdfda")

@@ -5,7 +5,6 @@ import statsmodels.api as sm
 from designs import ragged_table, with_awkward_variables
 from numpy.testing import assert_allclose
 from scipy.integrate import trapezoid
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import hdfda
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, LabelError
@@ -109,16 +108,14 @@ def test_probabilities_are_accurate_and_calibrated(truth, pca, signal):
     assert 0.7 < slope < 1.4
 
 
-def test_without_a_penalty_it_is_linear_discriminant_analysis(truth, pca):
-    labels = pd.Series(np.argmax(truth.scores[TRAIN, :3, 0] * [1, 1, 2], axis=1))
-    model = discriminant(pca, labels, penalty=1e-7)
-    lda = LinearDiscriminantAnalysis().fit(pca.scores.to_numpy(), labels)
-    chances = np.log(model.predict_proba().to_numpy())
-    decisions = lda.decision_function(pca.scores.to_numpy())
-    expected, found = (
-        own[1:, 1:] - own[1:, :1] - own[0, 1:] + own[0, 0] for own in (decisions, chances)
+def test_without_a_penalty_it_is_multinomial_logistic_regression(truth, pca):
+    noise = np.random.default_rng(0).gumbel(size=(200, 3))
+    labels = pd.Series(np.argmax(truth.scores[TRAIN, :3, 0] + noise, axis=1))
+    model = discriminant(pca, labels, penalty=1e-9)
+    standard = sm.add_constant(pca.scores / pca.scores.std())
+    assert_allclose(
+        model.predict_proba(), sm.MNLogit(labels, standard).fit(disp=0).predict(), atol=1e-5
     )
-    assert_allclose(found / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=1e-3)
     assert model.coefficients.shape == (8, 2, len(pca.grid))
     assert_allclose(model.coefficient_table()[2].T, model.coefficients[2])
     assert len(model.plot([0]).axes[0].get_legend().get_texts()) == 2
@@ -156,15 +153,51 @@ def test_an_absent_curve_has_its_own_effect():
     assert not regress(pca, y, use_absence=False).absence_table().any(axis=None)
 
 
-def test_extreme_scores_are_capped_only_if_that_predicts_better():
-    truth = hdfda.simulate(200, 1, 15, seed=0)
-    table = truth.curves.to_long()
-    table.loc[table["subject"] < 2, "value"] *= 15
-    pca = hdfda.fpca(hdfda.smooth(hdfda.Curves.from_long(table)))
-    erroneous = regress(pca, pd.Series(truth.scores[:, 0, 0]))
-    assert "capped" in repr(erroneous)
-    assert abs(erroneous.predict()).max() < 10 * truth.scores[:, 0, 0].std()
-    assert "capped" not in repr(regress(pca, pca.scores.iloc[:, 0]))
+def test_nonlinear_terms_are_added_only_if_they_predict_better(truth, pca, y):
+    def curvature(curves):
+        table = curves.select(variables=[2]).to_long()
+        deviations = table["value"] - np.interp(table["time"], pca.grid, pca[2].mean)
+        return deviations.abs().groupby(table["subject"]).mean()
+
+    model, new = regress(pca, curvature(pca.fit.curves)), truth.curves.select(TEST)
+    assert model.summary().loc[2, "nonlinear"]
+    assert model.importance[2] > 3 * np.delete(model.importance, 2).max()
+    linear = regress(pca, model.response, nonlinear=False)
+    errors = [np.mean((own.predict(new) - curvature(new)) ** 2) for own in (model, linear)]
+    assert errors[0] < 2 / 3 * errors[1]
+    assert_allclose(model.predict(pca.fit.curves.select([7])), model.predict()[7])
+    effects = model.level_table().query("variable == 2")["effect"].to_numpy()
+    assert min(effects[0], effects[-1]) > 0.5 > abs(effects[len(effects) // 2])
+    assert model.plot_levels().axes[0].has_data()
+    assert linear.flexible is None
+    assert regress(pca, y).flexible is None
+
+
+def test_joint_scores_fill_in_an_absent_curve():
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=160)
+    values = level[:, None, None] + rng.normal(0, 0.2, (160, 2, 4))
+    values[::2, 0] = np.nan
+    curves, y = hdfda.Curves.from_array(values, np.arange(4.0)), pd.Series(level)
+    model = hdfda.fit(curves, family="gaussian")
+    jointly = regress(
+        joint := hdfda.joint_model(model), y, penalty=0.01, ridge=1, use_absence=False
+    )
+    alone = regress(model, y, penalty=0.01, ridge=1, use_absence=False)
+    errors = [
+        (own.held_out().eval("observed - predicted")[::2] ** 2).mean() for own in (jointly, alone)
+    ]
+    assert errors[0] < 0.7 * errors[1]
+    assert_allclose(jointly.predict(curves.select([4, 5])), jointly.predict()[[4, 5]])
+    assert regress(hdfda.multivariate_fpca(model), y, penalty=0.01).joint.model is joint.model
+
+
+def test_covariates_that_the_curves_hold(pca, y, covariates):
+    curves = pca.fit.curves.select(variables=[1]).with_covariates(covariates)
+    model = regress(curves, y, ["age"], penalty=0.1)
+    assert_allclose(model.predict(curves), model.predict(curves, covariates))
+    with pytest.raises(LabelError, match="Did you mean 'age'"):
+        regress(model.pca, y, "agee")
 
 
 def test_bad_input(truth, pca, y, covariates):
@@ -180,6 +213,8 @@ def test_bad_input(truth, pca, y, covariates):
         (lambda: regress(pca, y, ridge=1), HdfdaError, "give the penalty too"),
         (lambda: regress(pca, y, covariates.assign(one=0.1)), DataError, "'one' is constant"),
         (lambda: regress(pca, y, covariates.assign(age=np.nan)), DataError, "'age' must be"),
+        (lambda: regress(pca, y, groups=y > 0), DataError, "only 2 different values"),
+        (lambda: regress(y, y), HdfdaError, "must be a FPCA"),
         (lambda: discriminant(pca, y), DataError, "use regress"),
         (lambda: discriminant(pca, y > 99), DataError, "at least 2 classes"),
         (lambda: model.predict(new), LabelError, "needs the covariate 'age'"),
