@@ -1,74 +1,63 @@
-"""Cross-validated ROC areas on real data, with every step fitted inside each fold.
+"""Held-out ROC areas of `discriminant` on real data, from the curves alone.
 
-    python benchmarks/prediction_real.py [icu2012 eeg]
+    python benchmarks/prediction_real.py [icu2012 eeg] [--joint] [--subjects N]
 
-The baseline is a ridge logistic regression on each variable's mean and last value, with absent
-ones set to the median and the ridge cross-validated. Both methods are also run with, or without,
-marks of which curves are absent. The data are looked for in ../shared/data.
+They are those of `performance`, with its baseline of last values. The data are looked for in
+../shared/data.
 """
 
 import argparse
+import time
+import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import hdfda
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-# The outcome, and the repeats of 5-fold cross-validation: a small set needs several.
-SETS = {"icu2012": ("In-hospital_death", 1), "eeg": ("group", 2)}
+OUTCOMES = {"icu2012": "In-hospital_death", "eeg": "group"}
 
 
-def logistic(summaries, y, train, test):
-    """The baseline's predictions for the `test` positions."""
-    steps = SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression(max_iter=1000)
-    grid = {"logisticregression__C": np.geomspace(1e-3, 1, 7)}
-    model = GridSearchCV(make_pipeline(*steps), grid, scoring="neg_log_loss")
-    return model.fit(summaries[train], y.iloc[train]).predict_proba(summaries[test])[:, 1]
-
-
-def fold_areas(name):
-    """A row a fold, and a column a method."""
-    outcome, repeats = SETS[name]
+def areas(name, with_joint, n_subjects):
+    """A row for each variant, with its processor time beyond that of the curves' own model."""
     curves = hdfda.read(DATA / f"{name}.csv.gz")
-    y = pd.read_csv(DATA / f"{name}_subjects.csv", index_col="subject").loc[
-        curves.subjects, outcome
-    ]
-    by_curve = curves.to_long().groupby(["subject", "variable"])["value"]
-    summaries = by_curve.agg(["mean", "last"]).unstack().loc[curves.subjects].to_numpy()
-    marked = np.hstack([summaries, curves.counts == 0])
-    rows = []
-    for train, test in RepeatedStratifiedKFold(n_repeats=repeats, random_state=0).split(y, y):
-        pca = hdfda.fpca(hdfda.smooth(curves.select(y.index[train]), domain=curves.domain))
-        new, found = curves.select(y.index[test]), {}
-        for method, marks in [("hdfda", True), ("hdfda, no marks", False)]:
-            model = hdfda.discriminant(pca, y.iloc[train], use_absence=marks)
-            found[method] = model.predict_proba(new).iloc[:, 1]
-        found["logistic"] = logistic(summaries, y, train, test)
-        found["logistic, marks"] = logistic(marked, y, train, test)
-        rows.append({method: roc_auc_score(y.iloc[test], own) for method, own in found.items()})
-    return pd.DataFrame(rows)
+    curves = curves.select(curves.subjects[:n_subjects])
+    people = pd.read_csv(DATA / f"{name}_subjects.csv", index_col="subject")
+    labels, pca = people.loc[curves.subjects, OUTCOMES[name]], hdfda.fpca(hdfda.fit(curves))
+    variants = {
+        "default": lambda: hdfda.discriminant(pca, labels),
+        "linear": lambda: hdfda.discriminant(pca, labels, nonlinear=False, use_absence=False),
+    }
+    if with_joint:
+        variants["joint"] = lambda: hdfda.discriminant(hdfda.joint_model(pca.model), labels)
+    rows = {}
+    for variant, fit in variants.items():
+        start, table = time.process_time(), fit().performance()
+        area = table.loc["roc_area"]
+        rows[variant] = {
+            **area.loc["curves", ["estimate", "lower", "upper"]],
+            "last values": area.loc["last values", "estimate"],
+            "brier": table.loc[("brier", "curves"), "estimate"],
+            "seconds": time.process_time() - start,
+        }
+    return pd.DataFrame(rows).T
 
 
 def main():
-    """Print each set's mean areas, and how far the folds agree on the difference."""
+    """Print each set's areas."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=list(SETS))
-    for name in parser.parse_args().names:
+    parser.add_argument("names", nargs="*", default=list(OUTCOMES))
+    parser.add_argument("--joint", action="store_true", help="also use the joint model's scores")
+    parser.add_argument("--subjects", type=int, help="use only the first so many")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", hdfda.HdfdaWarning)
+    for name in options.names:
         if not (DATA / f"{name}.csv.gz").exists():
             print(f"{name}: skipped, since it is not in ../shared/data")
             continue
-        areas = fold_areas(name)
-        wins = np.count_nonzero(areas["hdfda"] > areas["logistic"])
-        print(f"{name}: hdfda beats logistic in {wins} of {len(areas)} folds")
-        print(areas.agg(["mean", "std"]).round(3).to_string(), flush=True)
+        table = areas(name, options.joint, options.subjects)
+        print(name, table.round(3).to_string(), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@
 #
 # We keep the patients who were still followed at two years, and only the tests taken by then. Those
 # censored before year six have no known outcome, and we leave them out. That is simple, but with
-# heavier censoring you would put the scores in a survival model.
+# heavier censoring you would use [`survival`](../docs/survival.md), which keeps them.
 #
 # We take logarithms of the skewed tests for the logistic regression's sake: risk follows their
 # ratios more than their differences. And we silence the warning about doubted values, which
@@ -128,9 +128,10 @@ print(calibration.rename_axis("risk").round(2))
 # ## Which tests matter?
 #
 # Having measured the accuracy, we fit once on everyone. `discriminant` selects whole variables, and
-# gives each a coefficient function: the change in log odds from being one unit higher for a day.
+# gives each a coefficient function with a band: the change in log odds from being one unit higher
+# for a day. Importance is the standard deviation of a test's part in the log odds.
 
-# %% figure="Coefficient functions of the two selected tests"
+# %% figure="Coefficient functions of the two selected tests, with their bands"
 model = hdfda.discriminant(hdfda.fpca(hdfda.smooth(curves)), event, use_absence=False)
 importance = model.summary()["importance"]
 print(importance.round(2).to_string())
@@ -139,7 +140,8 @@ plt.show()
 
 # %% [markdown]
 # Two tests are selected. High bilirubin leads, and low albumin adds to it. Bilirubin's weight lies
-# mostly on the second year, which fits with the latest values doing so well. Do not conclude that
+# mostly on the second year, which fits with the latest values doing so well. But the bands are
+# narrow only in the middle: the data show that the level matters, hardly when. Do not conclude that
 # the other tests say nothing: correlated tests stand in for each other. Nor is this a validated
 # score. It comes from one clinic, and would need testing at another.
 #
