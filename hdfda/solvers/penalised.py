@@ -214,7 +214,9 @@ class Problem(NamedTuple):
         # More columns than rows have the same joint prior as a square matrix, which stands in.
         is_merged = is_used & (lasso > 0) & (self.sizes[is_used].sum() > len(self.X))
         merged, used = self._wide(is_merged), self._wide(is_used & ~is_merged)
-        root = np.linalg.qr((self.X[:, merged] / np.sqrt(self._wide(priors)[merged])).T, mode="r").T
+        root = np.transpose(
+            np.linalg.qr((self.X[:, merged] / np.sqrt(self._wide(priors)[merged])).T, mode="r")
+        )
         others = np.hstack([self.X[:, used], root])
         least = 1e-10 * count  # for a column that says nothing, such as a constant one of `Cox`
         diagonal = np.append(self._wide(priors)[used] + least, np.ones(root.shape[1])).repeat(q)
