@@ -42,8 +42,8 @@ _MODELS = {
     "graph": """variables status adjacency entries covariance block_sizes counts source removed
         repair rule penalty pair_penalties tried stability solver objective duality_gap converged
         history n_subjects signs q p_values q_values too_few_subjects copies group_sizes""",
-    "graph comparison": """variables groups sizes correlations p_values q_values is_edge p_value
-        n_permutations q history""",
+    "graph comparison": """variables groups sizes correlations p_values q_values estimable is_edge
+        p_value n_permutations q history""",
     "graph path": "graphs",
     "regression": _LINEAR,
     "discriminant": f"{_LINEAR} classes accuracies",

@@ -89,7 +89,7 @@ def compare_graphs(
     n_permutations = n_permutations or usual
     p_values, p_value = _permutation_tests(shares, codes[tests.subjects], n_permutations, seed)
 
-    def of_all(values: np.ndarray, ends: np.ndarray, otherwise: Any = np.nan) -> np.ndarray:
+    def of_all(values: np.ndarray, ends: np.ndarray, otherwise: Any = 1.0) -> np.ndarray:
         full, (first, second) = np.full((len(sizes), len(sizes)), otherwise), kept[ends].T
         full[first, second] = full[second, first] = values
         return full
@@ -99,9 +99,10 @@ def compare_graphs(
         fitted.variables,
         labels,
         (int(counts[0]), int(counts[1])),
-        np.array([of_all(own, pairs) for own in correlations]),
+        np.array([of_all(own, pairs, 0.0) for own in correlations]),
         of_all(p_values, pairs),
         of_all(false_discovery_control(p_values), pairs),
+        of_all(np.array(True), pairs, False),
         of_all(np.array(True), edges, False),
         p_value,
         n_permutations,

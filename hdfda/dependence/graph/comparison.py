@@ -28,11 +28,11 @@ class GraphComparison(Result):
         Their numbers of subjects.
     correlations : ndarray of shape (2, p, p)
         In each group, at equal times, given the variables that separate the pair in the graph of
-        both groups together. NaN where a group cannot estimate the pair.
+        both groups together. Zero for a pair that is not `estimable`.
     p_values, q_values : ndarray of shape (p, p)
-        Of the difference; NaN likewise.
-    is_edge : ndarray of shape (p, p)
-        Whether that graph joins the pair.
+        Of the difference; 1 for such a pair.
+    estimable, is_edge : ndarray of shape (p, p)
+        Whether both groups can estimate the pair, and whether that graph joins the pair.
     p_value : float
         Of any difference at all.
     n_permutations : int
@@ -47,6 +47,7 @@ class GraphComparison(Result):
     correlations: np.ndarray
     p_values: np.ndarray
     q_values: np.ndarray
+    estimable: np.ndarray
     is_edge: np.ndarray
     p_value: float
     n_permutations: int
@@ -61,7 +62,8 @@ class GraphComparison(Result):
     def table(self) -> pd.DataFrame:
         """One row a pair, clearest difference first: the second group's less the first's."""
         pairs = first, second = np.triu_indices(len(self.variables), 1)
-        one, two = (own[pairs] for own in self.correlations)
+        figures = *self.correlations, self.p_values, self.q_values
+        one, two, p_values, q_values = (np.where(self.estimable, x, np.nan)[pairs] for x in figures)
         columns = {
             "variable_1": self.variables[first],
             "variable_2": self.variables[second],
@@ -69,11 +71,11 @@ class GraphComparison(Result):
             f"correlation_{self.groups[0]}": one,
             f"correlation_{self.groups[1]}": two,
             "difference": two - one,
-            "p_value": self.p_values[pairs],
-            "q_value": self.q_values[pairs],
+            "p_value": p_values,
+            "q_value": q_values,
             "status": np.where(np.isnan(one), "not estimable", "ok"),
         }
-        order = np.lexsort((-abs(two - one), self.p_values[pairs]))
+        order = np.lexsort((-abs(two - one), p_values))
         return pd.DataFrame(columns).iloc[order].reset_index(drop=True)
 
     def edges(self) -> pd.DataFrame:
