@@ -36,6 +36,7 @@ from hdfda.io.files import read, read_subject_table
 from hdfda.joint.fit import joint_model
 from hdfda.joint.imputation import impute
 from hdfda.joint.result import JointModel
+from hdfda.model.comparison import Comparison
 from hdfda.model.fit import fit
 from hdfda.model.result import Model
 from hdfda.regression.curves.correlation import Correlations, correlate
@@ -63,6 +64,7 @@ __all__ = [
     "FPCA",
     "BandwidthError",
     "Clusters",
+    "Comparison",
     "Components",
     "Concurrent",
     "Correlations",

@@ -73,6 +73,7 @@ ANALYSES = {
     "covariance": lambda pca: pca.fit.covariance,
     "model": lambda pca: pca.model,
     "model with a formula": with_formula,
+    "comparison": lambda pca: with_formula(pca).compare("sex"),
     "gaussian model": lambda pca: hdfda.fit(pca.fit.curves, family="gaussian"),
     "binary model": of_family("binary", np.round),
     "ordinal model": of_family("ordinal", lambda ranks: np.ceil(4 * ranks)),

@@ -13,6 +13,7 @@ from hdfda.cli import (
     design,
     dynamics,
     graph,
+    groups,
     joint,
     prediction,
     thresholding,
@@ -74,6 +75,7 @@ def add_parser(subparsers: Any) -> None:
     views.add_argument("--hide-subjects", action="store_true", help="keep them out (default)")
     add_input_options(parser)
     add_model_options(parser)
+    groups.add_options(parser)
 
     group = parser.add_argument_group(
         "smoothing",
@@ -153,6 +155,7 @@ def _analyse(options: argparse.Namespace, script: Script) -> tuple[FPCA, list[Se
             step.check(curves, options)
     pca, bands = _estimate(curves, options, script)
     sections = [
+        *groups.run(pca, options, script),  # first, as it answers what was asked
         reading,
         components_section(pca, bands, options.components, not options.show_subjects),
     ]
@@ -166,6 +169,7 @@ def _estimate(
 ) -> tuple[FPCA, pd.DataFrame]:
     """The components, and the bands of the mean that they vary around."""
     for_model = model_settings(curves.variables, options)
+    for_model |= groups.formula_settings(curves, options, script)
     settings = given(**{name: getattr(options, name) for name in _SMOOTHING})
     smoothed = script.call("fit", smooth, curves, **settings)
     refine = script.call("model", fit, curves, **for_model) if for_model else not options.textbook

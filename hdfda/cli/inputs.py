@@ -10,8 +10,8 @@ import pandas as pd
 from hdfda.cli.script import Script
 from hdfda.data.clock import SECONDS
 from hdfda.data.curves import Curves
-from hdfda.data.labels import locate
-from hdfda.errors import DataError, HdfdaError
+from hdfda.data.labels import listing, locate
+from hdfda.errors import DataError, HdfdaError, LabelError
 from hdfda.io import datasets
 from hdfda.io.cells import CENSORED
 from hdfda.io.files import read, read_subject_table
@@ -180,6 +180,21 @@ def read_subject_columns(
     except DataError as error:
         message = re.sub(r"\w+= \(--(sheet|subject)\b[^)]*\)", rf"--{role}-\1", str(error))
         raise DataError(message) from None
+
+
+def matched(role: str, table: pd.DataFrame, curves: Curves, script: Script) -> pd.DataFrame:
+    """The rows of a `table` from `read_subject_columns`, for the subjects of `curves`."""
+    # Ids are numbers only if all those of a file are, so the two files may differ in that.
+    subjects = curves.subjects
+    rows = table.index.astype(str).get_indexer(subjects.astype(str))
+    if (rows < 0).any():
+        hint = " For an outcome that is unknown, add a row with an empty cell."
+        raise LabelError(
+            f"The {role} have no row for the subject {listing(subjects[rows < 0])}; theirs are "
+            f"{listing(table.index, 3)}.{hint if role == 'outcomes' else ' Add one.'}"
+        )
+    source = f"{role}.rename(index=str).loc[curves.subjects.astype(str)].set_axis(curves.subjects)"
+    return script.assign(role, source, table.iloc[rows].set_axis(subjects))
 
 
 def add_table_options(group: Any, role: str, about: str) -> None:

@@ -10,8 +10,8 @@ from hdfda.cli.inputs import given, typed_labels
 from hdfda.components.result import FPCA
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.model.depths import TOTAL
+from hdfda.model.estimation import MAX_ITERATIONS
 from hdfda.model.families import FAMILIES
-from hdfda.model.fit import MAX_ITERATIONS
 from hdfda.model.result import Model
 
 _FAMILIES = ("auto", *FAMILIES)

@@ -177,6 +177,8 @@ def _covariates(
     """The `needed` columns for the subjects of `curves`; None if the model has no covariate."""
     if needed and not options.covariates and set(needed) <= set(curves.covariates):
         return curves.covariates[needed]
+    if not options.covariates and set(needed) <= {*curves.covariates, *curves.visit_covariates}:
+        return None  # a formula finds those of the visits by itself
     if needed and not options.covariates:
         raise HdfdaError(
             f"The model needs the covariate {listing(needed)}. Give the table that holds each "

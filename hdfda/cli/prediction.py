@@ -10,6 +10,7 @@ from hdfda.cli.inputs import (
     add_table_options,
     given,
     is_bundled,
+    matched,
     number_or_word,
     read_subject_columns,
 )
@@ -119,7 +120,7 @@ def _outcomes(curves: Curves, options: argparse.Namespace, script: Script) -> pd
                 "Name the column to predict, with --survival, --regress or --classify."
             )
         return pd.DataFrame()
-    subjects, covariates = curves.subjects, options.covariates or []
+    covariates = options.covariates or []
     others = [name for name in (options.entry, options.fold_by) if name is not None]
     wanted = list(dict.fromkeys(responses + covariates + others))
     if is_bundled(options.file) and not options.outcomes:
@@ -134,13 +135,4 @@ def _outcomes(curves: Curves, options: argparse.Namespace, script: Script) -> pd
             raise LabelError(f"{error}{hint}") from None
     if both := set(responses).intersection(covariates):
         raise HdfdaError(f"{listing(sorted(both))} cannot be both an outcome and a covariate.")
-    # Ids are numbers only if all those of a file are, so the two files may differ in that.
-    rows = table.index.astype(str).get_indexer(subjects.astype(str))
-    if (rows < 0).any():
-        raise LabelError(
-            f"The outcomes have no row for the subject {listing(subjects[rows < 0])}; theirs are "
-            f"{listing(table.index, 3)}. For an outcome that is unknown, add a row with an empty "
-            "cell."
-        )
-    matched = "outcomes.rename(index=str).loc[pca.subjects.astype(str)].set_axis(pca.subjects)"
-    return script.assign("outcomes", matched, table.iloc[rows].set_axis(subjects))
+    return matched("outcomes", table, curves, script)

@@ -68,6 +68,7 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
     def step() -> Section:
         if not pairs and not is_asked:
             raise DataError("There is only one variable, so there is no pair.")
-        return thresholding_section(script.call("thresholded", threshold, pca.fit, **settings))
+        source = pca.model if pca.has_formula else pca.fit
+        return thresholding_section(script.call("thresholded", threshold, source, **settings))
 
     return [usual_step("threshold", TITLE, options.threshold, is_asked, too_large, step)]

@@ -111,7 +111,7 @@ class Components(Result):
             check_each_integrable(sample := seen.sample(), self.variable, seen.subjects)
             scores = self.model.trapezoid_scores(sample)
         elif self.link and seen.posterior:
-            curves = seen.posterior.on_grid(self.grid).values
+            curves = seen.posterior.on_grid(self.grid).values - seen.covariate_effects(self.grid)
             scores = self.link.project(curves, self.model) * seen.observed[:, None]
         else:
             scores = self.model.pace(seen.recorded)
@@ -122,7 +122,9 @@ class Components(Result):
         if seen.posterior is not None and not self.truncated:
             return seen.posterior.on_grid(self.grid).values
         scores = self.score(seen) if scores is None else scores
-        return seen.within_family(self.mean + scores @ self.eigenfunctions)
+        return seen.within_family(
+            self.mean + seen.covariate_effects(self.grid) + scores @ self.eigenfunctions
+        )
 
     def predict(self, seen: Seen, request: Request, scores: np.ndarray | None = None) -> np.ndarray:
         """Fitted values, medians, and lower and upper limits, of shape (4, n_rows)."""

@@ -34,7 +34,7 @@ def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link,
     mean = PopulationMean(posterior, grid)
     fitted, shares = mean.fitted, mean.shares
     variances = shares @ fitted.variances
-    curves = fitted.values
+    curves = fitted.values - posterior.covariate_effects(grid)
     centre = shares @ curves
     centred = curves - centre
     covariance = centred.T * shares @ centred / max(1 - shares @ shares, 0.5)

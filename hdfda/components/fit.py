@@ -37,7 +37,7 @@ def fpca(
     ----------
     fit : Smoothed or Model
         The components are given on the smoother's grid; for a model, on that of `smooth`'s
-        defaults. With a formula, the curves include the effects of their subjects' covariates.
+        defaults. With a formula, they are those of what its covariates leave of the curves.
     n_components : int, float, None, or one of these a variable
         A count, or a share of the variance to explain, between 0 and 1. Fitted curves are then cut
         to these components. By default the likelihood model reports those that improve the fitted

@@ -57,4 +57,5 @@ def _prior(cohort: Cohort, j: int) -> Posterior:
     parameters, sample = cohort.parameters[j], cohort.sample(j)
     assert parameters is not None
     nothing = sample.where(np.zeros(len(sample), bool))
-    return Posterior.of(parameters, nothing, cohort.terms, cohort.weights(j), None, False)
+    settings = cohort.terms, cohort.weights(j), None, False
+    return Posterior.of(parameters, nothing, *settings, changes=cohort.changes)

@@ -45,6 +45,10 @@ class Seen:
         values = signal.mean + signal.deviation + errors
         return _in_time_order(self.posterior.sample, values, self.domain)
 
+    def covariate_effects(self, grid: np.ndarray) -> np.ndarray | float:
+        """What a formula adds to each subject's (n, R) curve. Components are of what it leaves."""
+        return self.posterior.covariate_effects(grid) if self.posterior else 0.0
+
     def within_family(self, values: np.ndarray) -> np.ndarray:
         """The `values`, held to what the likelihood model says that the variable can be."""
         if self.posterior is None:

@@ -22,6 +22,7 @@ KINDS = {
     "spike limits": "data.screening.values:Limits",
     "screening": "data.screening.result:Screening",
     "model": "model.result:Model",
+    "comparison": "model.comparison:Comparison",
     "design": "model.design:Design",
     "parameters": "model.parameters:Parameters",
     "latent": "model.parameters:Latent",

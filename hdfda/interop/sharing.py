@@ -61,7 +61,7 @@ _PARTS = {
     "surface source": "residuals grid kernel bandwidth marginals same_visit status bins",
     "curve model": "grid mean eigenvalues eigenfunctions noise_variance uncertainty limits",
     "link": "centre",
-    "design": "formula levels _coding",
+    "design": "formula levels constant _coding",
     "parameters": """origin span basis transformation latent mean_root mean_shares factor_root
         factor_freedom n_subjects n_observations is_separable follow_up dependence objective
         iterations converged""",

@@ -10,6 +10,7 @@ from hdfda.data.curves import Curves
 from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaWarning
+from hdfda.model.covariates import Changes
 from hdfda.model.depths import Depths, depth_of
 from hdfda.model.families import Count
 from hdfda.model.parameters import Parameters
@@ -34,6 +35,8 @@ class Cohort:
     given_weights : ndarray of shape (p, n), or None
     is_latent : bool
         Whether results are to be on the latent scale.
+    constant, changes
+        As in `Observations`, but on the data's clock.
     """
 
     curves: Curves
@@ -44,6 +47,8 @@ class Cohort:
     depths: Depths | None
     given_weights: np.ndarray | None
     is_latent: bool
+    constant: tuple[int, ...] = ()
+    changes: Changes | None = None
 
     def sample(self, j: int) -> Sample:
         """The observations of the model's variable at position `j`."""
@@ -79,7 +84,9 @@ class Cohort:
                 stacklevel=2,
             )
         settings = self.terms, self.weights(j), self._depths_of(j), self.is_latent
-        return Posterior.of(parameters, sample.where(admitted), *settings)
+        return Posterior.of(
+            parameters, sample.where(admitted), *settings, self.constant, self.changes
+        )
 
     def _depths_of(self, j: int) -> Depths | None:
         """The depths, if that variable was fitted as a count."""

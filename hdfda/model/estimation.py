@@ -12,6 +12,8 @@ from hdfda.model.parameters import LEAST_NOISE, LINE, MEAN, Latent, Parameters
 from hdfda.model.rounds import Plan, Problem, Round, State
 from hdfda.model.warping import Warping
 
+MAX_ITERATIONS = 1000
+
 # In log likelihood, for up to so many observations and in proportion beyond
 _TOLERANCE, _ROUGH_TOLERANCE, _USUAL_SIZE = 2e-4, 0.3, 2000
 _ROUGH_ITERATIONS = 100

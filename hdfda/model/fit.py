@@ -16,15 +16,14 @@ from hdfda.data.screening import Screening, screen
 from hdfda.data.status import CONSTANT, NOT_OBSERVED, OK, status_of
 from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_type, whole
 from hdfda.model.bases import Basis
+from hdfda.model.cohort import Cohort
 from hdfda.model.depths import TOTAL, Depths, depth_of, is_counted_together, sample_depths
 from hdfda.model.design import Design
-from hdfda.model.estimation import estimate, parameters_of
+from hdfda.model.estimation import MAX_ITERATIONS, estimate, parameters_of
 from hdfda.model.families import FAMILIES, Count, Family, likeliest_family
 from hdfda.model.observations import Observations, in_model_order
 from hdfda.model.parameters import Parameters
 from hdfda.model.result import Model
-
-MAX_ITERATIONS = 1000
 
 
 def fit(
@@ -33,6 +32,8 @@ def fit(
     covariates: pd.DataFrame | None = None,
     family: str | Sequence[str] | Mapping[Any, str] = "auto",
     *,
+    constant: str | Sequence[str] = (),
+    cluster: str | None = None,
     breaks: float | Sequence[float] = (),
     depth: Hashable = "auto",
     domain: tuple[float, float] | None = None,
@@ -46,10 +47,16 @@ def fit(
     formula : str, optional
         Terms in the `covariates`, such as "arm + age". Each has a curve of its own.
     covariates : DataFrame, optional
-        With a row a subject, indexed by subject.
+        With a row a subject, indexed by subject. If some change within a subject, it has the
+        columns subject, and time or replicate or both. Any that it lacks come from the curves.
     family : {"auto", "continuous", "gaussian", "binary", "ordinal", "count"}
         One for all, one a variable, or a dict for some of them. "continuous" fits a transformation
         and a scale for each subject; "gaussian" has neither.
+    constant : str or sequence of str
+        Terms whose effects are the same at all times, as are those of their interactions.
+    cluster : str, optional
+        A covariate that names each subject's matched set, family or cage. Tests and effects then
+        take those, and not the subjects, to be independent.
     breaks : float or sequence of float
         Times just after which the curves may jump and turn, such as the last day of a diet.
     depth : "auto", "total", None or a variable's label
@@ -73,9 +80,11 @@ def fit(
     [True, True]
     """
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
-    if formula is None and covariates is not None:
-        raise HdfdaError("covariates need a formula that names them, such as 'arm + age'.")
-    design = None if formula is None else Design.of(formula, covariates, curves.subjects)
+    design = None
+    if formula is not None:
+        design = Design.of(formula, covariates, curves, constant, cluster)
+    elif covariates is not None or cluster is not None or len(constant):
+        raise HdfdaError("covariates, constant and cluster need a formula, such as 'arm + age'.")
     screening = screen(curves, domain=domain)
     screening.warn()
     return fit_screened(screening, None, design, family, breaks, depth, max_iterations)
@@ -117,7 +126,7 @@ def fit_screened(
             )
             return None, f"not fitted: the {kind.name} family takes {takes}", example
         settings = depths if kind is Count else None, breaks, max_iterations
-        own = _fit_variable(sample, cohort.terms, subject_weights, kind.of(sample), *settings)
+        own = _fit_variable(sample, cohort, subject_weights, kind.of(sample), *settings)
         return own, OK, ""
 
     # A fit's steps in Python take as long as its compiled loops over 2,000 observations. Threads
@@ -132,7 +141,7 @@ def fit_screened(
 
 def _fit_variable(
     sample: Sample,
-    terms: np.ndarray,
+    cohort: Cohort,
     weights: np.ndarray,
     family: Family,
     depths: Depths | None,
@@ -144,8 +153,10 @@ def _fit_variable(
     depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
     rows = replace(sample, times=(sample.times - origin) / span)
     basis = Basis.of(rows, (breaks - origin) / span)
+    changes = cohort.changes and cohort.changes.on_clock(origin, span)
+    shared = cohort.terms, weights, basis, cohort.constant, changes
     versions = [
-        (Observations(rows.with_values(own.ends(sample, depth)), terms, weights, basis), own)
+        (Observations(rows.with_values(own.ends(sample, depth)), *shared), own)
         for own in family.versions(sample)
     ]
     return parameters_of(estimate(versions, max_iterations), origin, span)

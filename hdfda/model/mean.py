@@ -151,8 +151,8 @@ class PopulationMean:
         own, seen = self.posterior.parameters, self.posterior.seen
         roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)
         spreads = (self._on_grid @ np.tensordot(self.shares @ seen.terms, roots, 1)).T
-        sums = seen.sums(self._rows.scores)
-        scores = np.einsum("nc,cnk->nk", seen.terms, sums @ roots)
+        sums = np.array([seen.sums(self._rows.scores * own) for own in seen.row_terms.T])
+        scores = np.sum(sums @ roots, axis=0)
         squares, done = np.zeros((len(scores), len(self.grid))), 0
         for part in seen.in_parts(max(len(own.mean_root), len(self.grid))):
             columns = part.regressors(own.latent.n_terms) @ own.mean_root

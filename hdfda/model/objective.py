@@ -82,7 +82,7 @@ class Likelihood:
         subject = seen.sample.subject
         sample = replace(seen.sample, n_subjects=size, subject=np.arange(size))
         apart = replace(
-            seen, sample=sample, terms=seen.terms[subject], weights=seen.weights[subject]
+            seen, sample=sample, terms=seen.row_terms, weights=seen.weights[subject], changes=None
         )
         return self(latent, at_nodes).value - Likelihood(apart, self.nodes)(latent, at_nodes).value
 

@@ -9,6 +9,7 @@ import numpy as np
 from hdfda.data.sample import Sample
 from hdfda.model import kalman
 from hdfda.model.bases import Basis, Modes
+from hdfda.model.covariates import Changes
 from hdfda.model.kernels import Schedule
 from hdfda.model.parameters import MEAN, Latent
 from hdfda.model.transformation import Transformation
@@ -28,12 +29,18 @@ class Observations:
         The subjects' rows of the design matrix, which starts with the intercept.
     weights : ndarray of shape (n,)
     basis : Basis
+    constant : tuple of int
+        The columns of `terms` whose effects are the same at all times.
+    changes : Changes or None
+        If covariates change within a subject. Then `terms` has each subject's average.
     """
 
     sample: Sample
     terms: np.ndarray
     weights: np.ndarray
     basis: Basis
+    constant: tuple[int, ...] = ()
+    changes: Changes | None = None
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -65,6 +72,15 @@ class Observations:
         )
         return len(self.sample) - int(max(lowest.sum(), np.isinf(self.ends[1]).sum()))
 
+    @property
+    def heaped(self) -> float:
+        """The share of the other rows.
+
+        So much of the model's variance is known to be there, even if a few subjects who all sit on
+        zero show none: an event could have come to any of them.
+        """
+        return 1 - self.n_varied / len(self.sample)
+
     @cached_property
     def is_exact(self) -> bool:
         """Whether no value is an interval."""
@@ -80,7 +96,30 @@ class Observations:
     @cached_property
     def row_terms(self) -> np.ndarray:
         """The design matrix, of shape (N, n_terms)."""
-        return self.terms[self.sample.subject]
+        return self.terms_at(self.sample.subject, self.sample.times, self.sample.replicate)
+
+    def terms_at(
+        self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The design matrix at any rows. Replicates that differ are averaged if none is named."""
+        if self.changes is None:
+            return self.terms[subject]
+        rows = self.changes.row_of(subject, times, replicate)
+        return np.where(rows[:, None] < 0, self.terms[subject], self.changes.terms[rows])
+
+    @property
+    def rows_of_design(self) -> np.ndarray:
+        """Each observation's row in the table of covariates, of shape (N,)."""
+        sample = self.sample
+        if self.changes is None:
+            return sample.subject
+        return self.changes.row_of(sample.subject, sample.times, sample.replicate)
+
+    def with_terms(self, kept: np.ndarray) -> "Observations":
+        """With only these columns of the design matrix."""
+        changes = self.changes and self.changes._replace(terms=self.changes.terms[:, kept])
+        constant = tuple(np.flatnonzero(np.isin(kept, self.constant)).tolist())
+        return replace(self, terms=self.terms[:, kept], constant=constant, changes=changes)
 
     def sums(self, weights: np.ndarray, owner: np.ndarray | None = None) -> np.ndarray:
         """The basis at each row times its weight, summed by subject or other `owner`; (n, K)."""
@@ -148,11 +187,14 @@ class Observations:
         size = _ENTRIES_AT_ONCE * self.sample.n_subjects // (width * len(self.sample) + 1)
         if size >= self.sample.n_subjects:
             return [self]
-        return [
-            replace(self, sample=sample, terms=self.terms[part], weights=self.weights[part])
-            for part, sample in self.sample.in_parts(max(size, 1))
-            if len(sample)
-        ]
+        parts = self.sample.in_parts(max(size, 1))
+        return [self._part(part, sample) for part, sample in parts if len(sample)]
+
+    def _part(self, part: slice, sample: Sample) -> "Observations":
+        own = self.changes
+        changes = own and own._replace(subject=own.subject - (part.start or 0))
+        terms, weights = self.terms[part], self.weights[part]
+        return replace(self, sample=sample, terms=terms, weights=weights, changes=changes)
 
 
 def in_model_order(sample: Sample) -> Sample:

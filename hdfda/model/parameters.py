@@ -162,6 +162,12 @@ class Parameters(Frozen):
         """Whether the `dependence` is within what pure noise gives by chance."""
         return bool(self.dependence < 2 + np.log(self.n_observations))
 
+    def variances(self, values: np.ndarray) -> np.ndarray:
+        """Of a new subject's latent value, from the functions' (n_times, q) `values`."""
+        system = self.latent.system(values, np.zeros(1))
+        total = np.sum(system.loadings**2, axis=1) + system.noise
+        return total * self.inflation / (1 - 2 * self.latent.tails)
+
     def trend_variance(self, times: np.ndarray) -> np.ndarray:
         """The squared error to allow for at `times` beyond the data, where functions stay level.
 

@@ -9,9 +9,10 @@ import pandas as pd
 from hdfda.arrays import chunks
 from hdfda.data.sample import Sample
 from hdfda.model import kalman
+from hdfda.model.covariates import Changes
 from hdfda.model.depths import Depths, depth_of
 from hdfda.model.observations import Observations, in_model_order
-from hdfda.model.parameters import Latent, Parameters
+from hdfda.model.parameters import MEAN, Latent, Parameters
 from hdfda.model.transformation import IDENTITY, Transformation
 
 _ROWS_AT_ONCE = 2**16
@@ -185,6 +186,8 @@ class Posterior:
         weights: np.ndarray,
         depths: Depths | None,
         is_latent: bool,
+        constant: tuple[int, ...] = (),
+        changes: Changes | None = None,
     ) -> "Posterior":
         """Condition on a `sample`, whose subjects have these design rows and weights."""
         if len(parameters.latent.levels) == 1:
@@ -194,7 +197,8 @@ class Posterior:
         sample, family = in_model_order(sample), parameters.transformation.family
         ends = family.ends(sample, depth_of(depths, sample.subject, sample.times, sample.replicate))
         rows = replace(sample, times=parameters.scaled(sample.times), values=ends)
-        seen = Observations(rows, terms, weights, parameters.basis)
+        changes = changes and changes.on_clock(parameters.origin, parameters.span)
+        seen = Observations(rows, terms, weights, parameters.basis, constant, changes)
         return cls(parameters, seen, sample, depths, is_latent)
 
     @property
@@ -301,13 +305,27 @@ class Posterior:
         design = own.basis.design(distinct)
         roots = own.mean_root.reshape(own.latent.n_terms, own.basis.size, -1)
         *terms, factors = (np.sum((design @ x) ** 2, axis=1) for x in [*roots, own.factor_root])
-        return np.vecdot(np.transpose(terms)[place], self.seen.terms[subject] ** 2) + factors[place]
+        rows = self.seen.terms_at(subject, own.scaled(times))
+        return np.vecdot(np.transpose(terms)[place], rows**2) + factors[place]
 
     def at(
         self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None = None
     ) -> Belief:
         """The latent curves at each `subject` position and time."""
         return self.belief(self.signal(subject, times, replicate), subject, times)
+
+    def covariate_effects(self, grid: np.ndarray) -> np.ndarray | float:
+        """Each subject's (n, R) curve given only its covariates, less that at their average."""
+        own, seen, n = self.parameters, self.seen, self.sample.n_subjects
+        if own.latent.n_terms == 1:
+            return 0.0
+        times = own.scaled(grid)
+        values = own.basis.design(times) @ own.latent.functions.T
+        terms = seen.terms_at(np.arange(n).repeat(len(grid)), np.tile(times, n))
+        means = np.vecdot(terms.reshape(n, len(grid), -1), values[:, MEAN:][:, : terms.shape[1]])
+        variances = own.variances(values)
+        each, average = (self.output.expected(x, variances)[0] for x in (means, values[:, MEAN]))
+        return each - average
 
     def on_grid(self, grid: np.ndarray, messages: np.ndarray | None = None) -> Fitted:
         """Every subject's curve at the same times; (3, n, R) `messages` are for `told`."""

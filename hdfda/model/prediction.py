@@ -76,7 +76,8 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     fall, later = signal.states[:, :, 1:, 1:].swapaxes(0, 1)
     filtered = np.eye(h.shape[1]) - fall
     covariance = filtered - filtered @ later @ filtered
-    mean_slope = np.vecdot(slopes[:, MEAN : MEAN + latent.n_terms], posterior.seen.terms[subject])
+    terms = posterior.seen.terms_at(subject, times, request.replicate)
+    mean_slope = np.vecdot(slopes[:, MEAN : MEAN + latent.n_terms], terms)
     mean_slope += np.vecdot(change, a + _times(filtered, r)) + np.vecdot(innovation, r)
     variance_slope = 2 * np.vecdot(change, _times(covariance, h)) + np.vecdot(innovation, h)
     variance_slope -= 2 * np.vecdot(innovation, _times(later @ filtered, h))

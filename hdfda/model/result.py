@@ -24,19 +24,18 @@ from hdfda.model.parameters import Parameters
 from hdfda.model.plots import CurvePlots
 from hdfda.model.prediction import predicted, predicted_slopes
 from hdfda.model.queries import Query, Request, kept_of_new, output_times
+from hdfda.model.questions import SCALES, Questions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-SCALES = ("data", "latent")
 
 _EVEN_TIMES, _MOST_VISITS = 51, 256
 _SHARED_BY = 3  # subjects, for a time to be the study's and not a person's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Dynamics, CurvePlots):
+class Model(Questions, Dynamics, CurvePlots):
     """A model of each variable's curves, with the subjects that it was fitted to.
 
     Attributes
@@ -283,9 +282,10 @@ class Model(Dynamics, CurvePlots):
         else:
             limits, weights = self.screening.limits, None
             kept = kept_of_new(curves, self.curves, limits, domain, outside)
-        terms = np.ones((len(kept.subjects), 1))
+        terms, changes = np.ones((len(kept.subjects), 1)), None
         if self.design is not None:
-            terms = self.design.columns(covariates, kept.subjects)
+            is_fitted = curves is None and covariates is None
+            terms, changes = self.design.rows(covariates, None if is_fitted else kept)
         depths = None
         if self.depth is not None:
             if self.depth == TOTAL and len(kept.variables) < len(self.variables):
@@ -296,8 +296,9 @@ class Model(Dynamics, CurvePlots):
                 )
             depths = sample_depths(kept, self.depth)
             depths = depths._replace(relative=depths.relative / self.usual_depth)
+        constant = self.design.constant if self.design else ()
         settings = domain, terms, depths, weights, scale == "latent"
-        return Cohort(kept, self.variables, self.parameters, *settings)
+        return Cohort(kept, self.variables, self.parameters, *settings, constant, changes)
 
     def query(
         self,
@@ -324,7 +325,13 @@ class Model(Dynamics, CurvePlots):
                 f"by={by!r} must be a covariate of the model's formula, which lets the groups "
                 f"differ. Fit with hdfda.fit(curves, {str(by)!r}, covariates)."
             )
-        codes, values = pd.factorize(self.design.covariates[by])
+        column = self.design.covariates[by]
+        if column.groupby(level=0).nunique().max() > 1:
+            raise HdfdaError(
+                f"{by!r} changes within a subject, so it has no subjects of its own. Use "
+                f"adjusted_means({by!r})."
+            )
+        codes, values = pd.factorize(column[~column.index.duplicated()])
         return {values[k]: codes == k for k in natural_order(pd.Index(values))}
 
     def _band(

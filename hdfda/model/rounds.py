@@ -133,7 +133,8 @@ class Problem:
             elif row < MEAN + latent.n_terms:
                 # A mean that could pass through most observations would leave no error.
                 own = modes.part(slice(max(len(seen.sample) // 3, modes.n_free)))
-                rule = Rule(modes.n_free, _WIDEST_TERM, -np.inf)
+                own = own.part(slice(1)) if row - MEAN in seen.constant else own
+                rule = Rule(own.n_free, _WIDEST_TERM, -np.inf)
                 known = np.ones(len(own.directions))
             else:
                 own, rule = bare.part(slice(_MOST_MODES)), _FACTOR

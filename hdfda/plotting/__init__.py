@@ -10,6 +10,7 @@ from hdfda.plotting.curves import (
     typical_subjects,
     value_limits,
 )
+from hdfda.plotting.groups import group_lines
 from hdfda.plotting.layout import (
     COLOURS,
     MOST_PANELS,
@@ -32,6 +33,7 @@ __all__ = [
     "figure_of",
     "follow_up",
     "footnote",
+    "group_lines",
     "heat_map",
     "mean_over_points",
     "note",

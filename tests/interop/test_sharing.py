@@ -20,7 +20,7 @@ from hdfda.interop.kinds import class_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::hdfda.HdfdaWarning")
 
-NO_MODELS = ("curves", "regime", "covariance", "plan")
+NO_MODELS = ("comparison", "curves", "regime", "covariance", "plan")
 MODELS = [name for name in ANALYSES if name not in NO_MODELS]
 
 
@@ -140,7 +140,7 @@ def test_only_these_withheld_fields_read_as_their_defaults():
     }
     assert silent == {
         "curves: censored", "curves: replicate", "history: notes", "screening: reasons",
-        "smoothed: left_out", "smoothed: own_visits",
+        "smoothed: left_out", "smoothed: own_visits", "design: keys", "design: clusters",
     }  # fmt: skip
 
 
@@ -164,7 +164,7 @@ def test_a_formula_keeps_its_levels_and_scaling_only(tmp_path):
     from formulaic import model_matrix
 
     plain = np.asarray(model_matrix(formula, table))[:, 1:]
-    columns = loaded.design.columns(table, curves.subjects[:2])[:, 1:]
+    columns = loaded.design.rows(table, curves.select(subjects=curves.subjects[:2]))[0][:, 1:]
     np.testing.assert_allclose(columns, ((plain - plain.mean(0)) / plain.std(0))[:2])
     with pytest.raises(hdfda.HdfdaError, match="needs covariates"):
         loaded.predict(curves.to_long(), curves)

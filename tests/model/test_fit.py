@@ -158,7 +158,7 @@ COVARIATES = pd.DataFrame({"x": np.arange(40.0), "one": 1, "gap": [np.nan, *rang
         ({"breaks": 7}, "breaks must be times from"),
         ({"depth": "reads"}, "no variable 'reads'"),
         ({"covariates": COVARIATES}, "need a formula"),
-        ({"formula": "x"}, "covariates must be a DataFrame"),
+        ({"formula": "x"}, "The curves have no covariates"),
         ({"formula": "y ~ x", "covariates": COVARIATES}, "no response"),
         ({"formula": "x - 1", "covariates": COVARIATES}, "no intercept"),
         ({"formula": "xx", "covariates": COVARIATES}, "Did you mean 'x'"),

@@ -73,4 +73,5 @@ def _scored(
     for j, fitted in joint.on_grid(cohort, pca.grid):
         own = pca.components[j]
         assert own.link is not None
-        yield j, fitted, own.link.project(fitted.values, own.model)
+        effects = cohort.posterior(j).covariate_effects(pca.grid) if pca.has_formula else 0.0
+        yield j, fitted, own.link.project(fitted.values - effects, own.model)

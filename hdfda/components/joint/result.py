@@ -254,7 +254,8 @@ class JointFPCA(FittedCurves):
 
     def _expansion(self, j: int, scores: np.ndarray, seen: Seen) -> np.ndarray:
         """One variable's (n, R) curves, cut to the d components."""
-        return seen.within_family(self._pca.components[j].mean + scores @ self.eigenfunctions[:, j])
+        expected = self._pca.components[j].mean + seen.covariate_effects(self.grid)
+        return seen.within_family(expected + scores @ self.eigenfunctions[:, j])
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.explained[:_PLOTTED_COMPONENTS])

@@ -1,0 +1,1 @@
+"""Standard errors and p-values on plain arrays, with independent units such as subjects."""
