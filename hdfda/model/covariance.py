@@ -1,7 +1,6 @@
 """Covariances of the latent curves on a grid."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -79,5 +78,5 @@ def in_runs(seen: Observations, size: int) -> Iterator[tuple[np.ndarray, np.ndar
     """
     for part, sample in seen.sample.in_parts(max(size, 1)):
         if len(present := np.flatnonzero(sample.counts)):
-            run = replace(seen, sample=sample, terms=seen.terms[part], weights=seen.weights[part])
+            run = seen.part(part, sample)
             yield (part.start or 0) + present, run.schedule.rows.offsets[present], run

@@ -188,9 +188,10 @@ class Observations:
         if size >= self.sample.n_subjects:
             return [self]
         parts = self.sample.in_parts(max(size, 1))
-        return [self._part(part, sample) for part, sample in parts if len(sample)]
+        return [self.part(part, sample) for part, sample in parts if len(sample)]
 
-    def _part(self, part: slice, sample: Sample) -> "Observations":
+    def part(self, part: slice, sample: Sample) -> "Observations":
+        """Those of one run of subjects, as `Sample.in_parts` gives it."""
         own = self.changes
         changes = own and own._replace(subject=own.subject - (part.start or 0))
         terms, weights = self.terms[part], self.weights[part]

@@ -140,6 +140,8 @@ def test_a_dose_that_changes_with_time():
     assert (more["fitted"] - model.predict(at)["fitted"])[at["time"] > 6].mean() > 0.1
     with pytest.raises(hdfda.DataError, match=r"missing for .*subject 0.*time 0"):
         hdfda.fit(curves, "dose", visits[1:])
+    with pytest.raises(hdfda.HdfdaError, match="changes within a subject"):
+        hdfda.concurrent(hdfda.fit(curves_of(noise(2)), "dose", visits, "gaussian"), 0, [1])
     with pytest.raises(hdfda.DataError, match="follows from the time"):
         hdfda.fit(curves, "week", visits.assign(week=visits["time"] // 2))
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hdfda.data.sample import Sample
+from hdfda.errors import HdfdaError
 from hdfda.model import kalman
 from hdfda.model.bases import Modes
 from hdfda.model.observations import Observations
@@ -43,6 +44,11 @@ class Response:
     @classmethod
     def of(cls, posterior: Posterior, is_used: np.ndarray, grid: np.ndarray) -> "Response":
         """The rows of a `posterior` that are marked."""
+        if posterior.seen.changes is not None:
+            raise HdfdaError(
+                "The model's formula has a covariate that changes within a subject, which a "
+                "regression of curves cannot take. Fit without it, and give it as a predictor."
+            )
         sample = posterior.sample
         sample = sample.with_values(Residuals.of(posterior, sample.counts > 0).values)
         seen = replace(posterior.seen, sample=posterior.seen.sample.where(is_used))
