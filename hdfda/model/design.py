@@ -13,6 +13,7 @@ import pandas as pd
 from hdfda.arrays import Frozen, kept_names
 from hdfda.data.curves import Curves
 from hdfda.data.labels import as_labels, listing, locate
+from hdfda.data.ordering import picked
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_type
 from hdfda.model.covariates import Changes, changes_of, rows_for
 
@@ -62,6 +63,17 @@ class Design(Frozen):
         design._check_rank()
         held = [design.columns_with(design.covariates_of(own)) for own in as_labels(constant)]
         return replace(design, constant=tuple(sorted({int(k) for own in held for k in own})))
+
+    def among(self, subjects: pd.Index) -> "Design":
+        """For some of the fitted `subjects`, with the same columns."""
+        owner = subjects.get_indexer(self.covariates.index)
+        rows = np.argsort(owner, kind="stable")[np.count_nonzero(owner < 0) :]
+        keys = None if self.keys is None else self.keys.assign(subject=owner).iloc[rows]
+        places = self.covariates.index.unique().get_indexer(subjects)
+        clusters = picked(self.clusters, places)
+        some = replace(self, covariates=self.covariates.iloc[rows], keys=keys, clusters=clusters)
+        vars(some).update(levels=self.levels, _coding=self._coding)
+        return some
 
     @property
     def units(self) -> np.ndarray:

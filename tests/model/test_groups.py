@@ -133,6 +133,9 @@ def test_a_dose_that_changes_with_time():
     effect = model.effect("dose", times=0).iloc[0]
     assert 0.4 < effect["lower"] < 0.5 < effect["upper"] < 0.6
     assert model.test("dose")["p_value"][0] < 1e-8
+    terms, changes = model.design.among(pd.Index([5, 2])).rows(None, None)
+    np.testing.assert_array_equal(terms, model.cohort().terms[[5, 2]])
+    assert changes.subject.tolist() == [0] * 8 + [1] * 8
     at = visits.drop(columns="dose")
     more = model.predict(
         at, curves, covariates=visits.assign(dose=visits["dose"] + (at["time"] > 6))

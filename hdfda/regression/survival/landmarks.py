@@ -89,6 +89,6 @@ def known_at(
     rows: Any = {name: picked(getattr(curves, name), is_past) for name in _BY_OBSERVATION}
     none, terms = replace(curves, **rows, offsets=0 * curves.offsets), np.ones((len(curves), 1))
     if model.design is not None:
-        terms = model.design.columns(covariates, curves.subjects)
+        terms = model.design.rows(covariates, curves)[0]
     cohort = Cohort(none, model.variables, model.parameters, model.domain, terms, None, None, True)
     return Known(cohort, landmarks, model.domain)

@@ -36,7 +36,8 @@ def refitted(model: Model, curves: Curves) -> Model:
     screening = screen(curves, domain=model.domain)
     first, last = screening.domain
     breaks = breaks[(breaks >= first) & (breaks < last)]
-    return fit_screened(screening, weights, model.design, families, breaks, model.depth)
+    design = model.design and model.design.among(screening.given.subjects)
+    return fit_screened(screening, weights, design, families, breaks, model.depth)
 
 
 def risks_by_curves(
