@@ -23,7 +23,7 @@ myst_fence_as_directive = ["math"]
 myst_heading_anchors = 3
 default_role = "py:obj"
 napoleon_custom_sections = [("Attributes", "params_style")]  # a list, like the parameters
-napoleon_use_rtype = False
+napoleon_use_param = napoleon_use_rtype = False  # types are prose, such as "labels", and no links
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseException, Sequence",

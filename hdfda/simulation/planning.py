@@ -15,6 +15,7 @@ from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample
+from hdfda.data.screening import screen
 from hdfda.errors import HdfdaError, check_type, whole
 from hdfda.model.fit import fit
 from hdfda.simulation.balancing import balanced_studies, members_of
@@ -157,7 +158,8 @@ def _analyse(samples: list[Sample], like: FPCA) -> FPCA:
     # A user's table of weights has no rows for simulated subjects.
     weights = "observation" if like.fit.weights == "user" else like.fit.weights
     curves = Curves(*labels, times, values, offsets)
-    fit = smooth(curves, kernel=like.fit.kernel, weights=weights, grid=like.grid)
+    # Screened here, since a warning about simulated values would tell the user nothing
+    fit = smooth(screen(curves), kernel=like.fit.kernel, weights=weights, grid=like.grid)
     return fpca(fit, refine=like.refined)
 
 
