@@ -47,12 +47,11 @@ class Conditioner:
             assert own is not None
             loadings[rows] = scales.loadings(own, times[rows])
         is_pooled = replicate is None and scales.n_lasting > 1
-        if not noisy:  # a subject's own curve has no part of any replicate
-            loadings[:, scales.columns[1].start if is_pooled else -1 :] = 0.0
         if replicate is None or scales.n_lasting == 1:
             replicate = np.full(len(times), -1 * is_pooled)
         visit = pd.factorize(replicate + 1j * times)[0]
-        return Points(variable, replicate, times, visit, loadings)
+        points = Points(variable, replicate, times, visit, loadings)
+        return points if noisy else points._replace(loadings=self._of_curves(points))
 
     def grid_points(self, grid: np.ndarray) -> Points:
         """The curves of the served variables, one after another."""
@@ -62,7 +61,7 @@ class Conditioner:
     def messages(
         self, asked: Mapping[int, Points], draws: int = 0, seed: int = 0
     ) -> Iterator[np.ndarray]:
-        """For the points that are `asked` of each subject position, a (3 + draws, n_points) array.
+        """For the points that are `asked` of each subject position, a (4 + draws, n_points) array.
 
         It has the message for `Posterior.told`, and then standard normal draws with the points'
         conditional correlations.
@@ -127,6 +126,13 @@ class Conditioner:
     def _size(self) -> int:
         return max(_WINDOW_ROWS, _WINDOW_VISITS * len(self.neighbourhood.members))
 
+    def _of_curves(self, points: Points) -> np.ndarray:
+        """The loadings without the error's. A subject's own curve has no part of any replicate."""
+        loadings = points.loadings.copy()
+        loadings[:, -1] = 0.0
+        loadings[points.replicate < 0, self.neighbourhood.scales.columns[1].start :] = 0.0
+        return loadings
+
     def _covariance(self, points: Points) -> np.ndarray:
         return covariance(layers(self.neighbourhood.scales, points, points), self._matrices)
 
@@ -134,8 +140,11 @@ class Conditioner:
         """The `messages` of one subject."""
         rng = np.random.default_rng(seed) if draws else None
         scales, (seen, all_sites) = self.neighbourhood.scales, self._records.of_subject(subject)
-        asked, told = at_visits(asked, seen), np.empty((3 + draws, len(asked.times)))
-        priors = variances(scales, self._matrices, asked)
+        asked, told = at_visits(asked, seen), np.empty((4 + draws, len(asked.times)))
+        # An error that no visit shares stays as its own model has it, so the curve decides alone.
+        told[3] = is_shared = (asked.visit >= 0) & (asked.loadings[:, -1] > 0)
+        loadings = np.where(is_shared[:, None], asked.loadings, self._of_curves(asked))
+        priors = variances(scales, self._matrices, asked._replace(loadings=loadings))
         for group, rows in windows(seen, asked, self._size):
             given, own = seen.take(rows), all_sites[rows]
             total = self._covariance(given)
@@ -155,7 +164,7 @@ class Conditioner:
                 if rng is not None:
                     joint = self._covariance(points) - cross @ cross.T + np.diag(1e3 * floor)
                     factor = np.linalg.cholesky(joint) / np.sqrt(joint.diagonal())[:, None]
-                    told[3:, part] = rng.standard_normal((draws, len(part))) @ factor.T
+                    told[4:, part] = rng.standard_normal((draws, len(part))) @ factor.T
         return told
 
 

@@ -118,7 +118,7 @@ class JointModel(Derived):
                 return np.full((4 + draws, 1), self.model.constants[j])
             belief = self._belief(posterior := cohort.posterior(j), request, told[j])
             values = drawn(
-                posterior, request, belief, told[j][3:], np.random.default_rng([seed, j])
+                posterior, request, belief, told[j][4:], np.random.default_rng([seed, j])
             )
             return np.vstack([predicted(posterior, request, belief), values])
 
@@ -128,10 +128,10 @@ class JointModel(Derived):
         self, cohort: Cohort, query: Query, draws: int, seed: int
     ) -> dict[int, np.ndarray]:
         """By variable, what `Conditioner.messages` gives for its rows of the `query`."""
-        request, told = query.request, np.zeros((3 + draws, len(query.variable)))
+        request, told = query.request, np.zeros((4 + draws, len(query.variable)))
         order, told[1] = np.concatenate([np.empty(0, int), *query.by_variable.values()]), 1.0
         if draws:
-            told[3:, order] = np.random.default_rng(seed).standard_normal(told[3:].shape)
+            told[4:, order] = np.random.default_rng(seed).standard_normal(told[4:].shape)
         for own in self.neighbourhoods:
             variable = pd.Index(own.members[: own.n_served]).get_indexer(query.variable)
             if not len(rows := order[variable[order] >= 0]):
@@ -148,7 +148,7 @@ class JointModel(Derived):
     def _belief(self, posterior: Posterior, request: Request, told: np.ndarray) -> Belief:
         """One variable's latent curves at the rows of a `request`, given its `_messages`."""
         signal = posterior.signal(*request[:3])
-        signal = posterior.told(signal, request.subject, told[:3], request.with_noise)
+        signal = posterior.told(signal, request.subject, told[:4])
         belief = posterior.belief(signal, *request[:2])
         # A fit misses new observations by more than its own, by twice its leverage: Mallows' Cp.
         excess = 2 * max((own.leverage for own in self.neighbourhoods), default=0.0)
@@ -161,12 +161,12 @@ class JointModel(Derived):
         """Each fitted variable's position, and its curves given all the variables."""
         subjects, rest = range(len(cohort.curves)), dict(enumerate(cohort.parameters))
         for own in self.neighbourhoods:
-            shape = 3, len(subjects), own.n_served, len(grid)
+            shape = 4, len(subjects), own.n_served, len(grid)
             check_size("The joint curves", shape, "Give fewer subjects at a time.")
             conditioner, told = Conditioner(own, cohort), np.empty(shape)
             asked = dict.fromkeys(subjects, conditioner.grid_points(grid))
             for i, message in enumerate(conditioner.messages(asked)):
-                told[:, i] = message.reshape(3, *shape[2:])
+                told[:, i] = message.reshape(4, *shape[2:])
             for k, j in enumerate(own.members[: own.n_served].tolist()):
                 del rest[j]
                 yield j, cohort.posterior(j).on_grid(grid, told[:, :, k])

@@ -251,21 +251,19 @@ class Posterior:
         scales = (1 + tails * distances) / (1 + tails * (self.sample.counts - 2))
         return np.minimum(scales, widest) * self.parameters.inflation
 
-    def told(
-        self, signal: Signal, subject: np.ndarray, message: np.ndarray, of_noise: bool = False
-    ) -> Signal:
-        """A `signal` given other variables too, whose `message` has the shape (3, n_rows).
+    def told(self, signal: Signal, subject: np.ndarray, message: np.ndarray) -> Signal:
+        """A `signal` given other variables too, whose `message` has the shape (4, n_rows).
 
-        It holds a shift, the share of the deviation and of its error that stands, and a variance
-        to add. If it is `of_noise` too, the deviation includes the expected error.
+        It holds a shift; the share of the deviation, and of its error, that stands; a variance to
+        add; and 1 where it is of the noise too, so that the deviation includes the expected error.
         """
-        (shift, share, added), noise = message, signal.noise
+        (shift, share, added, of_noise), noise = message, signal.noise
         before = (signal.variance + of_noise * noise) * self.scales(signal.distances)[subject]
         left = share**2 + np.divide(added, before, np.zeros_like(before), where=before > 0)
         return signal._replace(
             deviation=shift + share * signal.deviation,
             variance=left * signal.variance,
-            noise=left * noise if of_noise else noise,
+            noise=np.where(of_noise, left * noise, noise),
         )
 
     def belief(self, signal: Signal, subject: np.ndarray, times: np.ndarray) -> Belief:
@@ -328,13 +326,13 @@ class Posterior:
         return each - average
 
     def on_grid(self, grid: np.ndarray, messages: np.ndarray | None = None) -> Fitted:
-        """Every subject's curve at the same times; (3, n, R) `messages` are for `told`."""
+        """Every subject's curve at the same times; (4, n, R) `messages` are for `told`."""
         fitted = np.empty((4, self.sample.n_subjects, len(grid)))
         for part in chunks(self.sample.n_subjects, _ROWS_AT_ONCE // len(grid)):
             subject = np.arange(part.start, part.stop).repeat(len(grid))
             signal = self.signal(subject, np.tile(grid, part.stop - part.start))
             if messages is not None:
-                signal = self.told(signal, subject, messages[:, part].reshape(3, -1))
+                signal = self.told(signal, subject, messages[:, part].reshape(4, -1))
             scales = self.scales(signal.distances)[subject]
             deviation = signal.deviation
             variance, noise = scales * signal.variance, scales * signal.noise

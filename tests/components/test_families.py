@@ -71,7 +71,9 @@ def test_curves_and_limits_stay_within_what_the_variable_can_be(kind, model, met
         assert least <= answers.min()
         assert answers.max() <= most
         assert rows["median"].between(rows["lower"], rows["upper"]).all()
-        assert_allclose(rows["fitted"], curves.ravel(), atol=1e-9)
+        # At a visit, a measurement is also predicted from the errors of the other tests.
+        is_plain = ~at["time"].isin(model.curves.times) | (interval == "curve")
+        assert_allclose(rows["fitted"][is_plain], curves.ravel()[is_plain], atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -82,11 +82,14 @@ def test_a_message_turns_a_variables_own_prediction_into_the_joint_one(fitted):
         seen, values = own.records(cohort).of_subject(subject)
         times = np.array([seen.times[0], seen.times[-1], seen.times[-1], 0.5])
         asked = conditioner.points(np.array([0, 1, 2, 1]), times, np.zeros(4, int), True)
-        ((shift, share, added),) = conditioner.messages({subject: asked})
+        ((shift, share, added, of_noise),) = conditioner.messages({subject: asked})
         for k in range(4):
             both = Points(*map(np.concatenate, zip(seen, asked.take([k]), strict=True)))
             is_repeat = np.append(repeats(seen), repeats(both)[-1])
             total = naive_covariance(own.scales, own.estimates, both, is_repeat)
+            total[-1, -1] -= (not of_noise[k]) * (
+                own.estimates[-1].diagonal()[asked.variable[k]] * asked.loadings[k, -1] ** 2
+            )
             moments = []
             for rows in map(np.flatnonzero, [seen.times >= 0, seen.variable == asked.variable[k]]):
                 gain = np.linalg.solve(total[np.ix_(rows, rows)], total[rows, -1])
