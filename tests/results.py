@@ -38,9 +38,10 @@ def survival(pca):
 
 
 def with_nonlinear_terms(pca):
-    """A regression on how far a curve lies from the mean, whatever the side."""
-    curves = pca.reconstruct()[:, 0]
-    distances = abs(curves - np.median(curves)).mean(axis=1)
+    """A regression on how far a curve lies from the middle, whatever the side."""
+    levels = pca.reconstruct()[:, 0].mean(axis=1)
+    scores = pca.scores.iloc[:, 0].to_numpy() if pca.components[0].n_components else levels
+    distances = abs(scores - np.median(scores))
     return hdfda.regress(pca, pd.Series(distances, pca.subjects), ages(pca.subjects))
 
 

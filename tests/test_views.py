@@ -29,7 +29,7 @@ OVER_TIME = {
 }  # fmt: skip
 NAMES = OVER_TIME | set(ANALYSES) - {"regime"} | {
     "graph", "graphical solution", "regression solution", "simulation", "factor simulation",
-    "graph simulation", "sparse simulation", "study", "comparison",
+    "graph simulation", "sparse simulation", "study", "r comparison",
 }  # fmt: skip
 
 
@@ -48,7 +48,7 @@ def results():
         "components": found["fpca"][names[0]],
         "common component": found["threshold with a factor"].common,
         "graph": found["graphical_lasso_path"][0],
-        "comparison": Comparison(table, found["curves"].subjects, names, "0.6.0", ()),
+        "r comparison": Comparison(table, found["curves"].subjects, names, "0.6.0", ()),
     }
 
 
@@ -62,7 +62,7 @@ def test_the_sample_has_every_kind_of_result(results):
 
 
 def test_the_sample_has_every_stored_kind(results, tmp_path):
-    hdfda.save([own for name, own in results.items() if name != "comparison"], tmp_path / "all")
+    hdfda.save([own for name, own in results.items() if name != "r comparison"], tmp_path / "all")
     with zipfile.ZipFile(tmp_path / "all") as file:
         stored = {entry["kind"] for entry in json.loads(file.read("hdfda.json"))["objects"]}
     assert set(KINDS) <= stored
@@ -78,13 +78,13 @@ def test_a_result_prints_shows_and_plots(results, name, tmp_path):
     assert page.find(".//b") is None
     assert page.find(".//strong").text == repr(result).splitlines()[0]
 
-    if name != "comparison":  # what was saved keeps its labels; a part needs its whole
+    if name != "r comparison":  # what was saved keeps its labels; a part needs its whole
         hdfda.save([result, results["fpca"], results["threshold with a factor"]], tmp_path / "r")
         result = result if name == "definite covariance" else hdfda.load(tmp_path / "r")[0]
     figure, ax = pyplot.subplots()
     assert result.plot(ax=ax) in (ax, figure)
     assert pyplot.get_fignums() == [figure.number]
-    assert ax.has_data() or name == "comparison"
+    assert ax.has_data() or name == "r comparison"
     assert not ax.axison or (ax.get_xlabel() and ax.get_ylabel())
     if name in OVER_TIME:
         assert ax.get_xlabel() == "age (years)"

@@ -69,7 +69,7 @@ class Population:
     """N subjects drawn from a variable's model, with its skew, tails and kind of value.
 
     Studies sample them with replacement, so their own mean and covariance are the exact truth.
-    Member i has the covariates and the visits of the real subject i modulo n, its donor.
+    Member i has the covariates, the scale and the visits of the real subject i modulo n.
 
     Attributes
     ----------
@@ -107,7 +107,9 @@ class Population:
         values, vectors = np.linalg.eigh(covariance)
         root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
         deviations = rng.standard_normal((size, len(grid))) @ root
-        scales = _student_scales(own.latent.tails, size)[rng.permutation(size)]
+        # Fresh Student scales would bring members far more erratic than any that the pilot has.
+        squares = posterior.scales(posterior.at_observations().signal.distances, np.inf)
+        scales = np.resize(np.sqrt(squares / own.inflation), size)
         terms = posterior.seen.terms
         return cls(own, posterior.output, real, terms, grid, scales, deviations, covariance)
 
@@ -160,15 +162,6 @@ def draw_visits(
     # One random rounding a subject makes the expected count proportional to the multiple.
     needs = np.where(rank > 0, (rank + rng.uniform(size=len(donors))[subject]) / own, 0.0)
     return subject, np.where(rank < own, borrowed, added), needs
-
-
-def _student_scales(tails: float, size: int) -> np.ndarray:
-    """Even quantiles of the scale that makes a Gaussian Student's, with 1 / `tails` degrees."""
-    from scipy.special import chdtri
-
-    if not tails:
-        return np.ones(size)
-    return (tails * chdtri(1 / tails, (np.arange(size) + 0.5) / size)) ** -0.5
 
 
 def _times_between(

@@ -17,7 +17,9 @@ from hdfda import parallel
 
 
 def blas_threads(_=None):
-    return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+    """Of the libraries that can have several. The one that comes with the solver SCS cannot."""
+    each = (own for own in threadpool_info() if own.get("threading_layer") != "disabled")
+    return {own["num_threads"] for own in each if own["user_api"] == "blas"}
 
 
 def overlapping(call):

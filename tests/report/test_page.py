@@ -361,6 +361,6 @@ def test_the_summary_names_only_what_holds():
     assert re.search(r"led by [ab] \(\d+% of it\), [ab] \(\d+%\)\. Sparse", summary)
     assert "of the selected variables alone (2 of 3)" in summary
     assert "keeps 3 of 3 pairs" in summary
-    assert "Strongest at that rate: a and b. " in summary
+    assert "Strongest at a rate of 5%: a and b. " in summary
     assert "1 edge among 3 variables remains" in summary
     assert not re.search(r"from (\d+%) to \1", summary)
