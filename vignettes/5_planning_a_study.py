@@ -55,10 +55,11 @@ plt.show()
 # ## Where does a real study stand?
 #
 # Take the first 100 patients of the liver-disease trial as a pilot, with three of its tests.
+# Bilirubin is taken on the log scale, as its raw covariance rests on a few extreme patients.
 
 # %%
 trial = hdfda.datasets.pbcseq()
-pilot = trial.select(trial.subjects[:100], ["albumin", "bili", "platelet"])
+pilot = trial.select(trial.subjects[:100], ["albumin", "bili", "platelet"]).log("bili")
 regimes = hdfda.regime(pilot)
 print(regimes[["mean_regime", "mean_frequency", "covariance_regime"]].round(1))
 
