@@ -79,7 +79,7 @@ _PARTS = {
     "neighbourhood": "members n_served scales correlations estimates leverage iterations converged",
     "functions": "estimates roots freedom",
     "mixture": "weights means covariances",
-    "time scales": "sizes rates wave times",
+    "time scales": "sizes rates waves times",
     "joint group": "positions score_correlation error_correlation",
     "common component": "variables grid kind loadings roots explained spectrum n_factors",
     "covariates": "labels levels",

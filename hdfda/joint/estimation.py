@@ -135,7 +135,7 @@ def _independent_shares(parts: Sequence[Part], scales: Scales) -> np.ndarray:
     series = {(own.subject, replicate) for own in parts for replicate in set(own.points.replicate)}
     span = sum(np.ptp(own.points.times) for own in parts)
     # A process has about one independent value, and one more for each time constant.
-    faded = span * np.array([*[0.0] * (scales.n_lasting - 1), *scales.rates, scales.wave[0]])
+    faded = span * np.array([*[0.0] * (scales.n_lasting - 1), *scales.rates, *scales.waves[:, 0]])
     within = (min(len(series), len(parts)) + faded) / (len(parts) + faded)
     return np.array([len(subjects) / len(parts), *within, 1.0])
 

@@ -80,8 +80,8 @@ class JointModel(Derived):
         DataFrame
             With the columns variable_1, variable_2, curve and one a scale; the strongest first.
             "curve" is of all the scales but "error", which belongs to one visit. "subject" is the
-            lasting part: the level, line and factors. "slow", "medium", "fast" and "smooth" fade
-            with time. Of many variables, it has the pairs that share a neighbourhood.
+            lasting part: the level, line and factors. "slow", "medium", "fast", "smooth" and
+            "rhythm" fade with time. Of many variables, it has the pairs in a neighbourhood.
         """
         names = ["variable_1", "variable_2"]
         tables = [pd.DataFrame(columns=names, dtype=int).assign(curve=0.0)]

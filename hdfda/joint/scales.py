@@ -4,7 +4,6 @@ At scale m, variables j and k have the covariance ``g_j(s)' B_m[j, k] g_k(t) ker
 loadings g are each variable's own, from its fitted model. The matrices B are the joint model's.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,7 +49,7 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scales(Frozen):
-    """The subject's level, line and factors; any replicate's; four processes; and the error.
+    """The subject's level, line and factors; any replicate's; five processes; and the error.
 
     Attributes
     ----------
@@ -58,15 +57,15 @@ class Scales(Frozen):
         Each variable's number of loadings at each scale.
     rates : ndarray of shape (3,)
         A rough process has the correlation ``exp(-rate * lag)``, in the data's unit of time.
-    wave : (float, float)
-        The decay and the frequency of a smooth one: the variables' median faster oscillator.
+    waves : ndarray of shape (2, 2)
+        The decay and the frequency of each smooth one: the medians of the variables' oscillators.
     times : ndarray
         Spread as the visits are. Two variables' factors are matched at these.
     """
 
     sizes: np.ndarray
     rates: np.ndarray
-    wave: tuple[float, float]
+    waves: np.ndarray
     times: np.ndarray
 
     @classmethod
@@ -75,28 +74,28 @@ class Scales(Frozen):
         members = [own for j in positions if (own := cohort.parameters[j])]
         each, span = [own.latent for own in members], np.ptp(cohort.domain) or 1.0
         lasting = [[own.n_static for own in each], [own.n_lasting - own.n_static for own in each]]
-        speed = float(np.median([own.latent.kernel.speeds[-1] / own.span for own in members]))
-        angle = float(np.median([own.kernel.angles[-1] for own in each]))
-        wave = speed * math.cos(angle), speed * math.sin(angle)
-        single = np.ones((_N_ROUGH + 2, len(each)), int)
+        speeds = np.median([np.divide(own.latent.kernel.speeds, own.span) for own in members], 0)
+        angles = np.median([own.kernel.angles for own in each], axis=0)
+        waves = np.column_stack([speeds * np.cos(angles), speeds * np.sin(angles)])
+        single = np.ones((_N_ROUGH + len(waves) + 1, len(each)), int)
         gaps = np.concatenate([cohort.sample(j).gaps for j in positions])
         short = min(np.quantile(gaps, 0.1) if len(gaps) else span, span / 10)
         fullest = max(members, key=lambda own: own.n_observations)
         knots = fullest.origin + fullest.span * fullest.basis.knots
         times = np.interp(np.linspace(0, len(knots) - 1, _N_TIMES), range(len(knots)), knots)
         rates = np.geomspace(_SLOWEST / span, _FASTEST / short, _N_ROUGH)
-        return cls(np.vstack([lasting[: 1 + any(lasting[1])], single]), rates, wave, times)
+        return cls(np.vstack([lasting[: 1 + any(lasting[1])], single]), rates, waves, times)
 
     @property
     def names(self) -> list[str]:
         """Of the scales."""
         lasting = ["subject", "replicate"][: self.n_lasting]
-        return [*lasting, "slow", "medium", "fast", "smooth", "error"]
+        return [*lasting, "slow", "medium", "fast", "smooth", "rhythm", "error"]
 
     @property
     def n_lasting(self) -> int:
         """The scales that do not fade: 1, or 2 with replicates."""
-        return len(self.sizes) - len(self.rates) - 2
+        return len(self.sizes) - len(self.rates) - len(self.waves) - 1
 
     @cached_property
     def columns(self) -> list[slice]:
@@ -165,14 +164,15 @@ class Scales(Frozen):
         return [*matrices, errors]
 
     def _correlations(self, left: np.ndarray, right: np.ndarray, factor: Any = 1.0) -> np.ndarray:
-        """Of each process between two sets of times, times a `factor`; (4, n_left, n_right)."""
-        (decay, frequency), lags = self.wave, np.subtract.outer(left, right)
-        table = np.multiply.outer(-np.append(self.rates, decay), abs(lags))
+        """Of each process between two sets of times, times a `factor`; (5, n_left, n_right)."""
+        lags = np.subtract.outer(left, right)
+        table = np.multiply.outer(-np.append(self.rates, self.waves[:, 0]), abs(lags))
         np.exp(np.maximum(table, _NEGLIGIBLE, out=table), out=table)
-        # The phases of all pairs are products, which cost far less than their sines.
-        first, second = (np.exp(1j * frequency * (own - self.times[0])) for own in (left, right))
-        turns = np.outer(first, second.conj())
-        table[-1] *= turns.real + decay / frequency * np.sign(lags) * turns.imag
+        for own, (decay, frequency) in zip(table[_N_ROUGH:], self.waves, strict=True):
+            # The phases of all pairs are products, which cost far less than their sines.
+            first, second = (np.exp(1j * frequency * (x - self.times[0])) for x in (left, right))
+            turns = np.outer(first, second.conj())
+            own *= turns.real + decay / frequency * np.sign(lags) * turns.imag
         table *= factor
         return table
 

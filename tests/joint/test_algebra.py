@@ -30,9 +30,9 @@ def naive_covariance(scales, matrices, points, is_repeat):
     for a, b in np.ndindex(total.shape):
         j, k = points.variable[[a, b]]
         lag, same = abs(points.times[a] - points.times[b]), np.ptp(points.replicate[[a, b]]) == 0
-        d, w = scales.wave
-        wave = np.exp(-d * lag) * (np.cos(w * lag) + d / w * np.sin(w * lag))
-        fading = [*np.exp(-scales.rates * lag), wave]
+        d, w = scales.waves.T
+        waves = np.exp(-d * lag) * (np.cos(w * lag) + d / w * np.sin(w * lag))
+        fading = [*np.exp(-scales.rates * lag), *waves]
         at_visit = a == b or (same and lag == 0 and not is_repeat[[a, b]].any())
         kernels = [*[1, same][: scales.n_lasting], *np.multiply(same, fading), at_visit]
         for m, kernel in enumerate(kernels):
