@@ -123,7 +123,7 @@ def _column(values: pd.Series | pd.Index) -> Any:
         return ["category", pd.Categorical(values).codes, dtype.categories, dtype.ordered]
     try:
         pd.api.types.pandas_dtype(str(dtype))
-    except (TypeError, NotImplementedError):  # no way back from the name, as for Arrow's dictionary
+    except (TypeError, ValueError, NotImplementedError):  # the name of Arrow's dictionary, for one
         return ["object", values.tolist()]
     return [str(dtype), values.tolist()]
 
