@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from hdfda import Curves, HdfdaError, HdfdaWarning
-from hdfda.data.labels import locate
 from hdfda.errors import check_choice, check_type
+from hdfda.results.labels import locate
 from r_compat import session
 from r_compat.overlays import Overlay
 from r_compat.result import Comparison

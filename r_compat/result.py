@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.data.labels import locate
-from hdfda.data.result import Result
 from hdfda.errors import check_choice
+from hdfda.results.base import Result
+from hdfda.results.labels import locate
 from r_compat.overlays import DRAWN, Overlay
 from r_compat.rows import AGREE, DISAGREE
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hdfda import Curves, HdfdaError, fpca, smooth
-from hdfda.data.labels import locate
 from hdfda.data.status import NOT_OBSERVED, OK
+from hdfda.results.labels import locate
 from r_compat.checks import VariableChecks, check_mean, check_surface
 from r_compat.overlays import CROSS, Overlay, cross_overlay, variable_overlays
 from r_compat.reference import Answer, ask_fdapace, too_large

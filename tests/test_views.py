@@ -16,8 +16,8 @@ from results import ANALYSES, sample_results
 
 import hdfda
 from hdfda import plotting
-from hdfda.data.result import Result
 from hdfda.interop.kinds import KINDS, class_of
+from hdfda.results.base import Result
 from r_compat.result import Comparison
 
 HOSTILE = "<b>$a_$&"

@@ -9,12 +9,12 @@ from hdfda.cli.inputs import add_table_options, given, is_bundled, matched, read
 from hdfda.cli.script import Script
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate, position
 from hdfda.errors import HdfdaError, LabelError
 from hdfda.io import datasets
 from hdfda.model.design import Design
 from hdfda.report.groups import comparison_section
 from hdfda.report.section import Section
+from hdfda.results.labels import listing, locate, position
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 from hdfda.cli.inputs import add_file_options, is_bundled, read_file
 from hdfda.cli.model import add_model_options, model_settings
 from hdfda.cli.script import Script
-from hdfda.data.result import counted
 from hdfda.disk import replacing
 from hdfda.errors import HdfdaError, check_level, whole
 from hdfda.interop.saving import load
@@ -20,6 +19,7 @@ from hdfda.model.fit import fit
 from hdfda.model.queries import OUTSIDE
 from hdfda.model.result import Model
 from hdfda.report.spreadsheet import write_csv
+from hdfda.results.wording import counted
 
 
 def add_parser(subparsers: Any) -> None:

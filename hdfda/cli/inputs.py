@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from hdfda.cli.script import Script
-from hdfda.data.clock import SECONDS
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
 from hdfda.errors import DataError, HdfdaError, LabelError
 from hdfda.io import datasets
 from hdfda.io.cells import CENSORED
 from hdfda.io.files import read, read_subject_table
 from hdfda.report.data import data_section
 from hdfda.report.section import Section
+from hdfda.results.clock import SECONDS
+from hdfda.results.labels import listing, locate
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 

@@ -13,7 +13,6 @@ from hdfda.cli.inputs import number_or_word, typed_labels
 from hdfda.cli.model import likelihood_of
 from hdfda.components.result import FPCA
 from hdfda.data.curves import curves_behind
-from hdfda.data.labels import position
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.interop.saving import SUFFIX, load
 from hdfda.model.result import Model
@@ -29,6 +28,7 @@ from hdfda.plotting import (
 )
 from hdfda.report.estimates import REMAINING_MEAN, covariance_of, drawn_samples
 from hdfda.report.subject_files import SUBJECTS
+from hdfda.results.labels import position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,6 @@ from hdfda.cli.inputs import add_file_options, add_table_options, read_file, rea
 from hdfda.cli.script import Script
 from hdfda.clustering.result import Clusters
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, load
 from hdfda.model.cohort import Cohort
@@ -23,6 +22,7 @@ from hdfda.regression.survival.result import Survival
 from hdfda.report.clustering import membership_table
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.section import Section
+from hdfda.results.labels import listing, locate
 
 
 def add_parser(subparsers: Any) -> None:

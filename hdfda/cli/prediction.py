@@ -17,13 +17,13 @@ from hdfda.cli.inputs import (
 from hdfda.cli.script import Script
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, LabelError
 from hdfda.io import datasets
 from hdfda.regression.fit import discriminant, regress
 from hdfda.regression.survival.fit import checked, survival
 from hdfda.report.prediction import prediction_section, survival_section
 from hdfda.report.section import Section
+from hdfda.results.labels import listing, locate
 
 _OF_SURVIVAL = "cause", "no_event", "entry", "landmarks", "horizon"
 

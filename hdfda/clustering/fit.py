@@ -9,10 +9,10 @@ from hdfda.clustering.result import Clusters, VariableClusters
 from hdfda.clustering.scores import Scores, components, visit_times
 from hdfda.clustering.search import Subspace, checked_count, search
 from hdfda.clustering.shapes import shape_of, subspaces_of
-from hdfda.data.labels import listing
 from hdfda.errors import HdfdaError, check_type
 from hdfda.model.parameters import Parameters
 from hdfda.model.result import Model
+from hdfda.results.labels import listing
 
 _FEWEST_SUBJECTS, _LEAST_SHARE = 4, 0.02  # of a cluster that is not asked for
 

@@ -13,13 +13,14 @@ from hdfda.arrays import Frozen
 from hdfda.clustering.mixture import Mixture
 from hdfda.clustering.scores import Scores
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate, position
-from hdfda.data.result import Derived, counted
 from hdfda.errors import check_level
 from hdfda.model.cohort import Cohort
 from hdfda.model.mean import PopulationMean
 from hdfda.model.result import Model
 from hdfda.plotting.bands import banded_lines, grouped_lines
+from hdfda.results.base import Derived
+from hdfda.results.labels import listing, locate, position
+from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

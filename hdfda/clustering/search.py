@@ -10,8 +10,8 @@ from hdfda import parallel
 from hdfda.clustering.levels import main_groups
 from hdfda.clustering.mixture import Evidence, Mixture
 from hdfda.clustering.valleys import STRONG_EVIDENCE, clusters_of
-from hdfda.data.result import counted
 from hdfda.errors import HdfdaError, TooLargeError, whole
+from hdfda.results.wording import counted
 
 DIMENSIONS = (1, 2, 3, 5, 8)
 MOST_CLUSTERS = 50

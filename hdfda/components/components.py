@@ -14,12 +14,13 @@ from hdfda.components.decomposition import Link
 from hdfda.components.linear import CurveModel, quadratic_forms
 from hdfda.components.scores import check_each_integrable
 from hdfda.components.seen import Seen
-from hdfda.data.result import Result, counted
 from hdfda.data.status import OK
 from hdfda.errors import whole
 from hdfda.model.prediction import predicted
 from hdfda.model.queries import Request
 from hdfda.plotting.populations import modes_of_variation, scree
+from hdfda.results.base import Result
+from hdfda.results.wording import counted
 from hdfda.smoothing.binning import Binning
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ from hdfda.components.result import FPCA
 from hdfda.components.scores import METHODS
 from hdfda.components.seen import Scored
 from hdfda.components.variable import components_of
-from hdfda.data.labels import for_each_variable, listing
 from hdfda.data.screening import screen
 from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_type
 from hdfda.model.fit import fit_screened
 from hdfda.model.result import SCALES, Model
+from hdfda.results.labels import for_each_variable, listing
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.smooth import smooth
 

@@ -10,8 +10,8 @@ import pandas as pd
 from hdfda.arrays import check_size
 from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
-from hdfda.data.result import OnGrid
 from hdfda.model.queries import Query, Request
+from hdfda.results.base import OnGrid
 from hdfda.smoothing.bands import unseen_variance
 
 if TYPE_CHECKING:

@@ -14,14 +14,14 @@ from hdfda.components.components import Components
 from hdfda.components.fitted import FittedCurves, Predictor
 from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
-from hdfda.data.labels import locate, position
-from hdfda.data.result import counted_range
 from hdfda.data.sample import Sample
 from hdfda.data.screening import Screening, screen
 from hdfda.data.status import NOT_OBSERVED, set_aside_lines
 from hdfda.errors import HdfdaError
 from hdfda.model.queries import Query, kept_of_new
 from hdfda.model.result import Model
+from hdfda.results.labels import locate, position
+from hdfda.results.wording import counted_range
 from hdfda.smoothing.result import Smoothed
 
 if TYPE_CHECKING:

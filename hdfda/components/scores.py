@@ -8,10 +8,10 @@ import pandas as pd
 
 from hdfda.components.linear import CurveModel
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.errors import DataError, HdfdaError, check_choice, check_type
 from hdfda.model.queries import is_inside
+from hdfda.results.labels import listing
 
 METHODS = ("pace", "trapezoid")
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import listing
 from hdfda.errors import HdfdaWarning, LabelError, check_type
+from hdfda.results.labels import listing
 
 if TYPE_CHECKING:
     from hdfda.data.curves import Curves

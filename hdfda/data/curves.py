@@ -13,14 +13,15 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.arrays import check_size
 from hdfda.data import covariates, joining, layouts, transforms
-from hdfda.data.clock import Clock, on_clock, typed_times
-from hdfda.data.history import History
-from hdfda.data.labels import as_labels, listing, locate, position
 from hdfda.data.ordering import canonical_order, offsets_of, picked
-from hdfda.data.result import Result, counted, counted_range, time_range
 from hdfda.data.sample import Sample
 from hdfda.data.subjects import Subject
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning
+from hdfda.results.base import Result
+from hdfda.results.clock import Clock, on_clock, typed_times
+from hdfda.results.history import History
+from hdfda.results.labels import as_labels, listing, locate, position
+from hdfda.results.wording import counted, counted_range, time_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

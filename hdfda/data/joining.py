@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data import covariates
-from hdfda.data.labels import listing, natural_order
 from hdfda.data.ordering import offsets_of, picked
 from hdfda.errors import DataError
+from hdfda.results.labels import listing, natural_order
 
 if TYPE_CHECKING:
     from hdfda.data.curves import Curves

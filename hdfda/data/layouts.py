@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import as_labels, listing, locate, natural_order
 from hdfda.data.ordering import picked
 from hdfda.errors import DataError, HdfdaWarning, check_type
+from hdfda.results.labels import as_labels, listing, locate, natural_order
 
 
 class Rows(NamedTuple):

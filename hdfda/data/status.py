@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
+from hdfda.results.labels import listing
 
 OK = "ok"
 CONSTANT = "constant"

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.covariates import retimed_visits
-from hdfda.data.history import CLR, LOG, PREVALENT, RESCALE_TIME, Step
-from hdfda.data.labels import as_labels, listing
 from hdfda.data.ordering import canonical_order, offsets_of, picked
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning
+from hdfda.results.history import CLR, LOG, PREVALENT, RESCALE_TIME, Step
+from hdfda.results.labels import as_labels, listing
 
 if TYPE_CHECKING:
     from hdfda.data.curves import Curves

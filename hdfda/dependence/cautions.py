@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from hdfda.data.labels import listing
+from hdfda.results.labels import listing
 
 _NAMED_COPIES = 3
 

@@ -10,8 +10,8 @@ VERSION = 3
 
 KINDS = {
     "curves": "data.curves:Curves",
-    "history": "data.history:History",
-    "clock": "data.clock:Clock",
+    "history": "results.history:History",
+    "clock": "results.clock:Clock",
     "smoothed": "smoothing.result:Smoothed",
     "covariance": "smoothing.covariance:Covariance",
     "surface source": "smoothing.source:SurfaceSource",

@@ -15,10 +15,10 @@ from hdfda.components.components import Components
 from hdfda.components.result import FPCA
 from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, position
 from hdfda.data.sample import Sample
 from hdfda.errors import DataError, check_type
 from hdfda.io.rvalues import RValue
+from hdfda.results.labels import listing, position
 
 FDAPACE_KERNELS = {
     "gaussian": "gauss",

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import as_labels, listing, natural_order
 from hdfda.data.subjects import Subject
 from hdfda.errors import DataError
 from hdfda.interop.scikit_fda import from_skfda, is_skfda
+from hdfda.results.labels import as_labels, listing, natural_order
 
 _LEAST_KNOWN = 0.9  # the share of an unnamed index that must be subjects, for it to be ids
 _FEW_LOST = 10  # rows of a table, whose absence a fold can hide

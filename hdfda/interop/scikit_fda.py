@@ -8,9 +8,9 @@ import pandas as pd
 
 from hdfda.data import layouts
 from hdfda.data.curves import Curves
-from hdfda.data.history import History
-from hdfda.data.labels import as_labels
 from hdfda.errors import DataError
+from hdfda.results.history import History
+from hdfda.results.labels import as_labels
 
 
 def from_skfda(data: Any, subjects: Any = None, variables: Any = None) -> Curves:

@@ -14,12 +14,12 @@ from hdfda.components.joint.fit import multivariate_fpca, sparse_fpca
 from hdfda.components.joint.result import JointFPCA
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
-from hdfda.data.result import counted, time_range
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice
 from hdfda.interop.rows import Rows, curves_of_rows, row_labels
 from hdfda.model.queries import OUTSIDE
 from hdfda.model.result import Model
+from hdfda.results.labels import listing
+from hdfda.results.wording import counted, time_range
 from hdfda.smoothing.smooth import smooth
 
 _JOINT = {"multivariate": multivariate_fpca, "sparse": sparse_fpca}

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.errors import DataError
 from hdfda.io.covariates import with_columns
 from hdfda.io.doubts import warn_of_near_twins
@@ -15,6 +14,7 @@ from hdfda.io.long import long_roles, read_long
 from hdfda.io.reading import Content, Reading
 from hdfda.io.vocabulary import meaning
 from hdfda.io.wide import read_wide
+from hdfda.results.labels import listing
 
 
 def sheet_from(reading: Reading) -> Sheet:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from hdfda.data.headers import is_date_name, split_unit, unit_in_header, words
 from hdfda.errors import DataError
 from hdfda.io import vocabulary as usual
 from hdfda.io.columns import Roles
 from hdfda.io.groups import changes, codes_of
 from hdfda.io.times import Times, seems_hhmm
+from hdfda.results.headers import is_date_name, split_unit, unit_in_header, words
 
 _UNNAMED_CLOCK = usual.AGE + 1  # like 08:30 under any header: at most the time of day
 _A_DATE = re.compile(

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from hdfda.data.headers import BRACKETS, key
-from hdfda.data.labels import as_labels, listing, locate
 from hdfda.errors import DataError
 from hdfda.io.vocabulary import TIME_POINT, is_design, meaning
+from hdfda.results.headers import BRACKETS, key
+from hdfda.results.labels import as_labels, listing, locate
 
 HEAD_ROWS = 100
 

@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hdfda.data.labels import listing
 from hdfda.errors import DataError, HdfdaWarning
 from hdfda.io.cells import MISSING, text_of
 from hdfda.io.columns import HEAD_ROWS, Roles
+from hdfda.results.labels import listing
 
 _SEPARATORS = ",;\t|"
 _LABELS = pa.dictionary(pa.int32(), pa.string())

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.errors import DataError
 from hdfda.io import vocabulary as usual
 from hdfda.io.columns import Roles
@@ -16,6 +15,7 @@ from hdfda.io.groups import changes, codes_of, crossed, joined_labels, levels
 from hdfda.io.measured import is_fractional
 from hdfda.io.repeats import Repeats, ambiguity
 from hdfda.io.tables import Table
+from hdfda.results.labels import listing
 
 _NAME_IT = " Label every row, and name the column with replicate= (--replicate)."
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hdfda.data.clock import CALENDAR, FIRST_VISIT
-from hdfda.data.headers import key
-from hdfda.data.labels import listing
 from hdfda.errors import DataError, HdfdaWarning
 from hdfda.io.cells import MISSING, text_of
 from hdfda.io.groups import changes
+from hdfda.results.clock import CALENDAR, FIRST_VISIT
+from hdfda.results.headers import key
+from hdfda.results.labels import listing
 
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from hdfda.data.headers import key
 from hdfda.io import vocabulary as usual
 from hdfda.io.cells import MISSING, text_of
 from hdfda.io.doubts import dropped_note
 from hdfda.io.groups import changes, codes_of
+from hdfda.results.headers import key
 
 REDCAP = "REDCap"
 

@@ -7,10 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from hdfda.data.clock import Clock
 from hdfda.data.curves import Curves, curves_behind
-from hdfda.data.history import History
-from hdfda.data.labels import as_labels, listing, locate, natural_order
 from hdfda.data.layouts import cell_name
 from hdfda.errors import DataError, check_choice
 from hdfda.io.assembly import sheet_from
@@ -25,6 +22,9 @@ from hdfda.io.reshaping import reshaped, with_samples
 from hdfda.io.subjects import subject_labels
 from hdfda.io.tables import FileFormat, Source, open_table
 from hdfda.io.visits import stated_times
+from hdfda.results.clock import Clock
+from hdfda.results.history import History
+from hdfda.results.labels import as_labels, listing, locate, natural_order
 
 _ROLES = ("subject", "time", "variable", "value", "replicate", "site", "specimen", "time_of_day")
 

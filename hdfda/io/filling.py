@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import as_labels, listing
 from hdfda.errors import DataError
 from hdfda.io.cells import Kind, read_numbers
 from hdfda.io.covariates import plain, typed
 from hdfda.io.groups import codes_of
 from hdfda.io.reading import Content, Reading
+from hdfda.results.labels import as_labels, listing
 
 _MARKS = ("imputed", "lower", "upper")
 _FORECAST = "forecast_time"

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data import layouts
-from hdfda.data.headers import key
 from hdfda.errors import DataError
 from hdfda.io import exports
 from hdfda.io import vocabulary as usual
@@ -15,6 +14,7 @@ from hdfda.io.measured import is_measured
 from hdfda.io.reading import Content, Reading
 from hdfda.io.selection import chosen_variables
 from hdfda.io.specimens import split_labels
+from hdfda.results.headers import key
 
 _OWN_LAYOUT = ["subject", "variable", "time", "value", "censored"]
 _UNQUANTIFIED = "<? ?(BLQ|BQL|BLOQ|BLLOQ)|< ?L?LOQ"

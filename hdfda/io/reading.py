@@ -8,9 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.headers import key
-from hdfda.data.history import History
-from hdfda.data.labels import as_labels
 from hdfda.data.layouts import Rows
 from hdfda.errors import DataError
 from hdfda.io import exports
@@ -25,6 +22,9 @@ from hdfda.io.repeats import Repeats
 from hdfda.io.subjects import check_subjects, subject_labels
 from hdfda.io.tables import Table
 from hdfda.io.timing import Timing
+from hdfda.results.headers import key
+from hdfda.results.history import History
+from hdfda.results.labels import as_labels
 
 _TREATED = {
     "keep": "kept as such",

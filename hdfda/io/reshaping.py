@@ -9,9 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.headers import key
-from hdfda.data.history import History
-from hdfda.data.labels import listing
 from hdfda.data.layouts import cell_name
 from hdfda.errors import DataError
 from hdfda.io import vocabulary as usual
@@ -20,6 +17,9 @@ from hdfda.io.columns import Roles
 from hdfda.io.doubts import warn, without_notes
 from hdfda.io.measured import is_measured
 from hdfda.io.tables import Table
+from hdfda.results.headers import key
+from hdfda.results.history import History
+from hdfda.results.labels import listing
 
 _NUMBER = r"\d+(?:\.\d+)?"
 _UNIT = "(?:second|minute|hour|day|week|month|year|sec|min|hr|wk|yr)s?|mo"

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.clock import UNIT_OF
-from hdfda.data.labels import as_labels, listing, position
 from hdfda.errors import DataError
 from hdfda.io.rvalues import RValue, unserialize
+from hdfda.results.clock import UNIT_OF
+from hdfda.results.labels import as_labels, listing, position
 
 SUFFIXES = (".rds", ".rda", ".rdata")
 

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.headers import key
-from hdfda.data.labels import as_labels, listing, locate
 from hdfda.errors import DataError
 from hdfda.io.cells import text_of
 from hdfda.io.doubts import Account
+from hdfda.results.headers import key
+from hdfda.results.labels import as_labels, listing, locate
 
 
 def chosen_variables(

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from hdfda.data.labels import listing
 from hdfda.errors import DataError
 from hdfda.io.cells import read_subjects
 from hdfda.io.columns import Roles
 from hdfda.io.groups import changes, codes_of, joined_labels, levels
 from hdfda.io.repeats import ambiguity
 from hdfda.io.vocabulary import meaning
+from hdfda.results.labels import listing
 
 
 def subject_labels(cells: pd.DataFrame, roles: Roles) -> tuple[pd.Series, dict[str, str]]:

@@ -5,8 +5,8 @@ import warnings
 import zipfile
 from pathlib import Path
 
-from hdfda.data.labels import listing
 from hdfda.errors import HdfdaWarning
+from hdfda.results.labels import listing
 
 # Guesses among more go wrong on tables of numbers.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]

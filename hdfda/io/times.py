@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hdfda.data.clock import SECONDS, typed_times, without_zone
-from hdfda.data.headers import is_date_name, unit_in_header
-from hdfda.data.labels import listing
 from hdfda.data.layouts import cell_name
 from hdfda.errors import DataError, HdfdaError, check_choice
 from hdfda.io.cells import Kind, Numbers, text_of, usable
 from hdfda.io.visits import durations, mapped_times
+from hdfda.results.clock import SECONDS, typed_times, without_zone
+from hdfda.results.headers import is_date_name, unit_in_header
+from hdfda.results.labels import listing
 
 DATE_ORDERS = {"dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y", "ymd": "%Y-%m-%d"}
 

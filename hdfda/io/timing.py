@@ -5,9 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from hdfda.data.clock import CALENDAR, FIRST_VISIT, is_time_of_day, on_clock
 from hdfda.data.curves import Curves
-from hdfda.data.history import History
 from hdfda.errors import DataError
 from hdfda.io import times
 from hdfda.io.cells import Kind, NumberStyle, read_numbers
@@ -15,6 +13,8 @@ from hdfda.io.doubts import warn_if_staggered
 from hdfda.io.groups import changes, codes_of
 from hdfda.io.tables import Table
 from hdfda.io.vocabulary import VISIT, meaning
+from hdfda.results.clock import CALENDAR, FIRST_VISIT, is_time_of_day, on_clock
+from hdfda.results.history import History
 
 
 class Timing:

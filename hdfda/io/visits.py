@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.clock import SECONDS, UNIT_OF
-from hdfda.data.labels import listing
 from hdfda.errors import DataError, HdfdaError
 from hdfda.io.cells import text_of
+from hdfda.results.clock import SECONDS, UNIT_OF
+from hdfda.results.labels import listing
 
 _AMOUNT = r"[-+]?\d+(?:\.\d+)?"
 _COUNTED = rf"^(?:({_AMOUNT})[ -]*([a-z]+)|([a-z]+) *({_AMOUNT}))$"

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from hdfda.data.headers import DATES, split_unit, words
+from hdfda.results.headers import DATES, split_unit, words
 
 _PEOPLE = "(subject|subj|patient|participant|animal|mouse|individual)"
 _NUMBER = "(id|number|num|no|nr|n|index|code|cd|name)"

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data import layouts
-from hdfda.data.headers import key
-from hdfda.data.labels import as_labels, listing
 from hdfda.errors import DataError
 from hdfda.io import measured
 from hdfda.io import vocabulary as usual
@@ -19,6 +17,8 @@ from hdfda.io.reading import Content, Reading
 from hdfda.io.repeats import Repeats
 from hdfda.io.selection import chosen_variables
 from hdfda.io.specimens import Pieces
+from hdfda.results.headers import key
+from hdfda.results.labels import as_labels, listing
 
 _TO_READ_THEM = " To read them as curves, list all you want in variables= (--variables)."
 

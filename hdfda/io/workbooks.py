@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from hdfda.data.labels import as_labels, listing, position
 from hdfda.io.cells import text_of
 from hdfda.io.columns import HEAD_ROWS, Roles
+from hdfda.results.labels import as_labels, listing, position
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls")
 

@@ -8,7 +8,6 @@ import pandas as pd
 
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
-from hdfda.data.labels import natural_order
 from hdfda.errors import HdfdaError, check_type, whole
 from hdfda.io.files import read, sheet_of
 from hdfda.io.filling import Sheet
@@ -18,6 +17,7 @@ from hdfda.joint.result import JointModel
 from hdfda.model.fit import fit
 from hdfda.model.queries import is_inside
 from hdfda.model.result import Model
+from hdfda.results.labels import natural_order
 
 
 def impute(

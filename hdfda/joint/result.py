@@ -11,7 +11,6 @@ from hdfda import plotting
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.ordering import picked
-from hdfda.data.result import Derived, counted
 from hdfda.data.status import set_aside_lines
 from hdfda.joint.conditioning import Conditioner
 from hdfda.joint.neighbourhoods import Neighbourhood
@@ -21,6 +20,8 @@ from hdfda.model.prediction import drawn, predicted
 from hdfda.model.queries import Query, Request
 from hdfda.model.result import Model
 from hdfda.plotting.matrices import correlation_map
+from hdfda.results.base import Derived
+from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

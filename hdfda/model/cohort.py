@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaWarning
 from hdfda.model.covariates import Changes
@@ -16,6 +15,7 @@ from hdfda.model.families import Count
 from hdfda.model.parameters import Parameters
 from hdfda.model.posterior import Posterior
 from hdfda.model.queries import sample_of
+from hdfda.results.labels import listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.data.labels import listing, position
-from hdfda.data.result import Result, counted
 from hdfda.data.status import OK
+from hdfda.results.base import Result
+from hdfda.results.labels import listing, position
+from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import position
 from hdfda.errors import HdfdaError
 from hdfda.model.design import Design
+from hdfda.results.labels import position
 
 _STEP = 1e-3  # of a number's standard deviation, over which its slope is taken
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import align, listing, locate
 from hdfda.errors import DataError, check_type
+from hdfda.results.labels import align, listing, locate
 
 
 class Changes(NamedTuple):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, position
 from hdfda.errors import DataError
+from hdfda.results.labels import listing, position
 
 TOTAL = "total"
 _LEAST_FEATURES = 50  # so many counts of every sample come from one instrument, such as a sequencer

@@ -12,10 +12,10 @@ import pandas as pd
 
 from hdfda.arrays import Frozen, kept_names
 from hdfda.data.curves import Curves
-from hdfda.data.labels import as_labels, listing, locate
 from hdfda.data.ordering import picked
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_type
 from hdfda.model.covariates import Changes, changes_of, rows_for
+from hdfda.results.labels import as_labels, listing, locate
 
 # A formula is saved with its model, and a saved file must not be able to run code.
 _CALL = re.compile(r"(C|center|exp|log|log10|scale)\(([^\W\d]\w*)\)")

@@ -11,13 +11,14 @@ import pandas as pd
 from hdfda import parallel, plotting
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate, position
-from hdfda.data.result import Derived, time_range
 from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_level
 from hdfda.model.cohort import Cohort
 from hdfda.model.features import FEATURES, ROUGH, features, rough_share, slopes, usual_window
 from hdfda.model.queries import is_inside, output_times
 from hdfda.plotting.bands import banded_lines, ranked_intervals
+from hdfda.results.base import Derived
+from hdfda.results.labels import listing, locate, position
+from hdfda.results.wording import time_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

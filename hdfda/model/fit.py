@@ -10,7 +10,6 @@ import pandas as pd
 
 from hdfda import parallel
 from hdfda.data.curves import Curves
-from hdfda.data.labels import as_labels, for_each_variable, listing, locate
 from hdfda.data.sample import Sample
 from hdfda.data.screening import Screening, screen
 from hdfda.data.status import CONSTANT, NOT_OBSERVED, OK, status_of
@@ -24,6 +23,7 @@ from hdfda.model.families import FAMILIES, Count, Family, likeliest_family
 from hdfda.model.observations import Observations, in_model_order
 from hdfda.model.parameters import Parameters
 from hdfda.model.result import Model
+from hdfda.results.labels import as_labels, for_each_variable, listing, locate
 
 
 def fit(

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda import parallel, plotting
-from hdfda.data.labels import align, locate, natural_order, position
-from hdfda.data.result import Derived
 from hdfda.errors import HdfdaError, check_level
 from hdfda.model.centrality import Box
 from hdfda.model.posterior import Posterior
@@ -16,6 +14,8 @@ from hdfda.model.prediction import predicted
 from hdfda.model.queries import Request
 from hdfda.plotting.bands import MOST_GROUPS, grouped_lines, subject_bands
 from hdfda.plotting.populations import box_plot, design_map
+from hdfda.results.base import Derived
+from hdfda.results.labels import align, locate, natural_order, position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,11 +11,11 @@ import pandas as pd
 from hdfda import parallel
 from hdfda.data import layouts
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
 from hdfda.data.ordering import picked
 from hdfda.data.sample import Sample
 from hdfda.data.screening import Limits, screen
 from hdfda.errors import DataError, HdfdaError, check_choice, check_level, check_type
+from hdfda.results.labels import listing, locate
 
 OUTSIDE = ("error", "clip", "drop")
 INTERVALS = ("curve", "observation")

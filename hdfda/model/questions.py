@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import locate
-from hdfda.data.result import Derived
 from hdfda.data.status import OK
 from hdfda.errors import HdfdaError, check_choice, check_level, whole
 from hdfda.model import shares
@@ -15,6 +13,8 @@ from hdfda.model.comparison import Comparison
 from hdfda.model.effects import SHAPES
 from hdfda.model.queries import output_times
 from hdfda.model.term import Term
+from hdfda.results.base import Derived
+from hdfda.results.labels import locate
 
 SCALES = ("data", "latent")
 KINDS = ("difference", "ratio")

@@ -10,8 +10,6 @@ import pandas as pd
 
 from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate, natural_order, position
-from hdfda.data.result import counted, time_range
 from hdfda.data.screening import Screening
 from hdfda.data.status import CONSTANT, OK, set_aside_lines
 from hdfda.errors import HdfdaError, check_choice, check_level
@@ -25,6 +23,8 @@ from hdfda.model.plots import CurvePlots
 from hdfda.model.prediction import predicted, predicted_slopes
 from hdfda.model.queries import Query, Request, kept_of_new, output_times
 from hdfda.model.questions import SCALES, Questions
+from hdfda.results.labels import listing, locate, natural_order, position
+from hdfda.results.wording import counted, time_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda import parallel
-from hdfda.data.labels import listing
 from hdfda.data.status import OK
 from hdfda.errors import HdfdaError
 from hdfda.model import scores
@@ -18,6 +17,7 @@ from hdfda.model.design import Design
 from hdfda.model.effects import SHAPES, Effects
 from hdfda.model.estimation import MAX_ITERATIONS, estimate
 from hdfda.model.linear import Linear, usual_modes
+from hdfda.results.labels import listing
 
 UNTESTED = "not tested: its observations cannot show this effect"
 

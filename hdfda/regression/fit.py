@@ -9,7 +9,6 @@ from hdfda.components.fit import fpca
 from hdfda.components.joint.result import ModelledJointFPCA
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.errors import DataError, check_type
 from hdfda.joint.result import JointModel
 from hdfda.model.fit import fit
@@ -18,6 +17,7 @@ from hdfda.regression.estimation import Outcome, estimate
 from hdfda.regression.inputs import called, covariate_table, distinct, known_responses, units_of
 from hdfda.regression.result import Discriminant, Regression
 from hdfda.regression.selection import WEAK_PRIOR, given_setting
+from hdfda.results.labels import listing
 from hdfda.solvers.losses import Multinomial, Squares
 
 Source = FPCA | Curves | Model | JointModel | ModelledJointFPCA

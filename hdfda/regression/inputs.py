@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import align, as_labels, listing, locate, natural_order
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, LabelError, check_type
 from hdfda.regression.selection import unit_scale
+from hdfda.results.labels import align, as_labels, listing, locate, natural_order
 
 LEAST_UNITS = 6
 

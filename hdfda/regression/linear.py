@@ -13,8 +13,6 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate, position
-from hdfda.data.result import OnGrid, counted
 from hdfda.data.status import OK, set_aside_lines
 from hdfda.errors import HdfdaError, HdfdaWarning
 from hdfda.joint.result import JointModel
@@ -26,6 +24,9 @@ from hdfda.regression.features import Features, FlexibleTerms, group_sizes, obse
 from hdfda.regression.inputs import Covariates
 from hdfda.regression.measures import CURVES, Measure, Task
 from hdfda.regression.wording import described, selection_line
+from hdfda.results.base import OnGrid
+from hdfda.results.labels import listing, locate, position
+from hdfda.results.wording import counted
 from hdfda.solvers import blocks
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.regression import measures as judging
 from hdfda.regression.linear import LinearModel
 from hdfda.regression.measures import Measure, Task
+from hdfda.results.labels import listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from hdfda.data.labels import listing
-from hdfda.data.result import counted
 from hdfda.regression.measures import COVARIATES, CURVES, LAST_VALUES
+from hdfda.results.labels import listing
+from hdfda.results.wording import counted
 
 NAMES = {
     "roc_area": "ROC area",

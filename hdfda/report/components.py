@@ -9,7 +9,6 @@ import pandas as pd
 
 from hdfda.arrays import chunks
 from hdfda.components.result import FPCA
-from hdfda.data.result import counted
 from hdfda.data.status import CONSTANT, OK
 from hdfda.plotting.layout import shortened
 from hdfda.report.cards import cards
@@ -19,6 +18,7 @@ from hdfda.report.findings import followed_share, mean_changes, partly_measured
 from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
 from hdfda.report.subject_files import SUBJECTS
+from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from hdfda.data.curves import Curves
-from hdfda.data.history import History
 from hdfda.report.charts import histogram
 from hdfda.report.section import Chapter, Section
+from hdfda.results.history import History
 
 _BARS = 50
 _FEW_SUBJECTS = 10

@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from hdfda.components.result import FPCA
-from hdfda.data.labels import listing
-from hdfda.data.result import counted
 from hdfda.model.result import Model
 from hdfda.report.section import Chapter, Section
 from hdfda.report.subject_files import SUBJECTS
+from hdfda.results.labels import listing
+from hdfda.results.wording import counted
 
 
 def dynamics_section(

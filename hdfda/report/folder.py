@@ -15,12 +15,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hdfda.data.labels import listing
 from hdfda.disk import locked
 from hdfda.errors import HdfdaError
 from hdfda.interop.saving import SUFFIX, save
 from hdfda.report.section import Section
 from hdfda.report.spreadsheet import write_csv
+from hdfda.results.labels import listing
 
 MANIFEST = ".hdfda-files.json"
 

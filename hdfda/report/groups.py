@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from hdfda.data.result import time_range
 from hdfda.model.comparison import Comparison
 from hdfda.report.section import Chapter, Section
+from hdfda.results.wording import time_range
 
 _PRINTED, _LISTED, _DRAWN = 8, 50, 6
 

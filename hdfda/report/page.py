@@ -11,10 +11,10 @@ import numpy as np
 
 from hdfda import __version__
 from hdfda.components.result import FPCA
-from hdfda.data.result import counted
 from hdfda.report import charts
 from hdfda.report.estimates import used_curves
 from hdfda.report.section import Section
+from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment

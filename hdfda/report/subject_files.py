@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from hdfda.data.labels import listing
 from hdfda.interop.sharing import without_subjects
 from hdfda.report.section import Section
+from hdfda.results.labels import listing
 
 SUBJECTS = "subjects"  # how the name of such a file starts, unless it is a table
 

@@ -12,9 +12,9 @@ from scipy.linalg import toeplitz
 from hdfda import plotting
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
-from hdfda.data.labels import position
-from hdfda.data.result import Derived
 from hdfda.errors import HdfdaError, whole
+from hdfda.results.base import Derived
+from hdfda.results.labels import position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.data.labels import listing
-from hdfda.data.result import Result
 from hdfda.data.status import set_aside_lines
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.plotting.planning import errors_against_n
+from hdfda.results.base import Result
+from hdfda.results.labels import listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,11 +13,11 @@ from hdfda.components.components import Components
 from hdfda.components.fit import fpca
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
 from hdfda.data.sample import Sample
 from hdfda.data.screening import screen
 from hdfda.errors import HdfdaError, check_type, whole
 from hdfda.model.fit import fit
+from hdfda.results.labels import listing, locate
 from hdfda.simulation.balancing import balanced_studies, members_of
 from hdfda.simulation.plan_result import ERRORS, Plan
 from hdfda.simulation.resampling import Population

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import listing
 from hdfda.errors import HdfdaError
+from hdfda.results.labels import listing
 from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
 
 

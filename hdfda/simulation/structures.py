@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import toeplitz
 
-from hdfda.data.labels import position
 from hdfda.errors import check_choice, whole
+from hdfda.results.labels import position
 from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import align, for_each_variable, listing
 from hdfda.errors import BandwidthError
+from hdfda.results.labels import align, for_each_variable, listing
 
 FIXED = "fixed"
 THEORY = "theory"

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hdfda.arrays import check_pair_table, check_size, chunks, read_only
-from hdfda.data.labels import position
-from hdfda.data.result import Derived
 from hdfda.data.status import pair_status
 from hdfda.errors import HdfdaError
+from hdfda.results.base import Derived
+from hdfda.results.labels import position
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.surfaces import Surfaces

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing
 from hdfda.errors import DataError, HdfdaError, TooLargeError
+from hdfda.results.labels import listing
 from hdfda.smoothing.binning import choose_nodes
 from hdfda.smoothing.visits import Visits, is_uneven_schedule
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
+from hdfda.results.labels import listing
 from hdfda.smoothing.bandwidths import too_small
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.blocks import observation_loads

@@ -10,11 +10,12 @@ import pandas as pd
 
 from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
-from hdfda.data.labels import locate, position
-from hdfda.data.result import OnGrid, counted, time_range, value_range
 from hdfda.data.screening import Limits, Screening
 from hdfda.data.status import NOT_OBSERVED, OK, set_aside_lines
 from hdfda.errors import check_level
+from hdfda.results.base import OnGrid
+from hdfda.results.labels import locate, position
+from hdfda.results.wording import counted, time_range, value_range
 from hdfda.smoothing.bands import mean_band
 from hdfda.smoothing.bandwidths import FIXED
 from hdfda.smoothing.covariance import Covariance

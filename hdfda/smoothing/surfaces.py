@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from hdfda import plotting
-from hdfda.data.result import Result
 from hdfda.data.status import OK
 from hdfda.plotting.layout import shortened
+from hdfda.results.base import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

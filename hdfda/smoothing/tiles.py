@@ -8,9 +8,9 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.arrays import check_pair_table, chunks
-from hdfda.data.labels import listing
 from hdfda.data.status import OK
 from hdfda.errors import BandwidthError
+from hdfda.results.labels import listing
 from hdfda.smoothing.bandwidths import too_small
 from hdfda.smoothing.blocks import Block
 from hdfda.smoothing.planes import PLANE_NEEDS, Plane

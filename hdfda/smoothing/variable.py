@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hdfda.arrays import unit_of
-from hdfda.data.labels import listing
 from hdfda.data.sample import Sample
 from hdfda.data.status import CONSTANT, NEVER_TWICE, NOT_OBSERVED, OK, status_of
+from hdfda.results.labels import listing
 from hdfda.smoothing import binned, exact
 from hdfda.smoothing.bandwidths import FIXED, too_small
 from hdfda.smoothing.blocks import Axis, design_digest

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import align, listing
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaError, check_choice
+from hdfda.results.labels import align, listing
 from hdfda.smoothing.visits import FULL_VISIT, Visits
 
 AUTO = "auto"

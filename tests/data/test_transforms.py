@@ -7,7 +7,7 @@ from scipy.stats import gmean
 
 import hdfda
 from hdfda import Curves
-from hdfda.data.history import History
+from hdfda.results.history import History
 
 DESIGN, TAXA = ["subject", "time", "replicate"], ["a", "b", "c", "d"]
 

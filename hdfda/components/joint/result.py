@@ -16,13 +16,13 @@ from hdfda.components.joint.curves import own_scores
 from hdfda.components.result import FPCA
 from hdfda.components.seen import Scored, Seen
 from hdfda.data.curves import Curves
-from hdfda.data.labels import align, as_labels, listing, locate
-from hdfda.data.result import counted
 from hdfda.data.status import set_aside_lines
 from hdfda.errors import HdfdaError, check_type
 from hdfda.joint.result import JointModel
 from hdfda.model.queries import Query, Request
 from hdfda.plotting import joint as drawing
+from hdfda.results.labels import align, as_labels, listing, locate
+from hdfda.results.wording import counted
 from hdfda.smoothing.grid import trapezoid_weights
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hdfda.components.result import FPCA
-from hdfda.data.labels import for_each_variable, listing
 from hdfda.errors import HdfdaError, check_choice
+from hdfda.results.labels import for_each_variable, listing
 
 SCHEMES = ("variance", "noise", "equal")
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
-from hdfda.data.result import counted
 from hdfda.data.screening.values import Limits
 from hdfda.errors import HdfdaWarning
+from hdfda.results.wording import counted
 
 # Saved files hold these numbers, so a new reason goes at the end.
 KEPT, COPY, STRAY_TIME, SPIKE, FAR_OUT, WHOLE_CURVE = range(6)

@@ -13,7 +13,6 @@ import pandas as pd
 
 from hdfda.arrays import chunks
 from hdfda.components.result import FPCA
-from hdfda.data.labels import listing, natural_order
 from hdfda.dependence.graph.comparison import GraphComparison
 from hdfda.dependence.graph.fit import DISCOVERY_RATE, check_rate
 from hdfda.dependence.graph.independence import batches
@@ -27,6 +26,7 @@ from hdfda.dependence.graph.variables import (
 )
 from hdfda.errors import DataError, HdfdaError, whole
 from hdfda.model.result import Model
+from hdfda.results.labels import listing, natural_order
 
 _LEAST_SUBJECTS = 3
 _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 1999, 99_999

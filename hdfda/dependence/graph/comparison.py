@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.history import History
-from hdfda.data.result import Result, counted
 from hdfda.dependence.graph.positions import points_of
 from hdfda.plotting.network import network
+from hdfda.results.base import Result
+from hdfda.results.history import History
+from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.result import Derived, counted, value_range
 from hdfda.dependence.graph.result import Graph
 from hdfda.plotting.layout import shortened
 from hdfda.plotting.network import strength_lines
+from hdfda.results.base import Derived
+from hdfda.results.wording import counted, value_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

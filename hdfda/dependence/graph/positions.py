@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import listing
 from hdfda.errors import DataError, HdfdaError
+from hdfda.results.labels import listing
 
 
 def points_of(positions: Any, variables: pd.Index) -> np.ndarray | None:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from hdfda.arrays import read_only
-from hdfda.data.history import History
-from hdfda.data.result import Result, counted
 from hdfda.data.status import OK, pair_status, set_aside_lines
 from hdfda.dependence.cautions import caution_lines
 from hdfda.dependence.graph.positions import points_of
 from hdfda.dependence.graph.strength import partial_association
 from hdfda.plotting.network import network
+from hdfda.results.base import Result
+from hdfda.results.history import History
+from hdfda.results.wording import counted
 from hdfda.solvers import blocks
 
 if TYPE_CHECKING:

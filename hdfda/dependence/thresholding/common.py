@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hdfda.data.labels import position
+from hdfda.results.labels import position
 from hdfda.smoothing.surfaces import Surfaces
 
 SCALAR, FUNCTIONAL = "scalar", "functional"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdfda.data.labels import position
-from hdfda.data.result import OnGrid, counted
 from hdfda.data.status import OK
 from hdfda.dependence.thresholding.definite import DefiniteCovariance, nearest_definite
+from hdfda.results.base import OnGrid
+from hdfda.results.labels import position
+from hdfda.results.wording import counted
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.surfaces import Surfaces

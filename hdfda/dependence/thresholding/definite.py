@@ -10,9 +10,9 @@ from scipy import linalg
 from hdfda import parallel
 from hdfda.arrays import check_size
 from hdfda.components.linear import eigenpairs
-from hdfda.data.labels import position
 from hdfda.data.status import CONSTANT, NOT_ESTIMABLE
 from hdfda.errors import TooLargeError
+from hdfda.results.labels import position
 from hdfda.smoothing.grid import trapezoid_weights
 from hdfda.smoothing.source import SurfaceSource
 from hdfda.smoothing.surfaces import Surfaces

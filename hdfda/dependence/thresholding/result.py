@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda.arrays import read_only
-from hdfda.data.labels import position
-from hdfda.data.result import OnGrid, counted
 from hdfda.data.status import pair_status, set_aside_lines
 from hdfda.dependence.cautions import caution_lines
 from hdfda.dependence.thresholding.common import CommonComponent
@@ -19,6 +17,9 @@ from hdfda.dependence.thresholding.covariance import ThresholdedCovariance
 from hdfda.dependence.thresholding.rules import parse_rule, shrinkage
 from hdfda.errors import HdfdaError
 from hdfda.plotting.matrices import heat_map
+from hdfda.results.base import OnGrid
+from hdfda.results.labels import position
+from hdfda.results.wording import counted
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.variance import pair_variance
 

@@ -11,8 +11,6 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.arrays import Frozen
-from hdfda.data.labels import listing, locate
-from hdfda.data.result import Derived, counted, time_range
 from hdfda.errors import DataError, HdfdaError, TooLargeError, check_choice, check_type
 from hdfda.joint.pairs import Pairs
 from hdfda.joint.projections import sums_by
@@ -23,6 +21,9 @@ from hdfda.model.result import SCALES, Model
 from hdfda.plotting.bands import banded_lines
 from hdfda.regression.curves.functions import Functions, band_table, condensed
 from hdfda.regression.curves.problem import FEWEST_SUBJECTS
+from hdfda.results.base import Derived
+from hdfda.results.labels import listing, locate
+from hdfda.results.wording import counted, time_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,6 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.arrays import check_size
-from hdfda.data.labels import listing
-from hdfda.data.result import counted, time_range
 from hdfda.errors import DataError, HdfdaError, TooLargeError, check_type
 from hdfda.joint.neighbourhoods import Neighbourhood
 from hdfda.model.cohort import Cohort
@@ -28,6 +26,8 @@ from hdfda.regression.curves.selection import (
     tests,
 )
 from hdfda.regression.curves.terms import Term
+from hdfda.results.labels import listing
+from hdfda.results.wording import counted, time_range
 
 FEWEST_SUBJECTS = 8
 _UNSELECTED = 8  # so many predictors are all kept, unless selection is asked for

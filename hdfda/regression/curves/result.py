@@ -12,8 +12,6 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.arrays import Frozen
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate, position
-from hdfda.data.result import Derived, counted, time_range
 from hdfda.errors import check_type
 from hdfda.joint.neighbourhoods import Neighbourhood
 from hdfda.model.cohort import Cohort
@@ -25,6 +23,9 @@ from hdfda.plotting.surfaces import colour_bar, colour_mesh
 from hdfda.regression.curves.functions import Functions, band_table
 from hdfda.regression.curves.predictors import conditional_curves, until
 from hdfda.regression.curves.selection import LEVEL
+from hdfda.results.base import Derived
+from hdfda.results.labels import listing, locate, position
+from hdfda.results.wording import counted, time_range
 from hdfda.smoothing.binning import Binning
 
 if TYPE_CHECKING:

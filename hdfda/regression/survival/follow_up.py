@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
-from hdfda.data.result import counted
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning
 from hdfda.regression.inputs import distinct, rows_of
+from hdfda.results.labels import listing, locate
+from hdfda.results.wording import counted
 
 CENSORED, EVENT, COMPETING = range(3)
 

@@ -9,8 +9,6 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.data.curves import Curves
-from hdfda.data.labels import listing, locate
-from hdfda.data.result import Derived, counted
 from hdfda.data.status import set_aside_lines
 from hdfda.errors import HdfdaError, check_level, check_type
 from hdfda.model.result import Model
@@ -29,6 +27,9 @@ from hdfda.regression.survival.hazards import Hazards
 from hdfda.regression.survival.landmarks import TERMS, known_at
 from hdfda.regression.survival.validation import Fold, held_out_table, risks_by_curves, tasks_of
 from hdfda.regression.wording import described, selection_line
+from hdfda.results.base import Derived
+from hdfda.results.labels import listing, locate
+from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

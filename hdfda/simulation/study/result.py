@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.data.result import Result
 from hdfda.errors import check_choice
 from hdfda.plotting import study as drawing
+from hdfda.results.base import Result
 from hdfda.simulation.study import paper
 from hdfda.simulation.study.rates import fit_slope, rate_points
 from hdfda.simulation.study.settings import StudySettings

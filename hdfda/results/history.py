@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from hdfda.data.clock import Clock
-from hdfda.data.labels import listing
+from hdfda.results.clock import Clock
+from hdfda.results.labels import listing
 
 LOG, CLR, PREVALENT, RESCALE_TIME = "log", "clr", "prevalent", "rescale_time"
 

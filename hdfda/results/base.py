@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.data.headers import is_date_name, unit_in_header
-from hdfda.data.history import History
-from hdfda.data.labels import locate
+from hdfda.results.headers import is_date_name, unit_in_header
+from hdfda.results.history import History
+from hdfda.results.labels import locate
 from hdfda.errors import NoSubjectsError
 from hdfda.plotting.layout import LONGEST_LABEL
 from hdfda.plotting.notebook import Shown
+from hdfda.results.wording import counted, time_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,7 +97,7 @@ class Result(Shown):
         size = f"{counted(len(table), 'row')} and {counted(table.shape[1], 'column')}"
         note = "" if shown.shape == table.shape else f"<p><small>The start of {size}</small></p>"
         times = [name for name in ("first_time", "last_time") if name in shown]
-        formats: Any = dict.fromkeys(times, _time_format(shown[times].to_numpy(float)))
+        formats: Any = dict.fromkeys(times, time_format(shown[times].to_numpy(float)))
         html = shown.to_html(border=0, na_rep="", float_format="{:.4g}".format, formatters=formats)
         return html + note
 
@@ -137,33 +138,3 @@ class OnGrid(Derived):
     def grid(self) -> np.ndarray:
         """The times that functions are given at, of shape (R,)."""
         return self._parent.grid
-
-
-def counted(number: int | np.integer, noun: str) -> str:
-    """A number of things in words, such as "1 variable" or "5,000 variables"."""
-    return f"{number:,} {noun}{'s' * bool(number != 1)}"
-
-
-def counted_range(numbers: np.ndarray, noun: str) -> str:
-    """The least and the greatest number of things, such as "1 point" or "2 to 5 points"."""
-    least, most = numbers.min(), numbers.max()
-    return counted(most, noun) if least == most else f"{least:,} to {most:,} {noun}s"
-
-
-def value_range(values: np.ndarray) -> str:
-    """The least and the greatest of `values` in words."""
-    ends = values.min(), values.max()
-    return " to ".join(dict.fromkeys(f"{float(f'{end:.3g}'):g}" for end in ends))
-
-
-def time_range(first: float, last: float) -> str:
-    """Two times in words, with the digits that tell them apart however far the origin is."""
-    return " to ".join(map(_time_format(np.array([first, last])), (first, last)))
-
-
-def _time_format(times: np.ndarray) -> Callable[[float], str]:
-    """What writes a time to six digits, or more if the range of `times` needs them to have four."""
-    times = times[np.isfinite(times)]
-    size, span = (abs(times).max(), np.ptp(times)) if times.any() else (1.0, 1.0)
-    digits = 4 + np.floor(np.log10(size)) - np.floor(np.log10(span)) if span else 15
-    return f"{{:.{int(np.clip(digits, 6, 15))}g}}".format

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from functools import lru_cache
 
-from hdfda.data.clock import UNIT_OF
+from hdfda.results.clock import UNIT_OF
 
 DATES = "date datetime timestamp charttime visitdate sampledate collectiondate testdate"
 BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
