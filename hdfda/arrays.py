@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from hdfda.errors import NoSubjectsError, TooLargeError
 MAX_ARRAY_BYTES = 4e9
 
 _STEPS = 8  # to a unit of the scale that `rounded_outwards` rounds on
+_REMEMBERED_RESULTS, _REMEMBERED_BYTES = 8, 2**17
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Frozen:
@@ -56,6 +60,42 @@ def kept_names(instance: object) -> tuple[str, ...]:
     return vars(instance).get("_restored_from", ())
 
 
+def remembered(function: Function) -> Function:
+    """Keep the last few results of a pure `function` for small arguments, arrays among them.
+
+    Variables are often seen at the same times, and then share what follows from those alone.
+    A caller must not change a result.
+    """
+
+    @functools.lru_cache(_REMEMBERED_RESULTS)
+    def of_keys(*keys: Any) -> Any:
+        return function(*(own.array() if isinstance(own, _Contents) else own for own in keys))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        keys = []
+        for own in arguments:
+            if isinstance(own, np.ndarray) and own.nbytes > _REMEMBERED_BYTES:
+                return function(*arguments)
+            keys.append(
+                _Contents(own.tobytes(), own.dtype, own.shape)
+                if isinstance(own, np.ndarray)
+                else own
+            )
+        return of_keys(*keys)
+
+    return cast(Function, call)
+
+
+class _Contents(NamedTuple):
+    data: bytes
+    dtype: np.dtype
+    shape: tuple[int, ...]
+
+    def array(self) -> np.ndarray:
+        return np.frombuffer(self.data, self.dtype).reshape(self.shape)
+
+
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view of `array` that cannot be written to."""
     view = array.view()
@@ -68,6 +108,11 @@ def unit_of(values: np.ndarray) -> float:
     return math.ldexp(1.0, math.frexp(abs(values).max(initial=0.0))[1])
 
 
+def quantiles(ordered: np.ndarray, shares: Any) -> Any:
+    """`np.quantile` of values that are sorted already, at a tenth of its cost for a few."""
+    return np.interp(np.multiply(shares, len(ordered) - 1), np.arange(len(ordered)), ordered)
+
+
 def rounded_outwards(values: np.ndarray) -> np.ndarray:
     """The ends of sorted, distinct `values`, each moved out by up to a sixth of its distance.
 
@@ -76,7 +121,7 @@ def rounded_outwards(values: np.ndarray) -> np.ndarray:
     """
     middle = values[len(values) // 4 : len(values) - len(values) // 4]
     centre = middle.mean()
-    unit = np.median(abs(values - centre))
+    unit = quantiles(np.sort(abs(values - centre)), 0.5)
     steps = _STEPS * np.arcsinh((values[[0, -1]] - centre) / unit)
     return centre + unit * np.sinh(np.array([np.floor(steps[0]), np.ceil(steps[1])]) / _STEPS)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from hdfda.compiling import compiled
 from hdfda.joint.scales import Points, Scales
-from hdfda.model.compiling import compiled
 
 _SMALL = 64
 

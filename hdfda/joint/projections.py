@@ -21,8 +21,10 @@ from hdfda.joint.visits import Visits
 from hdfda.model import kalman
 from hdfda.model.cohort import Cohort
 from hdfda.model.covariance import curve_covariance
-from hdfda.model.observations import student_weights
+from hdfda.model.filtering import System
+from hdfda.model.kalman import student_weights
 from hdfda.model.posterior import Posterior
+from hdfda.model.schedule import Rows
 
 USUAL_COMPONENTS = 5
 # A component after the first is kept if the squares of its reliabilities sum to this, which makes
@@ -196,19 +198,16 @@ def _components(posterior: Posterior, grid: np.ndarray, d: int) -> tuple[np.ndar
 class _Solver(NamedTuple):
     """The Kalman filter of each series by itself, with every row as a Gaussian observation."""
 
-    rows: kalman.Rows
-    system: kalman.System
+    rows: Rows
+    system: System
     noise: np.ndarray  # of each row's error alone
 
     @classmethod
     def of(cls, posterior: Posterior, series: np.ndarray, n: int, added: np.ndarray) -> "_Solver":
         seen, latent = posterior.seen, posterior.parameters.latent
-        rows, _, gaps = seen.schedule
-        system = latent.system((seen.design @ latent.functions.T)[rows.time], gaps)
-        counts = np.bincount(series, minlength=n)
-        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        offsets = np.append(0, np.cumsum(counts))
-        rows = kalman.Rows(offsets, order, np.arange(len(series)), rows.gap, np.empty(0))
+        rows = seen.schedule.rows
+        system = latent.system((seen.design @ latent.functions.T)[rows.time])
+        rows = Rows.of(np.bincount(series, minlength=n), np.arange(len(series)), rows.gap)
         return cls(rows, system._replace(noise=system.noise + added), system.noise)
 
     def solve(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

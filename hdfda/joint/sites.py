@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from hdfda.model.compiling import compiled
+from hdfda.compiling import compiled
 from hdfda.model.kalman import LEAST_CURVATURE
 from hdfda.model.sites import interval, poisson
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hdfda.arrays import Frozen
+from hdfda.arrays import Frozen, remembered
 from hdfda.data.sample import Sample
-from hdfda.model.kernels import continues
+from hdfda.model.schedule import continues
 
 _DEGREE = 3
 _FEWEST_PIECES, _MOST_PIECES, _PIECES_A_TIME = 12, 160, 4
@@ -26,7 +26,7 @@ class Modes(NamedTuple):
     ----------
     directions : ndarray of shape (k, K)
         Their coefficients in the `Basis`.
-    analysis : ndarray of shape (K, k)
+    analysis : ndarray of shape (k, K)
         Takes those of any function to these coordinates.
     information : ndarray of shape (k,)
         One over their mean squares.
@@ -43,7 +43,7 @@ class Modes(NamedTuple):
 
     def part(self, kept: slice) -> "Modes":
         """Some of the modes."""
-        arrays = self.directions[kept], self.analysis[:, kept], self.information[kept]
+        arrays = self.directions[kept], self.analysis[kept], self.information[kept]
         return Modes(*arrays, self.frequencies[kept], len(range(self.n_free)[kept]))
 
 
@@ -67,18 +67,7 @@ class Basis(Frozen):
     @classmethod
     def of(cls, sample: Sample, breaks: np.ndarray) -> "Basis":
         """Knots at even steps of the visit clock, several to a visit."""
-        times, clock = visit_clock(sample)
-        length = clock[-1]
-        wanted = max(min(2 * length, 40), length, min(np.sqrt(len(sample)), 48), _FEWEST_PIECES)
-        wanted = min(wanted, _PIECES_A_TIME * len(times), _MOST_PIECES)
-        visits = max(int(length + 0.499), 1)
-        pieces = visits * int(wanted / visits + 0.499) or _MOST_PIECES
-        knots = np.interp(np.linspace(0, length, pieces + 1), clock, times)
-        # Where the pace of visits changes a lot, a curve that is smooth on that clock would swing
-        # between them. Tension draws it towards straight lines.
-        unevenness = np.ptp(np.log(np.diff(knots)))
-        tension = (1 + (unevenness**2 * length / 2) ** 2) / pieces**2
-        return cls(knots, breaks[(breaks >= 0) & (breaks < 1)], float(tension))
+        return _basis(sample.times, continues(sample), breaks)
 
     @property
     def has_range(self) -> bool:
@@ -97,18 +86,12 @@ class Basis(Frozen):
 
     def design(self, times: np.ndarray) -> Any:
         """The functions at `times`, as a sparse array of shape (n_times, K)."""
-        from scipy.interpolate import BSpline
+        return _design(self._padded, self.breaks, np.asarray(times))
 
-        inside = np.clip(times, 0, 1)
-        splines = BSpline.design_matrix(inside, self._padded, _DEGREE, extrapolate=True)
-        after = times[:, None] > self.breaks
-        free = [np.ones(len(times)), inside, after, after * (inside[:, None] - self.breaks)]
-        values = np.column_stack([*free, splines.data.reshape(-1, _DEGREE + 1)])
-        columns = np.empty(values.shape, np.int32)
-        columns[:, : self.n_free] = np.arange(self.n_free)
-        columns[:, self.n_free :] = splines.indices.reshape(-1, _DEGREE + 1) + self.n_free
-        starts = np.arange(len(times) + 1, dtype=np.int32) * values.shape[1]
-        return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(times), self.size))
+    def entries(self, design: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The entries of a `design` that are not zero, and their columns, with a row a time."""
+        shape = -1, self.n_free + _DEGREE + 1
+        return design.data.reshape(shape), design.indices.reshape(shape)
 
     def slopes(self, times: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """The derivatives, (n_times, q), of the functions with these (q, K) `coefficients`."""
@@ -121,24 +104,28 @@ class Basis(Frozen):
 
     def modes(self, information: np.ndarray) -> Modes:
         """The modes under the (K, K) `information` that the data have on the coefficients."""
-        free = np.empty((0, self.size))
-        for column in np.eye(self.n_free, self.size):
-            own = column - free @ information @ column @ free
-            if (square := own @ information @ own) > _UNSEEN * information[0, 0]:
-                free = np.vstack([free, own / np.sqrt(square)])
-        rough = self._rough - self._rough @ information @ free.T @ free
+        free, least = np.eye(self.n_free, self.size), _UNSEEN * information[0, 0]
+        for k, own in enumerate(free):  # Gram and Schmidt's, leaving zero what the data do not see
+            own -= free[:k] @ information[k] @ free[:k]
+            square = own @ information[k]
+            own *= square**-0.5 if square > least else 0.0
+        free = free[free.any(axis=1)]
+        rough = self._rough - self._rough @ (information @ free.T) @ free
         values, vectors = np.linalg.eigh(rough @ information @ rough.T)
-        seen = np.flatnonzero(values > _UNSEEN * 1e-3 * max(values[-1], information[0, 0]))[::-1]
-        directions = np.vstack([free, (vectors[:, seen] / np.sqrt(values[seen])).T @ rough])
+        seen = slice(values.searchsorted(1e-3 * max(_UNSEEN * values[-1], least), "right"), None)
+        directions = np.concatenate([free, (vectors[:, seen] / np.sqrt(values[seen])).T @ rough])
 
         curves = directions @ self._at_probes.T
-        squares = np.mean(curves**2, axis=1)
-        slopes = np.mean(np.diff(curves) ** 2, axis=1) * (curves.shape[1] - 1) ** 2
-        frequencies = np.sqrt(slopes / squares) / np.pi
-        frequencies[: len(free)] = np.arange(len(free)) > 0
-        order = np.append(range(len(free)), len(free) + np.argsort(frequencies[len(free) :]))
-        directions, rest = directions[order], (1 / squares[order], frequencies[order], len(free))
-        return Modes(directions, information @ directions.T, *rest)
+        rises, count = curves[:, 1:] - curves[:, :-1], curves.shape[1]
+        squares = np.vecdot(curves, curves) / count
+        frequencies = np.sqrt(np.vecdot(rises, rises) / squares * ((count - 1) / np.pi**2))
+        frequencies[: len(free)] = -1.0
+        order = frequencies.argsort(kind="stable")
+        directions, frequencies = directions[order], frequencies[order]
+        frequencies[0], frequencies[1 : len(free)] = 0.0, 1.0
+        return Modes(
+            directions, directions @ information, 1 / squares[order], frequencies, len(free)
+        )
 
     @cached_property
     def _padded(self) -> np.ndarray:
@@ -161,16 +148,48 @@ class Basis(Frozen):
         return np.pad(np.cumsum(increments, axis=1), [(0, 0), (self.n_free + 1, 0)])
 
 
-def visit_clock(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+@remembered
+def _basis(times: np.ndarray, is_continued: np.ndarray, breaks: np.ndarray) -> Basis:
+    distinct, clock = _visit_clock(times, is_continued)
+    length = clock[-1]
+    wanted = max(min(2 * length, 40), length, min(np.sqrt(len(times)), 48), _FEWEST_PIECES)
+    wanted = min(wanted, _PIECES_A_TIME * len(distinct), _MOST_PIECES)
+    visits = max(int(length + 0.499), 1)
+    pieces = visits * int(wanted / visits + 0.499) or _MOST_PIECES
+    knots = np.interp(np.linspace(0, length, pieces + 1), clock, distinct)
+    # Where the pace of visits changes a lot, a curve that is smooth on that clock would swing
+    # between them. Tension draws it towards straight lines.
+    unevenness = np.ptp(np.log(np.diff(knots)))
+    tension = (1 + (unevenness**2 * length / 2) ** 2) / pieces**2
+    return Basis(knots, breaks[(breaks >= 0) & (breaks < 1)], float(tension))
+
+
+@remembered
+def _design(knots: np.ndarray, breaks: np.ndarray, times: np.ndarray) -> Any:
+    from scipy.interpolate import BSpline
+
+    inside, after, n_free = np.clip(times, 0, 1), times[:, None] > breaks, 2 + 2 * len(breaks)
+    splines = BSpline.design_matrix(inside, knots, _DEGREE, extrapolate=True)
+    free = [np.ones(len(times)), inside, after, after * (inside[:, None] - breaks)]
+    values = np.column_stack([*free, splines.data.reshape(-1, _DEGREE + 1)])
+    columns = np.empty(values.shape, np.int32)
+    columns[:, :n_free] = np.arange(n_free)
+    columns[:, n_free:] = splines.indices.reshape(-1, _DEGREE + 1) + n_free
+    starts = np.arange(len(times) + 1, dtype=np.int32) * values.shape[1]
+    shape = len(times), n_free + splines.shape[1]
+    return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
+
+
+def _visit_clock(observed: np.ndarray, is_continued: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct times, and the visits that a subject who is followed has had by each.
 
     Its rate is the average of one over the gaps between visits that span a time. So days 0, 1, 7,
     30 and 365 are a step apart each, however the visits scatter around those days.
     """
-    times, place = np.unique(sample.times, return_inverse=True)
+    times, place = np.unique(observed, return_inverse=True)
     if len(times) == 1:
         return np.array([0.0, 1.0]), np.array([0.0, 1.0])
-    spans = continues(sample) & (np.diff(place) > 0)
+    spans = is_continued & (np.diff(place) > 0)
     starts, stops = place[:-1][spans], place[1:][spans]
     if not len(starts):  # nobody is seen twice, so the deciles stand for one who is
         deciles = np.unique(np.sort(place)[np.linspace(0, len(place) - 1, 11).astype(int)])

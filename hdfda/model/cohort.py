@@ -1,11 +1,15 @@
 """Some subjects' observations, matched to a model's variables, design and depths."""
 
+import hashlib
 import warnings
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from hdfda import parallel
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaWarning
@@ -16,6 +20,12 @@ from hdfda.model.parameters import Parameters
 from hdfda.model.posterior import Posterior
 from hdfda.model.queries import sample_of
 from hdfda.results.labels import listing
+
+Answer = TypeVar("Answer")
+
+# A fit spends as long in Python as in the compiled loops over so many observations. Threads share
+# only the loops, and any beyond that ratio slow each other down.
+_ROWS_A_THREAD = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +76,38 @@ class Cohort:
             return np.ones(len(self.terms))
         weights = self.given_weights[j]
         return weights / weights[weights > 0].mean() if weights.any() else weights
+
+    def for_each(
+        self,
+        task: Callable[[int], Answer],
+        positions: Sequence[int],
+        label: str,
+        kind: Callable[[int], Hashable],
+    ) -> list[Answer]:
+        """Run a `task` of a variable's position, in parallel, and only once for twins.
+
+        Twins are of one `kind`, with the same observations and weights, as most rare taxa are.
+        """
+        firsts: dict[Hashable, int] = {}
+        twins = [firsts.setdefault((kind(j), self._digest(j)), j) for j in positions]
+        distinct = list(firsts.values())
+        threads = 2 + len(self.curves.times) // (_ROWS_A_THREAD * len(self.variables))
+        answers = dict(zip(distinct, parallel.run(task, distinct, label, threads), strict=True))
+        return [answers[j] for j in twins]
+
+    def _digest(self, j: int) -> bytes:
+        digest = hashlib.sha256()
+        rows = self.sample(j)
+        for own in (
+            rows.subject,
+            rows.times,
+            rows.values,
+            rows.censored,
+            rows.replicate,
+            self.weights(j),
+        ):
+            digest.update(b"" if own is None else own.tobytes())
+        return digest.digest()
 
     def posterior(self, j: int) -> Posterior:
         """What these observations say of the curves of that variable, which must be fitted."""

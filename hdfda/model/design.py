@@ -75,7 +75,7 @@ class Design(Frozen):
         vars(some).update(levels=self.levels, _coding=self._coding)
         return some
 
-    @property
+    @cached_property
     def units(self) -> np.ndarray:
         """A number for each fitted subject's cluster, or for itself; (n,)."""
         return (

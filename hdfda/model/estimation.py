@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from hdfda.arrays import quantiles
 from hdfda.model import start
 from hdfda.model.families import Family
-from hdfda.model.objective import Likelihood, with_scalars
+from hdfda.model.kernels import PAIRS
+from hdfda.model.likelihood import score
 from hdfda.model.observations import Observations
-from hdfda.model.parameters import LEAST_NOISE, LINE, MEAN, Latent, Parameters
+from hdfda.model.parameters import LEAST_NOISE, LINE, MEAN, Estimates, Parameters
 from hdfda.model.rounds import Plan, Problem, Round, State
+from hdfda.model.schedule import Rows
 from hdfda.model.warping import Warping
 
 MAX_ITERATIONS = 1000
@@ -33,111 +36,131 @@ def estimate(versions: list[tuple[Observations, Family]], max_iterations: int) -
     wholes = [_problem(*own) for own in versions]
     parts = [_thinned(*own) for own in wholes]
     rounds = [_solve_roughly(own, own.plan(state, None, may_vary=False)) for own, state in parts]
-    chosen = int(np.argmax([_evidence(own) for own in rounds]))
+    chosen = _likeliest(rounds)
     whole, problem, state = wholes[chosen][0], parts[chosen][0], rounds[chosen].state()
 
     for doubt, share in _SEARCHES:
-        known = state.latent
-        grown = problem.plan(state.with_processes(share * known.processes), doubt)
-        ranks = _ranks_of_new(grown.state.latent, known)
+        known = state.estimates
+        deviations = known.deviations.copy()
+        deviations[-1 - PAIRS :] *= share
+        grown = problem.plan(state.with_deviations(deviations), doubt)
+        ranks = _ranks_of_new(grown.state.estimates, known)
         plain = grown.keeping(ranks < 0)
-        plans = [plain._replace(state=plain.state.with_processes(known.processes))]
+        plans = [plain._replace(state=plain.state.with_deviations(known.deviations))]
         # The strongest new factor is tried alone too, lest those that chance offers outweigh it.
         plans += [
             grown.keeping(ranks <= last)
-            for last in np.unique([0, ranks.max(initial=0)])
+            for last in sorted({0, ranks.max(initial=0)})
             if last in ranks
         ]
         rounds += (rivals := [_solve_roughly(problem, own) for own in plans])
-        state = max(rivals, key=_evidence).state()
-        if not len(state.latent.factors) and not state.latent.functions[:LINE].any():
+        state = rivals[_likeliest(rivals)].state()
+        functions = state.estimates.functions
+        if len(functions) == known.first_factor and not functions[:LINE].any():
             break  # the next search would start from the same model
 
     plan = whole.plan(_moved(state, problem, whole), None)
-    last = whole.solve(plan, _TOLERANCE * _scale(whole), max_iterations)
+    last = plan.solve(whole, _TOLERANCE * _scale(whole), max_iterations)
     iterations = sum(own.maximum.iterations for own in [*rounds, last])
     return last._replace(maximum=last.maximum._replace(iterations=iterations))
 
 
 def _scale(problem: Problem) -> float:
-    return max(1.0, len(problem.likelihood.observations.sample) / _USUAL_SIZE)
+    return max(1.0, len(problem.seen.sample) / _USUAL_SIZE)
 
 
 def _solve_roughly(problem: Problem, plan: Plan) -> Round:
-    return problem.solve(plan, _ROUGH_TOLERANCE * _scale(problem), _ROUGH_ITERATIONS)
+    return plan.solve(problem, _ROUGH_TOLERANCE * _scale(problem), _ROUGH_ITERATIONS)
 
 
 def _thinned(whole: Problem, state: State) -> tuple[Problem, State]:
     """The problem of every k-th subject by length, if so few are enough to choose the model."""
-    seen = whole.likelihood.observations
+    seen = whole.seen
     order = seen.schedule.rows.order
     stride = min(len(seen.sample) // _ENOUGH_ROWS, len(order) // _ENOUGH_SUBJECTS)
     if stride < 2:
         return whole, state
-    some = seen.only(order[stride // 2 :: stride])
-    pointwise = some.pointwise_modes(some.weights[some.sample.subject])
-    part = replace(whole, likelihood=Likelihood(some, state.warping.nodes), pointwise=pointwise)
+    part = replace(whole, seen=seen.only(order[stride // 2 :: stride]))
     return part, _moved(state, whole, part)
 
 
 def _moved(state: State, source: Problem, target: Problem) -> State:
     """A `state` of one problem as a start for the same with more subjects, or fewer."""
-    before, after = source.likelihood.observations, target.likelihood.observations
+    before, after = source.seen, target.seen
     covariance = state.covariance * len(before.sample) / len(after.sample)
     return state._replace(warping=state.warping.counting(after.ends), covariance=covariance)
 
 
-def _ranks_of_new(grown: Latent, known: Latent) -> np.ndarray:
+def _ranks_of_new(grown: Estimates, known: Estimates) -> np.ndarray:
     """Each factor's rank among the new ones of its kind; negative for as many as were `known`."""
-    between, within = np.arange(grown.n_between), np.arange(len(grown.factors) - grown.n_between)
-    return np.append(between - known.n_between, within - (len(known.factors) - known.n_between))
+    kinds = zip(grown.factors_by_kind, known.factors_by_kind, strict=True)
+    return np.concatenate([np.arange(len(now)) - len(before) for now, before in kinds])
+
+
+def _likeliest(rounds: list[Round]) -> int:
+    return int(np.argmax([_evidence(own) for own in rounds])) if len(rounds) > 1 else 0
 
 
 def _evidence(fitted: Round) -> float:
     """Laplace's approximation, with the factors and the transformation integrated out."""
-    objective, value = fitted.objective, fitted.maximum.value
-    for prior in objective.priors[MEAN + objective.like.n_terms :]:
-        value += 0.5 * np.log1p(1e-15 - prior.shares).sum() - _FACTOR_COST
-    return value - 0.5 * np.linalg.slogdet(objective.warping.precision())[1]
+    priors, estimates = fitted.objective.priors, fitted.estimates
+    shares = priors.shares[priors.owners >= estimates.first_factor]
+    cost = _FACTOR_COST * (len(estimates.functions) - estimates.first_factor)
+    volume = np.log1p(1e-15 - shares).sum() + np.linalg.slogdet(fitted.warping.covariance)[1]
+    return fitted.maximum.value + 0.5 * volume - cost
 
 
 def parameters_of(last: Round, origin: float, span: float) -> Parameters:
     """The estimates of the `last` round, and what is known of their errors."""
-    from scipy.linalg import block_diag
-
-    (objective, maximum), priors = last, last.objective.priors
-    seen, latent = objective.likelihood.observations, objective.latent(maximum.point)
-    bends = objective.split(maximum.point)[2]
-    transformation = objective.warping.transformation(bends)
-
-    terms, factors = priors[MEAN : MEAN + latent.n_terms], [priors[k] for k in latent.factor_rows]
-    directions = block_diag(*(own.directions for own in terms))
-    information = seen.information(latent, transformation, latent.n_terms)
+    seen, estimates, maximum, priors = (
+        last.seen,
+        last.estimates,
+        last.maximum,
+        last.objective.priors,
+    )
+    transformation, at_nodes = last.warping.transformation(last.bends), last.warping.at(last.bends)
+    terms = priors.where((priors.owners >= MEAN) & (priors.owners < estimates.first_factor))
+    factors = priors.where((priors.owners == LINE) | (priors.owners >= estimates.first_factor))
+    blocks = np.zeros((len(terms.owners), estimates.n_terms, seen.basis.size))
+    blocks[np.arange(len(blocks)), terms.owners - MEAN] = terms.directions
+    directions = blocks.reshape(len(blocks), -1)
+    information = seen.information(last.warping.nodes, at_nodes, estimates, estimates.n_terms)
     information = directions @ information @ directions.T
-    prior = np.diag(1 + 1e-12 - np.concatenate([own.shares for own in terms]))
+    prior = np.diag(1 + 1e-12 - terms.shares)
     values, vectors = np.linalg.eigh(information + prior)
     root = (vectors / np.sqrt(np.maximum(values, 1e-14 * values[-1]))).T
     shares, axes = np.linalg.eigh(root @ information @ root.T)
+    starts, ends = seen.sample.extents
     return Parameters(
         origin,
         span,
         seen.basis,
         transformation,
-        latent,
+        estimates.latent(),
         mean_root=(axes.T @ root @ directions).T,
         mean_shares=np.clip(shares, 0, 1),
-        factor_root=np.vstack([np.empty((0, seen.basis.size)), *(f.directions for f in factors)]).T,
-        factor_freedom=float(sum(own.shares.sum() for own in factors)),
+        factor_root=factors.directions.T,
+        factor_freedom=float(factors.shares.sum()),
         n_subjects=int(np.count_nonzero(seen.sample.counts)),
         n_observations=len(seen.sample),
         is_separable=start.is_separable(seen.sample),
-        follow_up=float(
-            np.quantile(np.diff(seen.sample.extents, axis=0)[0, seen.sample.counts > 0], 0.95)
-        ),
-        dependence=objective.likelihood.dependence(latent, objective.warping.at(bends).latent),
+        follow_up=float(quantiles(np.sort((ends - starts)[seen.sample.counts > 0]), 0.95)),
+        dependence=_dependence(last, at_nodes),
         objective=maximum.value,
         iterations=maximum.iterations,
         converged=maximum.converged,
+    )
+
+
+def _dependence(last: Round, at_nodes: np.ndarray) -> float:
+    """The log likelihood, less what it would be if each row had a subject of its own."""
+    data, size = last.objective.likelihood, len(last.seen.sample)
+    rows = Rows(
+        np.arange(size + 1), np.arange(size), data.rows.time, np.full(size, -1.0), data.rows.counts
+    )
+    apart = data._replace(rows=rows, weights=data.weights[last.seen.sample.subject])
+    return (
+        score(data, last.estimates, at_nodes).value - score(apart, last.estimates, at_nodes).value
     )
 
 
@@ -145,32 +168,32 @@ def _problem(seen: Observations, family: Family) -> tuple[Problem, State]:
     """The problem, and a start that shares a latent variance near 1 among the parts."""
     warping, bends = Warping.of(family, seen.sample.values)
     time, weights = seen.schedule.rows.time, seen.weights[seen.sample.subject]
-    pointwise = seen.pointwise_modes(weights)
     crude = warping.transformation(bends).to_latent(seen.ends)
     is_finite = np.isfinite(crude)
     crude = crude.sum(axis=0, where=is_finite) / np.maximum(is_finite.sum(axis=0), 1)
     if len(counts := seen.schedule.rows.counts):
         crude += np.log(counts + 0.5)
-    totals = np.bincount(time, weights * crude) @ seen.design
-    trend = seen.design @ (pointwise.directions @ totals @ pointwise.directions)
+    totals = seen.sums(weights * crude).sum(axis=0)
+    trend = seen.design @ (seen.plain_modes.directions @ totals @ seen.plain_modes.directions)
     # A scale for each subject has no closed form with intervals.
     has_tails = seen.is_exact and family.is_flexible
     bounded = start.bounded_priors(seen, has_tails)
     bounded = start.with_rhythm(bounded, seen.sample, crude - trend[time])
 
     n_levels, n_terms = 1 if seen.sample.replicate is None else 2, seen.terms.shape[1]
-    logs = np.log([0.5, *[0.6] * n_levels, 0.3, 0.3, 0.3])
+    deviations = np.array([0.5, *[0.6] * n_levels, 0.3, 0.3, 0.3])
     functions = np.zeros((MEAN + n_terms, seen.basis.size))
     functions[LINE, :2] = -0.25, 0.7
     functions[MEAN, 0] = crude.mean()
     least = max(LEAST_NOISE, _rounding_variance(crude) if has_tails else 0.0)
-    latent = with_scalars(functions, n_terms, 0, least, logs, bounded.at(bounded.centres))
+    medians = bounded.bounds / (1 + np.exp(-bounded.centres))
+    estimates = Estimates(functions, deviations, medians, n_terms, 0, least)
     n, size = np.count_nonzero(seen.sample.counts), len(seen.sample)
     curvatures = [size, *[n] * n_levels, *[size / 20] * 3, *[size / 80] * 5, n / 100]
     covariance = np.diag(1 / (1 + np.array(curvatures)))
     covariance[0, 0] *= family.has_scale  # the optimiser never moves a point of no variance
-    problem = Problem(Likelihood(seen, warping.nodes), bounded, pointwise, family.has_course)
-    return problem, State(latent, bounded.centres, warping, bends, covariance)
+    problem = Problem(seen, warping.nodes, bounded, family.has_course)
+    return problem, State(estimates, bounded.centres, warping, bends, covariance)
 
 
 def _rounding_variance(latent: np.ndarray) -> float:
@@ -178,4 +201,8 @@ def _rounding_variance(latent: np.ndarray) -> float:
     values, counts = np.unique(latent, return_counts=True)
     if len(values) == len(latent) or len(values) < 3:
         return 0.0
-    return float(np.median(np.repeat(np.gradient(values), counts)) ** 2 / 12 * np.mean(counts > 1))
+    return float(
+        quantiles(np.sort(np.repeat(np.gradient(values), counts)), 0.5) ** 2
+        / 12
+        * np.mean(counts > 1)
+    )

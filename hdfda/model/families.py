@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hdfda.arrays import Frozen, rounded_outwards
+from hdfda.arrays import Frozen, quantiles, rounded_outwards
 from hdfda.data.sample import Sample
 
 _MOST_GRADES, _USUAL_SETTINGS, _MOST_LEVELS = 15, 8, 60
@@ -85,7 +85,7 @@ class Family(Frozen):
         from scipy.special import ndtri
 
         values, first, counts = np.unique(ends, return_index=True, return_counts=True)
-        low, centre, high = np.quantile(values, [0.16, 0.5, 0.84])
+        low, centre, high = quantiles(values, [0.16, 0.5, 0.84])
         outer = rounded_outwards(values)
         if values[0] > 0:  # a power needs it to stay so
             outer[0] = min(np.exp(rounded_outwards(np.log(values))[0]), values[0])
@@ -219,7 +219,7 @@ class Count(Family):
         """See `Family.nodes`."""
         steps = _STEPS * np.log2(ends[[0, -1]])
         first, last = np.exp2(np.array([np.floor(steps[0]), np.ceil(steps[1])]) / _STEPS)
-        return np.geomspace(first, max(last, 2 * first), _CELLS + 1)
+        return first * max(last / first, 2.0) ** (np.arange(_CELLS + 1) / _CELLS)
 
     def versions(self, sample: Sample) -> list[Family]:
         """See `Family.versions`."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda import parallel
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
 from hdfda.data.screening import Screening, screen
@@ -116,23 +115,23 @@ def fit_screened(
         if (status := status_of(sample)) in (CONSTANT, NOT_OBSERVED):
             return None, status, ""
         depths = None if curves.variables[j] == depth else cohort.depths
-        kind = FAMILIES.get(families[j]) or likeliest_family(sample.values, depths is not None)
-        refused, takes = kind.refuses(sample.values)
+        chosen = FAMILIES.get(families[j]) or likeliest_family(sample.values, depths is not None)
+        refused, takes = chosen.refuses(sample.values)
         if refused.any():
             row = np.argmax(refused)
             example = (
                 f"subject {listing([curves.subjects[sample.subject[row]]])} has "
                 f"{sample.values[row]:.10g} at time {sample.times[row]:.10g}"
             )
-            return None, f"not fitted: the {kind.name} family takes {takes}", example
-        settings = depths if kind is Count else None, breaks, max_iterations
-        own = _fit_variable(sample, cohort, subject_weights, kind.of(sample), *settings)
+            return None, f"not fitted: the {chosen.name} family takes {takes}", example
+        settings = depths if chosen is Count else None, breaks, max_iterations
+        own = _fit_variable(sample, cohort, subject_weights, chosen.of(sample), *settings)
         return own, OK, ""
 
-    # A fit's steps in Python take as long as its compiled loops over 2,000 observations. Threads
-    # share only the loops, and any beyond that ratio slow each other down.
-    p = len(curves.variables)
-    fits = parallel.run(of_variable, range(p), "Fitting", 1 + len(curves.times) // (2000 * p))
+    def kind(j: int) -> Hashable:
+        return families[j], curves.variables[j] == depth
+
+    fits = cohort.for_each(of_variable, range(len(curves.variables)), "Fitting", kind)
     parameters, status, examples = zip(*fits, strict=True)
     model = replace(model, parameters=parameters, statuses=status)
     _warn_of_failures(model, next(filter(None, examples), ""), max_iterations)

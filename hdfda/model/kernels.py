@@ -8,17 +8,23 @@ correlation of order 3/2, and near a right angle it is a lasting rhythm.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from hdfda.data.sample import Sample
-from hdfda.model.compiling import compiled
-from hdfda.model.kalman import PAIRS, Rows
+from hdfda.compiling import compiled, inner
+from hdfda.compiling.lanes import WIDTH, Lanes, cos_and_sin, expm1, lanes
 
-SEEN_STATES = np.array([0, *range(1, 2 * PAIRS, 2)])  # each pair's second state is a velocity
+PAIRS = 2  # the oscillators, each with a position and a velocity
+N_STATES = 1 + 2 * PAIRS
+SEEN_STATES = (0, *range(1, N_STATES, 2))
+
+# What is kept of a move between two rows: the gap; 1 if they are of one replicate, and else 0; and
+# the rough process's correlation. Then for each oscillator its block of the transition matrix, row
+# by row, cos(w u), and sin(w u) / w.
+GAP, LASTS, _ROUGH, _OSCILLATORS = range(4)
+_EACH = 6
+MOVE_SIZE = _OSCILLATORS + _EACH * PAIRS
 
 
 @dataclass(frozen=True)
@@ -29,126 +35,112 @@ class Kernel:
     speeds: tuple[float, ...]
     angles: tuple[float, ...]
 
-    def transitions(self, gaps: np.ndarray, n_within: int) -> np.ndarray:
-        """The table of `kalman.System`. ``gaps[0]`` stands for the start of a replicate.
-
-        The first `n_within` states last for one replicate.
-        """
-        table = _transitions(gaps, self._tangents(gaps), self._fading(gaps), self._table, n_within)
-        table[0] = 0.0
-        return table
-
-    def gradient(self, gaps: np.ndarray, by_move: np.ndarray) -> np.ndarray:
-        """Derivatives in the log rate, log speeds and log angles, from `kalman.gradient`'s."""
-        return _gradient(gaps, self._tangents(gaps), by_move, self.rate, self._table)
-
     def correlations(self, lags: np.ndarray) -> np.ndarray:
         """Of each process, of shape (3, n_lags), for `lags` of 0 or more."""
-        table = _transitions(lags, self._tangents(lags), self._fading(lags), self._table, 0)
-        return table[:, [0, *range(1, 4 * PAIRS, 4)]].T
+        return _correlations(np.array(lags, float), np.array(self.scales))
 
     def drift(self) -> np.ndarray:
         """The matrix A of the states' equation ``ds = A s dt + noise``."""
         from scipy.linalg import block_diag
 
-        pairs = ([[0.0, speed], [-speed, -2 * decay]] for speed, _, decay, _ in self._table)
+        table = kernel_table(np.array(self.scales))[1:]
+        pairs = ([[0.0, speed], [-speed, -2 * decay]] for speed, _, decay, _ in table)
         return block_diag(-self.rate, *pairs)
 
-    @cached_property
-    def _table(self) -> np.ndarray:
-        """A row an oscillator: its speed, angle, decay and frequency."""
-        pairs = zip(self.speeds, self.angles, strict=True)
-        return np.array([(s, a, s * math.cos(a), s * math.sin(a)) for s, a in pairs])
-
-    def _tangents(self, lags: np.ndarray) -> np.ndarray:
-        """Of half of each phase: NumPy has them many times as fast as sines and cosines."""
-        return np.tan(0.5 * self._table[:, 3:] * lags)
-
-    def _fading(self, lags: np.ndarray) -> np.ndarray:
-        return np.exp(np.array([-self.rate, *-self._table[:, 2]])[:, None] * lags)
+    @property
+    def scales(self) -> tuple[float, ...]:
+        """The rate, the speeds and the angles."""
+        return self.rate, *self.speeds, *self.angles
 
 
-@compiled
-def _wave(tangent: float, frequency: float) -> tuple[float, float]:
-    """``cos(w u)`` and ``sin(w u) / w``, from the tangent of half the phase."""
-    share = 2 / (1 + tangent * tangent)
-    return share - 1, share * tangent / frequency
-
-
-@compiled
-def _transitions(
-    gaps: np.ndarray, tangents: np.ndarray, fading: np.ndarray, pairs: np.ndarray, n_within: int
-) -> np.ndarray:
-    table = np.ones((len(gaps), n_within + 1 + 4 * PAIRS))
-    for i in range(len(gaps)):
-        table[i, n_within] = fading[0, i]
-        for k in range(PAIRS):
-            speed, decay, first = pairs[k, 0], pairs[k, 2], n_within + 1 + 4 * k
-            cosine, sine = _wave(tangents[k, i], pairs[k, 3])
-            cosine, sine = cosine * fading[k + 1, i], sine * fading[k + 1, i]
-            table[i, first], table[i, first + 1] = cosine + decay * sine, speed * sine
-            table[i, first + 2], table[i, first + 3] = -speed * sine, cosine - decay * sine
+@inner(allocates=True)
+def kernel_table(scales: np.ndarray) -> np.ndarray:
+    """A row a process, the rough one first: its speed, angle, decay and frequency."""
+    table = np.empty((1 + PAIRS, 4))
+    for k in range(1 + PAIRS):
+        speed, angle = scales[k], scales[k + PAIRS] if k else 0.0
+        table[k, 0], table[k, 1] = speed, angle
+        table[k, 2], table[k, 3] = speed * math.cos(angle), speed * math.sin(angle)
     return table
 
 
-@compiled
-def _gradient(
-    gaps: np.ndarray, tangents: np.ndarray, by_move: np.ndarray, rate: float, pairs: np.ndarray
-) -> np.ndarray:
-    """Each parameter's ``dF inverse(F)``, summed against `by_move`."""
-    gradient, rough = np.zeros(1 + 2 * PAIRS), by_move.shape[1] - 4 * PAIRS - 1
-    for i in range(len(gaps)):
-        gradient[0] -= rate * gaps[i] * by_move[i, rough]
-        for k in range(PAIRS):
-            speed, angle, decay, frequency = pairs[k, 0], pairs[k, 1], pairs[k, 2], pairs[k, 3]
-            cosine, sine = _wave(tangents[k, i], frequency)
-            first = rough + 1 + 4 * k
-            p, q = by_move[i, first], by_move[i, first + 1]
-            r, s = by_move[i, first + 2], by_move[i, first + 3]
-            turning = decay * (p - s) + speed * (q - r)
-            gradient[1 + k] += gaps[i] * (turning - decay * (p + s))
-            gradient[1 + PAIRS + k] += angle * (
-                decay / frequency * (gaps[i] - sine * cosine) * turning
-                + frequency * (gaps[i] * (p + s) - sine * cosine * (p - s))
-                + frequency * speed * sine**2 * (q + r)
-            )
-    return gradient
+@inner
+def complete_move(move: Any, table: np.ndarray) -> None:
+    """Fill in the lanes of a `move` whose first two entries are there."""
+    gap, lasts = move[GAP], move[LASTS]
+    move[_ROUGH] = lasts + lasts * expm1(-table[0, 2] * gap)
+    for k in range(1, 1 + PAIRS):
+        speed, decay, frequency = table[k, 0], table[k, 2], table[k, 3]
+        first, fading = _OSCILLATORS + _EACH * (k - 1), lasts + lasts * expm1(-decay * gap)
+        cosine, sine = cos_and_sin(frequency * gap)
+        sine *= 1 / frequency
+        move[first + 4], move[first + 5] = cosine, sine
+        cosine, sine = cosine * fading, sine * fading
+        move[first], move[first + 1] = cosine + decay * sine, speed * sine
+        move[first + 2], move[first + 3] = -speed * sine, cosine - decay * sine
 
 
-class Schedule(NamedTuple):
-    """When some subjects were seen, in the form that the filter takes.
+@inner
+def apply_move(x: Any, move: Any, n_static: int, m: int, transposed: bool) -> None:
+    """Multiply the first `m` rows of `x` by the transition matrix F, or by its transpose."""
+    rough, width = m - N_STATES, x.shape[1]
+    for a in range(n_static, rough + 1):
+        kept = move[_ROUGH] if a == rough else move[LASTS]
+        for b in range(width):
+            x[a, b] *= kept
+    for k in range(PAIRS):
+        a, first = rough + 1 + 2 * k, _OSCILLATORS + _EACH * k
+        p, q = move[first], move[first + 1 + transposed]
+        r, s = move[first + 2 - transposed], move[first + 3]
+        for b in range(width):
+            u, v = x[a, b], x[a + 1, b]
+            x[a, b], x[a + 1, b] = p * u + q * v, r * u + s * v
 
-    Attributes
-    ----------
-    rows : Rows
-    times, gaps : ndarray
-        The distinct times; and a zero for the start of a replicate, then the distinct gaps.
+
+@inner
+def add_slopes(by_scale: Any, states: Any, adjoint: Any, move: Any, table: np.ndarray) -> None:
+    """Add the derivatives, through one `move`, in the log rate, log speeds and log angles.
+
+    Each is its ``dF inverse(F)``, summed against the derivatives in E of ``(I + E) F``.
     """
-
-    rows: Rows
-    times: np.ndarray
-    gaps: np.ndarray
-
-    @classmethod
-    def of(cls, sample: Sample) -> "Schedule":
-        """For the `sample` of some `Observations`."""
-        time, times = pd.factorize(sample.times)
-        steps = np.where(continues(sample), np.diff(sample.times), -1.0)
-        gap, gaps = pd.factorize(np.append(-1.0, steps)[: max(len(sample), 1)])
-        gaps[0] = 0.0
-        order = np.argsort(-sample.counts, kind="stable")[: np.count_nonzero(sample.counts)]
-        offsets = np.append(0, np.cumsum(sample.counts))
-        counts = sample.values[2:].flatten()
-        return cls(Rows(offsets, order, time, gap[: len(sample)], counts), times, gaps)
-
-
-def series_of(sample: Sample) -> np.ndarray:
-    """Each row's number among the curves, where every replicate is a curve of its own."""
-    return np.append(0, np.cumsum(~continues(sample)))
+    gap, rough = move[GAP], len(states) - N_STATES
+    by_scale[0] -= table[0, 0] * gap * _by_entry(states, adjoint, rough, rough)
+    for k in range(1, 1 + PAIRS):
+        speed, angle, decay, frequency = table[k, 0], table[k, 1], table[k, 2], table[k, 3]
+        a, first = rough + 2 * k - 1, _OSCILLATORS + _EACH * (k - 1)
+        p, q = _by_entry(states, adjoint, a, a), _by_entry(states, adjoint, a, a + 1)
+        r, s = _by_entry(states, adjoint, a + 1, a), _by_entry(states, adjoint, a + 1, a + 1)
+        cosine, sine = move[first + 4], move[first + 5]
+        turning = decay * (p - s) + speed * (q - r)
+        by_scale[k] += gap * (turning - decay * (p + s))
+        by_scale[PAIRS + k] += angle * (
+            decay / frequency * (gap - sine * cosine) * turning
+            + frequency * (gap * (p + s) - sine * cosine * (p - s))
+            + frequency * speed * sine * sine * (q + r)
+        )
 
 
-def continues(sample: Sample) -> np.ndarray:
-    """Whether each row but the first is of the same subject and replicate as the one before it."""
-    if sample.replicate is None:
-        return sample.follows
-    return sample.follows & (sample.replicate[1:] == sample.replicate[:-1])
+@inner
+def _by_entry(states: Any, adjoint: Any, a: int, b: int) -> Lanes:
+    m = len(states)
+    half = 0.5 * adjoint[a, m] * states[b, m]
+    for c in range(m):
+        half -= adjoint[a, c] * states[b, c]
+    return 2 * half
+
+
+@compiled(is_brief=True)
+def _correlations(lags: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    table, correlations = kernel_table(scales), np.empty((1 + PAIRS, len(lags)))
+    move = np.zeros((MOVE_SIZE, WIDTH))
+    for start in range(0, len(lags), WIDTH):
+        count = min(WIDTH, len(lags) - start)
+        for i in range(count):
+            move[GAP, i], move[LASTS, i] = lags[start + i], 1.0
+        complete_move(lanes(move), table)
+        for k in range(1 + PAIRS):
+            for i in range(count):
+                correlations[k, start + i] = move[
+                    _OSCILLATORS + _EACH * (k - 1) if k else _ROUGH, i
+                ]
+    return correlations

@@ -47,7 +47,7 @@ class Linear:
     @cached_property
     def modes(self) -> Modes:
         """The smoothest functions that the visits tell apart."""
-        modes = self.seen.pointwise_modes(self.seen.weights[self.seen.sample.subject])
+        modes = self.seen.plain_modes
         room = len(self.seen.sample) // (3 * self.latent.n_terms)
         return modes.part(slice(max(min(self.n_modes, room), modes.n_free)))
 

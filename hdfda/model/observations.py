@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from hdfda.arrays import remembered
+from hdfda.compiling import compiled
 from hdfda.data.sample import Sample
 from hdfda.model import kalman
 from hdfda.model.bases import Basis, Modes
 from hdfda.model.covariates import Changes
-from hdfda.model.kernels import Schedule
-from hdfda.model.parameters import MEAN, Latent
+from hdfda.model.filtering import System
+from hdfda.model.likelihood import Likelihood, filter_input
+from hdfda.model.parameters import MEAN, Estimates, Latent
+from hdfda.model.schedule import Rows, Schedule
 from hdfda.model.transformation import Transformation
 
 _ENTRIES_AT_ONCE = 2**21
@@ -44,7 +48,7 @@ class Observations:
 
     @cached_property
     def schedule(self) -> Schedule:
-        """The rows, and their distinct times and gaps."""
+        """The rows, and their distinct times."""
         return Schedule.of(self.sample)
 
     @cached_property
@@ -123,18 +127,21 @@ class Observations:
 
     def sums(self, weights: np.ndarray, owner: np.ndarray | None = None) -> np.ndarray:
         """The basis at each row times its weight, summed by subject or other `owner`; (n, K)."""
-        (entries, columns), size = self._entries, self.basis.size
         owner = self.sample.subject if owner is None else owner
-        count = max(self.sample.n_subjects, owner[-1] + 1)
-        places, loads = columns + size * owner[:, None], entries * weights[:, None]
-        return np.bincount(places.ravel(), loads.ravel(), count * size).reshape(count, size)
+        totals = np.zeros((max(self.sample.n_subjects, owner[-1] + 1), self.basis.size))
+        _add_rows(
+            totals,
+            np.array(owner, np.intp),
+            self.schedule.rows.time,
+            *self._entries,
+            np.array(weights, float),
+        )
+        return totals
 
     @cached_property
     def _entries(self) -> tuple[np.ndarray, np.ndarray]:
-        """The basis functions that are not zero at each row, and their columns."""
-        time, n_times = self.schedule.rows.time, len(self.schedule.times)
-        entries, columns = self.design.data, self.design.indices
-        return entries.reshape(n_times, -1)[time], columns.reshape(n_times, -1)[time]
+        """The basis functions that are not zero at each distinct time, and their columns."""
+        return self.basis.entries(self.design)
 
     def pointwise_modes(self, weights: np.ndarray, basis: Basis | None = None) -> Modes:
         """The modes for independent observations with these (N,) `weights`.
@@ -142,39 +149,72 @@ class Observations:
         `basis` may differ from the model's in its tension.
         """
         by_time = np.bincount(self.schedule.rows.time, weights)
-        return (basis or self.basis).modes((self.design.T * by_time @ self.design).toarray())
+        return _pointwise_modes(basis or self.basis, self.schedule.times, by_time)
+
+    @cached_property
+    def plain_modes(self) -> Modes:
+        """The `pointwise_modes` at the subjects' own weights."""
+        return self.pointwise_modes(self.weights[self.sample.subject])
+
+    def likelihood(self, nodes: np.ndarray) -> Likelihood:
+        """The same for compiled code, and for transformations with these `nodes`."""
+        if self._likelihood.get("nodes") is not nodes:
+            ends = self.ends[: 2 - self.is_exact]
+            cells = np.searchsorted(nodes[1:-1], ends)
+            shares = (ends - nodes[cells]) / (nodes[1:] - nodes[:-1])[cells]
+            arrays = (
+                np.array(own, order="C") for own in (self.row_terms, self.weights, cells, shares)
+            )
+            self._likelihood.update(
+                nodes=nodes, data=Likelihood(self.schedule.rows, *self._entries, *arrays)
+            )
+        return self._likelihood["data"]
+
+    @cached_property
+    def _likelihood(self) -> dict[str, Any]:
+        return {}
 
     def filter_input(
         self, latent: Latent, transformation: Transformation
-    ) -> tuple[kalman.Rows, kalman.System, np.ndarray, np.ndarray]:
+    ) -> tuple[Rows, System, np.ndarray, np.ndarray]:
         """The rows, the system, and the latent intervals less their means."""
-        values = self.design @ latent.functions.T
-        lower, upper = transformation.to_latent(self.ends) - self.means(values)
-        return self.schedule.rows, latent.system(values, self.schedule.gaps), lower, upper
+        data = self.likelihood(transformation.nodes)
+        system, ends = filter_input(data, latent.estimates, np.array(transformation.latent))
+        return data.rows, system, ends[0], ends[-1]
 
     def whitened(
         self, latent: Latent, transformation: Transformation, columns: np.ndarray
     ) -> np.ndarray:
         """The (N, q) `columns`, changed in place so that ``W'W`` is their weighted information."""
-        totals = kalman.whiten(*self.filter_input(latent, transformation), columns)
-        student = student_weights(latent.tails, self.sample.counts, totals[:, 1])
+        return self._whitened(
+            transformation.nodes, np.array(transformation.latent), latent.estimates, columns
+        )
+
+    def _whitened(
+        self, nodes: np.ndarray, at_nodes: np.ndarray, estimates: Estimates, columns: np.ndarray
+    ) -> np.ndarray:
+        system, ends = filter_input(self.likelihood(nodes), estimates, at_nodes)
+        totals = kalman.whiten(self.schedule.rows, system, ends[0], ends[-1], columns)
+        student = kalman.student_weights(estimates.bounded[-1], self.sample.counts, totals[:, 1])
         columns *= np.sqrt(self.weights * student)[self.sample.subject, None]
         return columns
 
     def regressors(self, n_terms: int) -> np.ndarray:
         """The first terms times the basis, of shape (N, n_terms * K)."""
-        splines = self.design.toarray()[self.schedule.rows.time]
-        if n_terms == 1:
-            return splines
-        return (self.row_terms[:, :n_terms, None] * splines[:, None]).reshape(len(splines), -1)
+        rows = np.arange(len(self.sample))
+        blocks = [self.sums(own, rows)[: len(rows)] for own in self.row_terms.T[:n_terms]]
+        return np.hstack(blocks) if n_terms > 1 else blocks[0]
 
     def information(
-        self, latent: Latent, transformation: Transformation, n_terms: int = 1
+        self, nodes: np.ndarray, at_nodes: np.ndarray, estimates: Estimates, n_terms: int = 1
     ) -> np.ndarray:
-        """``X' inverse(V) X`` for the `regressors` X, summed over the subjects."""
+        """``X' inverse(V) X`` for the `regressors` X, summed over the subjects.
+
+        The transformation takes the `nodes` to `at_nodes`.
+        """
         total = np.zeros((n_terms * self.basis.size,) * 2)
         for part in self.in_parts(len(total)):
-            columns = part.whitened(latent, transformation, part.regressors(n_terms))
+            columns = part._whitened(nodes, at_nodes, estimates, part.regressors(n_terms))
             total += columns.T @ columns
         return total
 
@@ -205,6 +245,24 @@ def in_model_order(sample: Sample) -> Sample:
     return sample.reordered(np.lexsort((sample.replicate, sample.subject)))
 
 
-def student_weights(tails: float, counts: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """The conditional mean of one over each subject's squared scale."""
-    return (1 + tails * counts) / (1 + tails * distances)
+@remembered
+def _pointwise_modes(basis: Basis, times: np.ndarray, weights: np.ndarray) -> Modes:
+    entries, columns = basis.entries(basis.design(times))
+    gram, each = np.zeros((basis.size, basis.size)), np.arange(len(times))
+    for entry, column in zip(entries.T, columns.T, strict=True):
+        _add_rows(gram, column.astype(np.intp), each, entries, columns, weights * entry)
+    return basis.modes(gram)
+
+
+@compiled(is_brief=True)
+def _add_rows(
+    totals: np.ndarray,
+    owner: np.ndarray,
+    time: np.ndarray,
+    entries: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    for row in range(len(time)):
+        for k in range(entries.shape[1]):
+            totals[owner[row], columns[time[row], k]] += weights[row] * entries[time[row], k]

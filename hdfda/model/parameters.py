@@ -1,19 +1,91 @@
 """The parameters of one variable's model. They hold nothing of any subject."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hdfda.arrays import Frozen
+from hdfda.compiling import compiled, inner
 from hdfda.model.bases import Basis
-from hdfda.model.kalman import PAIRS, System
-from hdfda.model.kernels import SEEN_STATES, Kernel
+from hdfda.model.filtering import System
+from hdfda.model.kernels import N_STATES, PAIRS, SEEN_STATES, Kernel, kernel_table
 from hdfda.model.transformation import Transformation
 
 LEAST_NOISE = 1e-6  # of the latent variance; with less, rounding would steer the filter
 
 # The rows of `Latent.functions` before the terms
 LOG_NOISE, LOG_SCALE, LINE, MEAN = range(4)
+
+
+class Estimates(NamedTuple):
+    """A `Latent` as plain arrays, for the fit and for compiled code.
+
+    Attributes
+    ----------
+    functions, n_terms, n_between, least_noise
+        As there.
+    deviations : ndarray
+        The noise, the levels and the processes.
+    bounded : ndarray of shape (6,)
+        The kernel's scales, and the tails.
+    """
+
+    functions: np.ndarray
+    deviations: np.ndarray
+    bounded: np.ndarray
+    n_terms: int
+    n_between: int
+    least_noise: float
+
+    @property
+    def first_factor(self) -> int:
+        """The row of `functions` at which the factors begin."""
+        return MEAN + self.n_terms
+
+    @property
+    def factors_by_kind(self) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients of the subject's factors, and of the replicate's."""
+        factors = self.functions[self.first_factor :]
+        return factors[: self.n_between], factors[self.n_between :]
+
+    def latent(self) -> "Latent":
+        """The same, with its parts named."""
+        (rate, *pairs, tails), sizes = self.bounded.tolist(), self.deviations
+        kernel = Kernel(rate, tuple(pairs[:PAIRS]), tuple(pairs[PAIRS:]))
+        fixed = self.n_terms, self.n_between, self.least_noise
+        parts = float(sizes[0]), sizes[1 : -1 - PAIRS], sizes[-1 - PAIRS :]
+        return Latent(self.functions, *fixed, *parts, kernel, tails)
+
+
+@inner
+def factor_state(k: int, n_between: int) -> int:
+    """The state of factor `k`. The level and the line come first, and a replicate has its level."""
+    return 2 + k + (k >= n_between)
+
+
+@compiled(is_brief=True)
+def system_at(values: np.ndarray, estimates: Estimates) -> System:
+    """The state-space model, from the functions' (n_times, q or more) `values`."""
+    deviations, first = estimates.deviations, MEAN + estimates.n_terms
+    n_levels, n_factors = len(deviations) - 2 - PAIRS, len(estimates.functions) - first
+    n_static, n_lasting = 2 + estimates.n_between, 1 + n_levels + n_factors
+    loadings, noise = np.zeros((len(values), n_lasting + N_STATES)), np.empty(len(values))
+    for time in range(len(values)):
+        for level in range(n_levels):
+            loadings[time, level * n_static] = deviations[1 + level]
+        loadings[time, 1] = values[time, LINE]
+        for k in range(n_factors):
+            loadings[time, factor_state(k, estimates.n_between)] = values[time, first + k]
+        scale = math.exp(values[time, LOG_SCALE])
+        for k in range(1 + PAIRS):
+            loadings[time, n_lasting + SEEN_STATES[k]] = scale * deviations[1 + n_levels + k]
+        noise[time] = (
+            deviations[0] * math.exp(values[time, LOG_NOISE])
+        ) ** 2 + estimates.least_noise
+    return System(loadings, noise, kernel_table(estimates.bounded), n_static)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,14 +138,9 @@ class Latent(Frozen):
         return 1 + len(self.levels) + len(self.factors)
 
     @property
-    def level_states(self) -> list[int]:
-        """Where the levels stand among the states."""
-        return [0, self.n_static][: len(self.levels)]
-
-    @property
     def factor_states(self) -> list[int]:
         """Where the line and the factors stand among the states."""
-        return [*range(1, self.n_static), *range(self.n_static + 1, self.n_lasting)]
+        return [1, *(factor_state(k, self.n_between) for k in range(len(self.factors)))]
 
     @property
     def factor_rows(self) -> list[int]:
@@ -83,24 +150,30 @@ class Latent(Frozen):
     @property
     def process_states(self) -> np.ndarray:
         """Where the processes stand among the states."""
-        return self.n_lasting + SEEN_STATES
+        return self.n_lasting + np.array(SEEN_STATES)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        """The same, as plain arrays."""
+        deviations = np.concatenate([[self.noise], self.levels, self.processes])
+        arrays = (
+            np.array(self.functions, order="C"),
+            deviations,
+            np.array([*self.kernel.scales, self.tails]),
+        )
+        return Estimates(*arrays, int(self.n_terms), int(self.n_between), float(self.least_noise))
 
     def loadings(self, values: np.ndarray) -> np.ndarray:
         """The (n_times, m) loadings, from the `functions`' (n_times, q) `values`."""
-        loadings = np.zeros((len(values), self.n_lasting + 1 + 2 * PAIRS))
-        loadings[:, self.level_states] = self.levels
-        loadings[:, self.factor_states] = values[:, self.factor_rows]
-        loadings[:, self.process_states] = np.exp(values[:, LOG_SCALE, None]) * self.processes
-        return loadings
+        return self.system(values).loadings
 
     def error_variances(self, values: np.ndarray) -> np.ndarray:
         """Of shape (n_times,), from the `functions`' `values`."""
-        return self.noise**2 * np.exp(2 * values[:, LOG_NOISE]) + self.least_noise
+        return self.system(values).noise
 
-    def system(self, values: np.ndarray, gaps: np.ndarray) -> System:
+    def system(self, values: np.ndarray) -> System:
         """The state-space model, from the `functions`' `values` at the distinct times."""
-        transitions = self.kernel.transitions(gaps, self.n_lasting - self.n_static)
-        return System(self.loadings(values), self.error_variances(values), transitions)
+        return system_at(np.ascontiguousarray(values), self.estimates)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,7 +237,7 @@ class Parameters(Frozen):
 
     def variances(self, values: np.ndarray) -> np.ndarray:
         """Of a new subject's latent value, from the functions' (n_times, q) `values`."""
-        system = self.latent.system(values, np.zeros(1))
+        system = self.latent.system(values)
         total = np.sum(system.loadings**2, axis=1) + system.noise
         return total * self.inflation / (1 - 2 * self.latent.tails)
 

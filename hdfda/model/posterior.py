@@ -82,9 +82,9 @@ def signal_at(
     merged = Sample(sample.n_subjects, owners[order], all_times[order], ends, None, replicates)
     both = replace(seen, sample=merged)
 
-    rows, _, gaps = both.schedule
+    rows = both.schedule.rows
     values = both.design @ latent.functions.T
-    system, means = latent.system(values, gaps), both.means(values)
+    system, means = latent.system(values), both.means(values)
     lower, upper = np.full(len(order), -np.inf), np.full(len(order), np.inf)
     lower[known], upper[known] = transformation.to_latent(sample.values[:2]) - means[known]
     totals, moments, states = kalman.smooth(rows, system, lower, upper, with_states)

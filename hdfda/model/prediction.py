@@ -72,8 +72,8 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
         h[:, within] = change[:, within] = 0.0
     innovation = -h @ (drift + drift.T)
 
-    a, r = signal.states[:, :, 1:, 0].swapaxes(0, 1)
-    fall, later = signal.states[:, :, 1:, 1:].swapaxes(0, 1)
+    a, r = signal.states[..., -1].swapaxes(0, 1)
+    fall, later = signal.states[..., :-1].swapaxes(0, 1)
     filtered = np.eye(h.shape[1]) - fall
     covariance = filtered - filtered @ later @ filtered
     terms = posterior.seen.terms_at(subject, times, request.replicate)

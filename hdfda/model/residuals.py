@@ -7,7 +7,7 @@ import numpy as np
 
 from hdfda.data.visit_rates import rate_weights
 from hdfda.model.bases import Modes
-from hdfda.model.observations import student_weights
+from hdfda.model.kalman import student_weights
 from hdfda.model.posterior import Posterior
 from hdfda.model.priors import Rule, shrinkage
 

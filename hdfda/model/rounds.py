@@ -1,16 +1,19 @@
 """One round of a fit: set the functions' priors from the present estimates, and maximise."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from hdfda.model import start
 from hdfda.model.bases import Modes
-from hdfda.model.objective import Bounded, Likelihood, Objective
-from hdfda.model.optimiser import Maximum, maximise
-from hdfda.model.parameters import LINE, LOG_NOISE, MEAN, Latent
-from hdfda.model.priors import Prior, Rule, fitted_prior
+from hdfda.model.likelihood import Likelihood, score
+from hdfda.model.objective import Bounded, Objective, solve, split
+from hdfda.model.observations import Observations
+from hdfda.model.optimiser import Maximum
+from hdfda.model.parameters import LINE, LOG_NOISE, MEAN, Estimates
+from hdfda.model.priors import Priors, Rule, fitted_prior
 from hdfda.model.warping import Warping
 
 _VARIANCE, _FACTOR = Rule(0, 1.5, 0.5), Rule(0, 10.0, 0.0)
@@ -27,48 +30,74 @@ _SCALAR_REACH, _BEND_REACH = 1.5, 0.3
 class State(NamedTuple):
     """The estimates between two rounds, with the optimiser's `covariance` of the scalars."""
 
-    latent: Latent
+    estimates: Estimates
     logits: np.ndarray
     warping: Warping
     bends: np.ndarray
     covariance: np.ndarray
 
-    def with_processes(self, processes: np.ndarray) -> "State":
-        """With other standard deviations of the processes."""
-        return self._replace(latent=replace(self.latent, processes=processes))
+    def with_deviations(self, deviations: np.ndarray) -> "State":
+        """With other standard deviations."""
+        return self._replace(estimates=self.estimates._replace(deviations=deviations))
 
 
 class Round(NamedTuple):
-    """An objective, and its maximum."""
+    """An objective over the transformations of a `warping`, its maximum, and the model there."""
 
+    seen: Observations
     objective: Objective
+    warping: Warping
     maximum: Maximum
+    estimates: Estimates
+
+    @property
+    def bends(self) -> np.ndarray:
+        """The transformation's coefficients."""
+        return split(self.objective, self.maximum.point)[2]
 
     def state(self) -> State:
         """Where it ended, with a simpler transformation if that does as well."""
-        objective, maximum = self
-        logs, logits, bends, _ = objective.split(maximum.point)
+        logs, logits, bends, _ = split(self.objective, self.maximum.point)
         scalars = slice(len(logs) + len(logits))
-        warping, bends = objective.warping.simplest(bends)
-        covariance = maximum.covariance[scalars, scalars]
-        return State(objective.latent(maximum.point), logits, warping, bends, covariance)
+        covariance = self.maximum.covariance[scalars, scalars]
+        return State(self.estimates, logits, *self.warping.simplest(bends), covariance)
 
 
 class Plan(NamedTuple):
-    """A start, each function's prior, and a guess of its coordinates' posterior precision."""
+    """A start, the functions' priors, and a guess of their coordinates' posterior covariance."""
 
     state: State
-    priors: list[Prior]
-    precisions: list[np.ndarray]
+    priors: Priors
+    covariance: np.ndarray
 
     def keeping(self, marks: np.ndarray) -> "Plan":
         """With only some of the factors."""
-        latent = self.state.latent
-        rows = np.flatnonzero(np.append(np.ones(MEAN + latent.n_terms), marks))
-        n_between = int(marks[: latent.n_between].sum())
-        latent = replace(latent, functions=latent.functions[rows], n_between=n_between)
-        each = [self.priors[k] for k in rows], [self.precisions[k] for k in rows]
-        return Plan(self.state._replace(latent=latent), *each)
+        if marks.all():
+            return self
+        estimates = self.state.estimates
+        is_kept = np.append(np.ones(estimates.first_factor, bool), marks)
+        n_between = int(marks[: estimates.n_between].sum())
+        estimates = estimates._replace(functions=estimates.functions[is_kept], n_between=n_between)
+        stays = is_kept[self.priors.owners]
+        priors = self.priors.where(stays)
+        priors = priors._replace(owners=np.cumsum(is_kept)[priors.owners] - 1)
+        state = self.state._replace(estimates=estimates)
+        return Plan(state, priors, self.covariance[stays][:, stays])
+
+    def solve(self, problem: "Problem", tolerance: float, iterations: int) -> Round:
+        """Maximise the objective that has these priors."""
+        (estimates, logits, warping, bends, of_scalars), priors = self.state, self.priors
+        objective = Objective(problem.likelihood, warping.warp, problem.bounded, estimates, priors)
+        a, b = len(of_scalars), len(of_scalars) + len(bends)
+        size = b + len(priors.shares)
+        starts, covariance, reach = np.empty((2, size)), np.zeros((size, size)), np.empty(size)
+        starts[:, :b] = np.concatenate([np.log(estimates.deviations), logits, bends])
+        starts[0, b:], starts[1, b:] = priors.present, priors.start
+        covariance[:a, :a], reach[:a] = of_scalars, _SCALAR_REACH
+        covariance[a:b, a:b], reach[a:b] = warping.covariance, _BEND_REACH
+        covariance[b:, b:], reach[b:] = self.covariance, np.inf
+        found = solve(objective, starts, covariance, reach, tolerance, iterations)
+        return Round(problem.seen, objective, warping, *found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,115 +106,112 @@ class Problem:
 
     Attributes
     ----------
-    likelihood : Likelihood
+    seen : Observations
+    nodes : ndarray
+        Those of the transformations.
     bounded : Bounded
-    pointwise : Modes
-        Those of independent observations, in which variances change over time.
     has_course : bool
         Whether the error's variance may change with time.
     """
 
-    likelihood: Likelihood
+    seen: Observations
+    nodes: np.ndarray
     bounded: Bounded
-    pointwise: Modes
     has_course: bool
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """The observations, for compiled code."""
+        return self.seen.likelihood(self.nodes)
 
     def plan(self, state: State, doubt: float | None, may_vary: bool = True) -> Plan:
         """The priors that suit `state`. With a `doubt`, as for `start.with_factors`, add factors.
 
         Unless they `may_vary`, the variances stay the same over time.
         """
-        seen, latent, warping = self.likelihood.observations, state.latent, state.warping
-        transformation, at_nodes = (
-            warping.transformation(state.bends),
-            warping.at(state.bends).latent,
-        )
+        seen, estimates, at_nodes = self.seen, state.estimates, state.warping.at(state.bends)
+
+        def informed(estimates: Estimates) -> tuple[np.ndarray, Modes]:
+            information = seen.information(self.nodes, at_nodes, estimates)
+            return information, seen.basis.modes(information)
+
         # A factor is judged in the modes of the model without factors. In those of the full model,
         # even a factor that explains nearly all the variance is worth under one unit a subject.
-        plain = replace(latent, functions=latent.functions[: MEAN + latent.n_terms], n_between=0)
-        information = seen.information(plain, transformation)
-        modes = bare = seen.basis.modes(information)
-        if len(latent.factors):
-            latent = _turned(latent, bare)
-            information = seen.information(latent, transformation)
-            modes = seen.basis.modes(information)
-        slopes = self.likelihood.by_row(latent, at_nodes)
+        first = estimates.first_factor
+        information, bare = informed(
+            estimates._replace(functions=estimates.functions[:first], n_between=0)
+        )
+        modes, count = bare, len(estimates.functions)
+        if count > first:
+            estimates = _turned(estimates, bare)
+            information, modes = informed(estimates)
+        slopes = score(self._by_row, estimates, at_nodes).values
         if doubt is not None:
-            latent = start.with_factors(latent, seen, modes, slopes[MEAN], doubt)
-        if len(latent.functions) > len(slopes):
-            information = seen.information(latent, transformation)
-            modes, slopes = seen.basis.modes(information), self.likelihood.by_row(latent, at_nodes)
+            estimates = start.with_factors(estimates, seen, modes, slopes[:, MEAN], doubt)
+        if len(estimates.functions) > count:
+            information, modes = informed(estimates)
+            slopes = score(self._by_row, estimates, at_nodes).values
 
-        count = min(_MOST_MODES, seen.n_varied // _ROWS_A_MODE) * may_vary
-        priors, precisions = [], []
-        for row, function in enumerate(latent.functions):
-            scores, weight = seen.sums(slopes[row]), 0.0
+        n_courses, each, weights = (
+            min(_MOST_MODES, seen.n_varied // _ROWS_A_MODE) * may_vary,
+            [],
+            [],
+        )
+        for row, function in enumerate(estimates.functions):
+            if row < LINE and not (n_courses and (row != LOG_NOISE or self.has_course)):
+                continue
+            scores = seen.sums(slopes[:, row])
             if row == LINE:
-                own, rule = modes.part(slice(min(modes.n_free, 2))), _LINE
-                known = np.maximum(_squares(scores, own), _LEAST_WEIGHT)
+                own, rule = modes, _LINE
+                known = np.maximum(_squares(scores, own, min(modes.n_free, 2)), _LEAST_WEIGHT)
             elif row < MEAN:
-                own = self.pointwise.part(
-                    slice(1, 1 + count * (row != LOG_NOISE or self.has_course))
-                )
-                rule, squares = _VARIANCE, _squares(scores, own)
+                own, rule = seen.plain_modes.part(slice(1, None)), _VARIANCE
+                squares = _squares(scores, own, n_courses)
                 # These modes have like information, so one that seems to have less does by chance.
                 known = np.maximum(squares, squares.sum() / max(len(squares), 1)) + 1e-9
-            elif row < MEAN + latent.n_terms:
+            elif row < first:
                 # A mean that could pass through most observations would leave no error.
-                own = modes.part(slice(max(len(seen.sample) // 3, modes.n_free)))
-                own = own.part(slice(1)) if row - MEAN in seen.constant else own
-                rule = Rule(own.n_free, _WIDEST_TERM, -np.inf)
-                known = np.ones(len(own.directions))
-            else:
-                own, rule = bare.part(slice(_MOST_MODES)), _FACTOR
-                weight = max(
-                    _squares(scores, modes.part(slice(_TELLING_MODES))).mean(), _LEAST_WEIGHT
+                most = (
+                    1 if row - MEAN in seen.constant else max(len(seen.sample) // 3, modes.n_free)
                 )
-                known = np.full(len(own.directions), weight)
-            prior = fitted_prior(rule, own, function, scores.sum(axis=0), known)
-            precision = np.eye(len(prior.shares))
-            if weight:
-                precision *= 1 + 1e-12 - prior.shares
-                precision += weight * prior.directions @ information @ prior.directions.T
-            priors.append(prior)
-            precisions.append(precision)
-        sizes = np.array([own.shares.sum() for own in priors[MEAN + latent.n_terms :]])
-        return Plan(state._replace(latent=latent), priors, precisions).keeping(
-            sizes > _LEAST_FACTOR
-        )
+                own, rule = modes, Rule(min(modes.n_free, most), _WIDEST_TERM, -np.inf)
+                known = np.ones(min(most, len(modes.directions)))
+            else:
+                own, rule = bare, _FACTOR
+                weights.append(max(_squares(scores, modes, _TELLING_MODES).mean(), _LEAST_WEIGHT))
+                known = np.full(min(_MOST_MODES, len(bare.directions)), weights[-1])
+            each.append(fitted_prior(row, rule, own, function, scores.sum(axis=0), known))
 
-    def solve(self, plan: Plan, tolerance: float, iterations: int) -> Round:
-        """Maximise the objective with the priors of a `plan`."""
-        from scipy.linalg import block_diag
+        priors = Priors(*map(np.concatenate, zip(*each, strict=True)))
+        covariance, factors = np.eye(len(priors.shares)), each[len(each) - len(weights) :]
+        for row, (prior, weight) in enumerate(zip(factors, weights, strict=True), first):
+            precision = weight * prior.directions @ information @ prior.directions.T
+            place = slice(*np.searchsorted(priors.owners, [row, row + 1]))
+            covariance[place, place] = np.linalg.inv(precision + np.diag(1 + 1e-12 - prior.shares))
+        is_needed = np.array([own.shares.sum() > _LEAST_FACTOR for own in factors], bool)
+        return Plan(state._replace(estimates=estimates), priors, covariance).keeping(is_needed)
 
-        latent, logits, warping, bends, of_scalars = plan.state
-        objective = Objective(self.likelihood, warping, self.bounded, latent, plan.priors)
-        scalars = np.log([latent.noise, *latent.levels, *latent.processes]), logits, bends
-        present = np.concatenate([*scalars, *(own.present for own in plan.priors)])
-        aimed = np.concatenate([*scalars, *(own.start for own in plan.priors)])
-        precisions = [warping.precision(), *plan.precisions]
-        covariance = block_diag(of_scalars, *map(np.linalg.inv, precisions))
-        sizes = len(of_scalars), len(bends), len(present) - len(of_scalars) - len(bends)
-        reach = np.repeat([_SCALAR_REACH, _BEND_REACH, np.inf], sizes)
-        with np.errstate(all="ignore"):  # a step that overflows is shortened like any other
-            maximum = maximise(
-                objective, [present, aimed], covariance, reach, tolerance, iterations
-            )
-        return Round(objective, maximum)
+    @cached_property
+    def _by_row(self) -> Likelihood:
+        """The same, with a time of its own for each row, so that derivatives are by row."""
+        data, time = self.likelihood, self.likelihood.rows.time
+        rows = data.rows._replace(time=np.arange(len(time)))
+        return data._replace(rows=rows, entries=data.entries[time], columns=data.columns[time])
 
 
-def _turned(latent: Latent, modes: Modes) -> Latent:
+def _turned(estimates: Estimates, modes: Modes) -> Estimates:
     """The same covariance, from factors that are orthogonal in the data's information."""
-    turned = [latent.functions[: MEAN + latent.n_terms]]
-    for factors in np.split(latent.factors, [latent.n_between]):
-        coordinates = factors @ modes.analysis
+    turned = [estimates.functions[: estimates.first_factor]]
+    for factors in estimates.factors_by_kind:
+        coordinates = factors @ modes.analysis.T
         turned.append(np.linalg.eigh(coordinates @ coordinates.T)[1][:, ::-1].T @ factors)
-    return replace(latent, functions=np.vstack(turned))
+    return estimates._replace(functions=np.vstack(turned))
 
 
-def _squares(scores: np.ndarray, modes: Modes) -> np.ndarray:
-    """The subjects' (n, K) `scores`, squared and summed in each mode: the empirical information.
+def _squares(scores: np.ndarray, modes: Modes, count: int) -> np.ndarray:
+    """The subjects' (n, K) `scores`, squared and summed in `count` modes: empirical information.
 
     Unlike Fisher's, it holds when a few subjects make most of a function.
     """
-    return np.sum((scores @ modes.directions.T) ** 2, axis=0)
+    each = modes.directions[:count] @ scores.T
+    return np.vecdot(each, each)

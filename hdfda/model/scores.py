@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdfda import parallel
 from hdfda.inference.moderation import moderated
 from hdfda.inference.scan import normal_scores, scan
 from hdfda.model.linear import Linear
@@ -68,22 +69,25 @@ def scores_of(null: Linear, contrasts: np.ndarray, is_constant: bool) -> Scores 
     return Scores(places, estimates, variances, freedom, least, chances, root)
 
 
-def shared(scores: list[Scores]) -> list[Scores]:
-    """With variances that borrow from the other variables."""
+def tested(scores: list[Scores]) -> np.ndarray:
+    """Each variable's statistic and p-value, (p, 2), with variances that borrow from the others."""
     tables = np.full((3, len(scores), 1 + max(own.places[-1] for own in scores)), np.nan)
     for j, own in enumerate(scores):
-        overlaps = np.sum((own.root.T @ own.root) ** 2, axis=0)
+        overlaps = np.vecdot(own.root, own.root) @ own.root**2
         tables[:, j, own.places] = own.variances, own.freedom, overlaps
     variances, freedom = moderated(*tables)
-    return [
-        own._replace(variances=variances[j, own.places], freedom=freedom[j, own.places])
+    # Twins are one object, and so have one answer.
+    distinct = {
+        id(own): own._replace(variances=variances[j, own.places], freedom=freedom[j, own.places])
         for j, own in enumerate(scores)
-    ]
+    }
+    found = parallel.run(_tested, list(distinct.values()), "Finding p-values")
+    answers = dict(zip(distinct, found, strict=True))
+    return np.array([answers[id(own)] for own in scores])
 
 
-def tested(scores: Scores) -> tuple[float, float]:
-    """The statistic, and its p-value."""
+def _tested(scores: Scores) -> tuple[float, float]:
     z = normal_scores(scores.estimates / np.sqrt(scores.variances), scores.freedom)
     with np.errstate(divide="ignore"):
         z = np.minimum(abs(z), abs(scores.estimates) / np.sqrt(scores.least))
-    return scan(z, scores.root.T @ scores.root, scores.chances)
+    return scan(z, scores.root, scores.chances)

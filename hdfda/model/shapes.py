@@ -3,9 +3,9 @@
 import numpy as np
 
 from hdfda.model.covariance import curve_covariance
-from hdfda.model.kernels import series_of
 from hdfda.model.observations import Observations
 from hdfda.model.parameters import Latent
+from hdfda.model.schedule import series_of
 
 _ONSETS = np.arange(8) / 8
 # Each standard deviation of a bump, on the visit clock, with its part of the probability
@@ -47,7 +47,7 @@ def _times_covariance(weights: np.ndarray, seen: Observations, latent: Latent) -
     takes a large effect for variation between subjects, and would discount it in any other shape.
     """
     times, knots, sample = seen.schedule.times, seen.basis.knots, seen.sample
-    system = latent.system(seen.design @ latent.functions.T, np.zeros(1))
+    system = latent.system(seen.design @ latent.functions.T)
     at_knots = latent.loadings(seen.basis.design(knots) @ latent.functions.T)
     both = [system.loadings, at_knots], [times, knots]
     between = curve_covariance(latent, *both)

@@ -14,7 +14,7 @@ def variance_shares(posterior: Posterior) -> np.ndarray:
     own, seen = posterior.parameters, posterior.seen
     latent, time = own.latent, seen.schedule.rows.time
     values = seen.design @ latent.functions.T
-    system = latent.system(values, np.zeros(1))
+    system = latent.system(values)
     squares = np.mean(system.loadings[time] ** 2, axis=0)
     within = squares[latent.n_static :].sum() * (len(latent.levels) > 1)
     random = np.array([squares.sum() - within, within, system.noise[time].mean()])

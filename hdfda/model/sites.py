@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from hdfda.model.compiling import compiled
+from hdfda.compiling import compiled, inner
+from hdfda.compiling.lanes import WIDTH, expm1, lanes, spread, total
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
-_NEGLIGIBLE = 25.0  # a density this far below its peak, in logs
+_NEGLIGIBLE = 1e-8  # of the peak: the sum over the last eight nodes on either side
+_NODES = np.arange(1.0, WIDTH + 1)[None]
 
 
-@compiled
+@inner
 def _mills(x: float) -> float:
     """The normal's upper tail over its density."""
     if x < 30:
@@ -18,7 +20,7 @@ def _mills(x: float) -> float:
     return (1 - (1 - (3 - 15 / x**2) / x**2) / x**2) / x
 
 
-@compiled
+@inner
 def interval(low: float, high: float) -> tuple[float, float, float]:
     """A standard normal interval's log probability, and each end's density divided by it."""
     flipped = low + high < 0
@@ -35,7 +37,7 @@ def interval(low: float, high: float) -> tuple[float, float, float]:
     return (log_chance, at_far, at_near) if flipped else (log_chance, at_near, at_far)
 
 
-@compiled
+@compiled(is_brief=True)
 def poisson(count: float, mean: float, variance: float) -> tuple[float, float, float, float, float]:
     """A count's log probability if its log rate is normal, and four derivatives in the `mean`.
 
@@ -51,24 +53,28 @@ def poisson(count: float, mean: float, variance: float) -> tuple[float, float, f
             break
     rate, pull = math.exp(mode), count - (mode - mean) / variance
     width = 0.8 / math.sqrt(rate + 1 / variance + 3.0)
-    total, first, second, third, fourth = 1.0, 0.0, 0.0, 0.0, 0.0
+    mass = first = second = third = fourth = spread(0.0)
     for step in (width, -width):
-        x, growth, factor, height = 0.0, 1.0, math.exp(step), 0.0
-        while height > -_NEGLIGIBLE and abs(x) < 200:
-            x, growth = x + step, growth * factor
-            height = pull * x - rate * (growth - 1) - 0.5 * x * x / variance
-            term = math.exp(height)
-            total, first, second = total + term, first + term * x, second + term * x**2
-            third, fourth = third + term * x**3, fourth + term * x**4
+        x = lanes(_NODES)[0] * step
+        for _ in range(int(25 / width)):
+            term = 1 + expm1(x * (pull - 0.5 / variance * x) - rate * expm1(x))
+            square = x * x
+            mass, first, second = mass + term, first + term * x, second + term * square
+            third, fourth = third + term * square * x, fourth + term * square * square
+            if not total(term) > _NEGLIGIBLE:
+                break
+            x += WIDTH * step
     peak = count * mode - rate - math.lgamma(count + 1) - 0.5 * (mode - mean) ** 2 / variance
-    shift, second, third, fourth = first / total, second / total, third / total, fourth / total
-    spread = second - shift**2
-    skew = third - 3 * shift * second + 2 * shift**3
-    excess = fourth - 4 * shift * third + 6 * shift**2 * second - 3 * shift**4 - 3 * spread**2
+    whole = 1 + total(mass)
+    shift, two = total(first) / whole, total(second) / whole
+    three, four = total(third) / whole, total(fourth) / whole
+    scatter = two - shift**2
+    skew = three - 3 * shift * two + 2 * shift**3
+    excess = four - 4 * shift * three + 6 * shift**2 * two - 3 * shift**4 - 3 * scatter**2
     return (
-        peak + math.log(total * width / math.sqrt(variance)) - LOG_ROOT_2PI,
+        peak + math.log(whole * width / math.sqrt(variance)) - LOG_ROOT_2PI,
         (mode + shift - mean) / variance,
-        (spread / variance - 1) / variance,
+        (scatter / variance - 1) / variance,
         skew / variance**3,
         excess / variance**4,
     )

@@ -63,12 +63,19 @@ class Term:
             )
         directions = directions_of(self.design, self.columns)
         fitted = np.flatnonzero(status == OK).tolist()
-        found = parallel.run(lambda j: self._scores(j, directions, change), fitted, "Testing", 1)
+
+        def family(j: int) -> Hashable:
+            own = self.cohort.parameters[j]
+            return type(own.transformation.family).__name__ if own else None
+
+        found = self.cohort.for_each(
+            lambda j: self._scores(j, directions, change), fitted, "Testing", family
+        )
         usable = {j: own for j, own in zip(fitted, found, strict=True) if own is not None}
         table = pd.DataFrame({"statistic": 0.0, "p_value": 1.0, "q_value": 1.0}, status.index)
         if usable:
             rows = list(usable)
-            table.iloc[rows, :2] = list(map(scores.tested, scores.shared(list(usable.values()))))
+            table.iloc[rows, :2] = scores.tested(list(usable.values()))
             table.iloc[rows, 2] = multipletests(table.iloc[rows, 1], method="fdr_bh")[1]
         table["status"] = status
         table.iloc[[j for j in fitted if j not in usable], 3] = UNTESTED
@@ -147,8 +154,7 @@ class Term:
         else:
             seen = seen.with_terms(np.setdiff1d(np.arange(seen.terms.shape[1]), self.columns))
         family = posterior.parameters.transformation.family
-        objective, maximum = estimate([(seen, family)], MAX_ITERATIONS)
-        transformation = objective.warping.transformation(objective.split(maximum.point)[2])
-        model = objective.latent(maximum.point), transformation, usual_modes(seen)
+        last = estimate([(seen, family)], MAX_ITERATIONS)
+        model = last.estimates.latent(), last.warping.transformation(last.bends), usual_modes(seen)
         null = Linear(seen, *model, self.design.units, dict.fromkeys(seen.constant, 1))
         return scores.scores_of(null, directions[rows], self.is_constant)

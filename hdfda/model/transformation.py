@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hdfda.arrays import Frozen
-from hdfda.model.compiling import compiled
+from hdfda.compiling import compiled
 from hdfda.model.families import Family, Gaussian
 
 # The normal distribution is read from a table, and finished by Taylor's series, good to 1e-9.

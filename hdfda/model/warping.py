@@ -1,16 +1,21 @@
 """The transformations that a fit chooses among, by a few coefficients of the cells' log slopes."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from hdfda.arrays import quantiles, remembered
+from hdfda.compiling import compiled, inner
 from hdfda.model.counts import LogRate
 from hdfda.model.families import Family, Ordinal, Poisson
 from hdfda.model.transformation import Transformation
 
 _POWERS = np.array([1.0, 0.5, 0.0, -0.5])  # one of which starts the fit
 _BELOW = np.array([0.02, 0.1, 0.3, 0.6])  # nodes that carry a power law on towards zero
+_START_POINTS = np.linspace(0, 1, 200)
 _DEGREE = 5
 _POWER_DEVIATION, _BEND_DEVIATION = 3.0, 1.5  # of the coefficients' priors
 _MOST_BEND = 2.0  # of a log slope; at a heap of equal values the density would have no bound
@@ -19,13 +24,74 @@ _OVERHANG = 0.4  # on the latent scale
 _EVIDENCE = 2.0  # times log N: what the log slopes' sum of squares must pass to be believed
 
 
+class Warp(NamedTuple):
+    """A `Warping` for compiled code. Beyond the first `n_unbounded`, its shapes' sum is bounded."""
+
+    widths: np.ndarray
+    shapes: np.ndarray
+    n_unbounded: int
+    weights: np.ndarray
+    exact: np.ndarray
+    centre: float
+    spread: float
+
+
 class Warped(NamedTuple):
-    """The latent values of the nodes, the log Jacobian, and the derivatives of both."""
+    """The latent values of the nodes, and the log Jacobian."""
 
     latent: np.ndarray
     log_jacobian: float
-    latent_slopes: np.ndarray  # (n_nodes, q)
-    jacobian_slopes: np.ndarray  # (q,)
+    bent: np.ndarray  # (n_cells,): the bounded part of each log slope, as a share of its bound
+
+
+@compiled(is_brief=True)
+def warped(warp: Warp, coefficients: np.ndarray) -> Warped:
+    """The transformation with these (q,) `coefficients`."""
+    n_cells = len(warp.widths)
+    latent, bent = np.zeros(n_cells + 1), np.zeros(n_cells)
+    log_jacobian = mean = square = whole = count = 0.0
+    for cell in range(n_cells):
+        whole, count = whole + warp.widths[cell], count + warp.exact[cell]
+    for cell in range(n_cells):
+        log_slope = 0.0
+        for k in range(warp.n_unbounded):
+            log_slope += warp.shapes[cell, k] * coefficients[k]
+        for k in range(warp.n_unbounded, len(coefficients)):
+            bent[cell] += warp.shapes[cell, k] * coefficients[k]
+        bent[cell] = math.tanh(bent[cell] / _MOST_BEND)
+        log_slope += _MOST_BEND * bent[cell]
+        latent[cell + 1] = latent[cell] + math.exp(log_slope) * warp.widths[cell] / whole
+        log_jacobian += warp.exact[cell] * log_slope
+        mean += warp.weights[cell + 1] * latent[cell + 1]
+    for node in range(n_cells + 1):
+        square += warp.weights[node] * (latent[node] - mean) ** 2
+    scale = warp.spread / math.sqrt(square)
+    for node in range(n_cells + 1):
+        latent[node] = warp.centre + scale * (latent[node] - mean)
+    return Warped(latent, log_jacobian + count * math.log(scale / whole), bent)
+
+
+@inner(allocates=True)
+def by_bends(warp: Warp, mapped: Warped, by_node: np.ndarray) -> np.ndarray:
+    """The derivatives in the coefficients of the log Jacobian plus a function of the nodes.
+
+    That function has the derivatives `by_node` at the transformation `mapped`.
+    """
+    slopes, latent = np.zeros(warp.shapes.shape[1]), mapped.latent
+    by_shift = by_stretch = by_rise = 0.0
+    for node in range(len(latent)):
+        by_shift += by_node[node]
+        by_stretch += by_node[node] * (latent[node] - warp.centre)
+        by_stretch += warp.exact[node - 1] if node else 0.0
+    for cell in range(len(warp.widths) - 1, -1, -1):
+        # A rise lifts all the nodes above it, and then the centre and the spread are restored.
+        excess = (latent[cell + 1] - warp.centre) / warp.spread**2
+        by_rise += by_node[cell + 1] - warp.weights[cell + 1] * (by_shift + excess * by_stretch)
+        by_log_slope = by_rise * (latent[cell + 1] - latent[cell]) + warp.exact[cell]
+        for k in range(len(slopes)):
+            room = 1.0 if k < warp.n_unbounded else 1 - mapped.bent[cell] ** 2
+            slopes[k] += by_log_slope * room * warp.shapes[cell, k]
+    return slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +137,16 @@ class Warping:
         finite = np.sort(ends[np.isfinite(ends)])
         nodes = family.nodes(finite)
         places = np.linspace(-1, 1, len(nodes) - 1)
-        if family.least == 0 and 0 < nodes[0] < np.median(finite) / 2 and family.is_continuous:
+        if family.least == 0 and 0 < nodes[0] < quantiles(finite, 0.5) / 2 and family.is_continuous:
             nodes, places = np.append(nodes[0] * _BELOW, nodes), np.append([-1] * 4, places)
         shapes, n_powers = _shapes(family, nodes, places, finite)
-        weights = np.convolve(_cell_counts(nodes, ends)[0], [1, 1])
+        counts = _cell_counts(nodes, ends)
+        weights = np.convolve(counts[0], [1, 1])
         weights = weights / weights.sum() if weights.any() else np.full(len(nodes), 1 / len(nodes))
-        warping = cls(family, nodes, shapes, n_powers, weights, *_cell_counts(nodes, ends))
+        warping = cls(family, nodes, shapes, n_powers, weights, *counts)
 
         # The start is the line through a normal quantile plot, after the best of a few powers.
-        points = finite[np.linspace(0, len(finite) - 1, 200).round().astype(int)]
+        points = finite[(_START_POINTS * (len(finite) - 1)).round().astype(int)]
         points = nodes if isinstance(family, Ordinal) else points
         lower, upper = np.sort(ends)
         below = np.searchsorted(lower, points) + np.searchsorted(upper, points, side="right")
@@ -89,7 +156,7 @@ class Warping:
         if isinstance(family, Ordinal):
             starts[0] = np.log(np.maximum(np.diff(scores), 1e-3) / np.diff(nodes / np.ptp(nodes)))
             starts = (starts - starts.mean()) / _BEND_DEVIATION
-        mapped = np.array([np.interp(points, nodes, warping.at(own).latent) for own in starts])
+        mapped = np.array([np.interp(points, nodes, warping.at(own)) for own in starts])
         centred = mapped - mapped.mean(axis=1, keepdims=True)
         squares, products = np.vecdot(centred, centred) + 1e-12, centred @ scores
         best = int(np.argmax(products / np.sqrt(squares) - 1e-9 * np.arange(len(starts))))
@@ -97,54 +164,45 @@ class Warping:
         centre = scores.mean() - spread * mapped[best].mean()
         return replace(warping, centre=float(centre), spread=float(spread)), starts[best]
 
-    def at(self, coefficients: np.ndarray) -> Warped:
-        """The transformation with these (q,) `coefficients`."""
-        widths = self.nodes[1:] - self.nodes[:-1]
-        first = len(coefficients) if isinstance(self.family, Ordinal) else self.n_powers
-        bent = np.tanh(self.shapes[:, first:] @ coefficients[first:] / _MOST_BEND)
-        log_slopes = self.shapes[:, :first] @ coefficients[:first] + _MOST_BEND * bent
-        shapes = self.shapes.copy()
-        shapes[:, first:] *= (1 - bent**2)[:, None]
-        rises = np.exp(log_slopes) * widths / widths.sum()
-        both = np.zeros((len(self.nodes), 1 + len(coefficients)))
-        both[1:, 0], both[1:, 1:] = rises, rises[:, None] * shapes
-        both = both.cumsum(axis=0)
-        both -= self.weights @ both
-        moments = self.weights * both[:, 0] @ both
-        scale, drift = self.spread / np.sqrt(moments[0]), moments[1:] / moments[0]
-        total = self.exact.sum()
-        return Warped(
-            self.centre + scale * both[:, 0],
-            float(self.exact @ log_slopes + total * np.log(scale / widths.sum())),
-            scale * (both[:, 1:] - both[:, :1] * drift),
-            self.exact @ shapes - total * drift,
-        )
+    @cached_property
+    def warp(self) -> Warp:
+        """The same, for compiled code."""
+        n_unbounded = self.shapes.shape[1] if isinstance(self.family, Ordinal) else self.n_powers
+        arrays = self.nodes[1:] - self.nodes[:-1], self.shapes.copy()
+        return Warp(*arrays, n_unbounded, self.weights, self.exact, self.centre, self.spread)
 
+    def at(self, coefficients: np.ndarray) -> np.ndarray:
+        """The latent values of the nodes, for these (q,) `coefficients`."""
+        return warped(self.warp, coefficients).latent
+
+    @cached_property
     def information(self) -> np.ndarray:
         """Roughly the curvature of the log likelihood in the coefficients, of shape (q, q)."""
         centred = self.shapes - self.counts @ self.shapes / max(self.counts.sum(), 1)
         return centred.T * self.counts @ centred
 
-    def precision(self) -> np.ndarray:
+    @cached_property
+    def covariance(self) -> np.ndarray:
         """Roughly that of their posterior."""
-        return 2 * self.information() + np.eye(self.shapes.shape[1])
+        return np.linalg.inv(2 * self.information + np.eye(self.shapes.shape[1]))
 
     def simplest(self, coefficients: np.ndarray) -> tuple["Warping", np.ndarray]:
         """The identity or a power in place of the rest, if the data cannot tell them apart."""
         if isinstance(self.family, Ordinal):
             return self, coefficients
-        information, bar = self.information(), _EVIDENCE * np.log(self.counts.sum() + 2)
+        information, bar = self.information, _EVIDENCE * np.log(self.counts.sum() + 2)
         for kept in range(not self.family.is_continuous, min(self.n_powers + 1, len(coefficients))):
             own = information[:kept, :kept] + np.eye(kept)
             nearest = np.linalg.solve(own, information[:kept] @ coefficients)
-            lost = coefficients - np.pad(nearest, (0, len(coefficients) - kept))
+            lost = coefficients.copy()
+            lost[:kept] -= nearest
             if lost @ information @ lost < bar:
                 return replace(self, shapes=self.shapes[:, :kept], n_powers=kept), nearest
         return self, coefficients
 
     def transformation(self, coefficients: np.ndarray) -> Transformation:
         """The map with these `coefficients`, and its name."""
-        nodes, latent, name = self.nodes, self.at(coefficients).latent, "spline"
+        nodes, latent, name = self.nodes, self.at(coefficients), "spline"
         latent += 1e-12 * np.arange(len(nodes))  # rounding must not make a cell level
         if isinstance(self.family, Ordinal):
             name = "thresholds"
@@ -176,9 +234,10 @@ class _LogLink(Warping):
 
 
 def _cell_counts(nodes: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    bounded = ends[:, np.isfinite(ends).all(axis=0)]
-    cells, size = np.searchsorted(nodes[1:-1], bounded.mean(axis=0)), len(nodes) - 1
-    return np.bincount(cells, minlength=size), np.bincount(cells, bounded[0] == bounded[1], size)
+    is_bounded, size = np.isfinite(ends[1] - ends[0]), len(nodes) - 1
+    lower, upper = ends[0, is_bounded], ends[1, is_bounded]
+    cells = np.searchsorted(nodes[1:-1], (lower + upper) / 2)
+    return np.bincount(cells, minlength=size), 1.0 * np.bincount(cells, lower == upper, size)
 
 
 def _with_tame_ends(
@@ -209,10 +268,15 @@ def _shapes(
         return _BEND_DEVIATION * np.eye(len(places)), 0
     if not family.is_flexible:
         return np.empty((len(places), 0)), 0
-    bends = _BEND_DEVIATION * np.polynomial.legendre.legvander(places, _DEGREE)[:, 1:]
+    bends = _polynomials(places)
     if nodes[0] < 0:
         return bends, 0
-    shift = 0.0 if nodes[0] > 0 else np.quantile(finite[finite > 0], 0.1)
+    shift = 0.0 if nodes[0] > 0 else quantiles(finite[finite > 0], 0.1)
     # One over the logarithm's own slope across each cell, so that the power 0 is exact at the nodes
     logs = np.log(np.diff(nodes) / np.diff(np.log(nodes + shift)))
     return np.column_stack([_POWER_DEVIATION * (logs - logs.mean()), bends]), 1
+
+
+@remembered
+def _polynomials(places: np.ndarray) -> np.ndarray:
+    return _BEND_DEVIATION * np.polynomial.legendre.legvander(places, _DEGREE)[:, 1:]

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.results.headers import is_date_name, unit_in_header
-from hdfda.results.history import History
-from hdfda.results.labels import locate
 from hdfda.errors import NoSubjectsError
 from hdfda.plotting.layout import LONGEST_LABEL
 from hdfda.plotting.notebook import Shown
+from hdfda.results.headers import is_date_name, unit_in_header
+from hdfda.results.history import History
+from hdfda.results.labels import locate
 from hdfda.results.wording import counted, time_format
 
 if TYPE_CHECKING:

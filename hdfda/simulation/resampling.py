@@ -57,7 +57,7 @@ class _Course(NamedTuple):
     def at(cls, parameters: Parameters, times: np.ndarray) -> "_Course":
         latent = parameters.latent
         values = parameters.basis.design(parameters.scaled(times)) @ latent.functions.T
-        system = latent.system(values, np.zeros(1))
+        system = latent.system(values)
         squares = system.loadings**2
         within = squares[:, latent.n_static :].sum(axis=1) * (len(latent.levels) > 1)
         terms = values[:, MEAN : MEAN + latent.n_terms]

@@ -25,7 +25,7 @@ def test_two_groups_get_the_variance_and_freedom_of_welch(are_scores):
 
 @pytest.mark.parametrize("z", [0.5, 2.0, 5.0, 12.0])
 def test_copies_of_one_statistic_keep_its_p_value_however_small(z):
-    statistic, p_value = scan(np.full(3, z), np.ones((3, 3)), np.array([0.2, 0.3, 0.5]))
+    statistic, p_value = scan(np.full(3, z), np.ones((1, 3)), np.array([0.2, 0.3, 0.5]))
     assert statistic == pytest.approx(z**2)
     assert p_value == pytest.approx(2 * stats.norm.sf(z), rel=0.15, abs=0)
 
@@ -37,7 +37,8 @@ def test_a_scan_agrees_with_plain_simulation(share):
     root /= np.linalg.norm(root, axis=0)
     draws = rng.normal(size=(200_000, 5)) @ root
     z = draws[np.argsort(-np.exp(0.4 * draws**2) @ chances)[int(share * len(draws))]]
-    assert scan(z, root.T @ root, chances)[1] == pytest.approx(share, rel=0.12)
+    orthogonal = np.linalg.svd(root)[0].T @ root
+    assert scan(z, orthogonal, chances)[1] == pytest.approx(share, rel=0.12)
 
 
 @pytest.mark.parametrize(("scatter", "least", "most"), [(0.0, 50, 81), (3.0, 10, 11)])

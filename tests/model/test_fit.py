@@ -44,8 +44,8 @@ def test_the_optimiser_rises_at_every_step_to_rosenbrocks_maximum():
     from scipy.optimize import rosen, rosen_der
 
     def ascend(iterations):
-        settings = [np.array([-1.2, 1.0])], np.eye(2), np.full(2, np.inf), 1e-10, iterations
-        return optimiser.maximise(lambda x: (-rosen(x), -rosen_der(x)), *settings)
+        settings = np.array([[-1.2, 1.0]]), np.eye(2), np.full(2, np.inf), 1e-10, iterations
+        return optimiser.maximise(lambda _, x: (-rosen(x), -rosen_der(x)), None, *settings)
 
     path = [ascend(iterations) for iterations in range(1, 20)]
     assert np.all(np.diff([own.value for own in path]) > 0)

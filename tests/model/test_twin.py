@@ -1,7 +1,7 @@
 """The objective, its gradient and the posterior, against the dense twin."""
 
-from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import dense_model
 import numpy as np
@@ -11,25 +11,51 @@ from model_designs import fit, rows_at, table_of
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from hdfda.model import kalman
 from hdfda.model import objective as constants
 from hdfda.model.estimation import estimate
 from hdfda.model.families import Count, Poisson
+from hdfda.model.likelihood import score
+from hdfda.model.objective import estimates_at, evaluate, solve, split
 from hdfda.model.posterior import signal_at
+from hdfda.model.priors import Priors
 
 CASES = ["gaussian", "lognormal", "binary", "ordinal", "count", "mostly zero", "rounded"]
-CASES += ["limits", "design"]
+CASES += ["limits", "design", "long"]
+
+
+class Case(NamedTuple):
+    seen: object
+    objective: object
+    warping: object
+    point: np.ndarray
+
+    @property
+    def latent(self):
+        return estimates_at(self.objective, self.point).latent()
+
+    @property
+    def at_nodes(self):
+        return self.warping.at(split(self.objective, self.point)[2])
+
+    @property
+    def transformation(self):
+        return self.warping.transformation(split(self.objective, self.point)[2])
 
 
 @cache
 def case(name):
     """A fit with factors and changing variances, and a point beside its maximum."""
-    kind = {"limits": "lognormal", "design": "gaussian"}.get(name, name)
+    kind = {"limits": "lognormal", "design": "gaussian", "long": "gaussian"}.get(name, name)
     table, options = (
         table_of(kind, n=70, T=16 if name == "design" else 7, slope=3.0).sample(
             frac=0.8, random_state=0
         ),
         {},
     )
+    if name == "long":  # over several segments of the filter, and of unequal lengths
+        table = table_of(kind, n=9, T=300, slope=3.0)
+        table = table[table["time"] < 1.05 - 0.1 * table["subject"]]
     if name == "limits":
         table["censored"] = -1 * (table["value"] < 0.4)
         table["value"] = table["value"].clip(lower=0.4)
@@ -43,59 +69,82 @@ def case(name):
         table["value"] += rng.normal(scale=2 * table["time"])
         options = {"formula": "x", "covariates": pd.DataFrame({"x": range(70)}), "breaks": 0.5}
     posterior = fit(table, **options).cohort().posterior(0)
-    objective, maximum = estimate([(posterior.seen, posterior.output.family)], 200)
+    last = estimate([(posterior.seen, posterior.output.family)], 200)
+    objective, point = last.objective, last.maximum.point
     if name == "design":  # let the processes' scale change as the error's does
-        priors = objective.priors
-        cut = sum(map(len, objective.split(maximum.point)[:3])) + len(priors[0].shares)
-        point = np.delete(maximum.point, range(cut, cut + len(priors[1].shares)))
-        maximum = maximum._replace(point=np.insert(point, cut, np.ones(len(priors[0].shares))))
-        objective = replace(objective, priors=[priors[0], priors[0], *priors[2:]])
-    nudge = 0.1 * np.random.default_rng(0).normal(size=len(maximum.point))
-    return objective, maximum.point + nudge
+        priors, coordinates = objective.priors, split(objective, point)[3]
+        first, rest = priors.where(priors.owners == 0), priors.where(priors.owners > 1)
+        second = first._replace(owners=first.owners + 1)
+        parts = coordinates[priors.owners == 0], second.owners, coordinates[priors.owners > 1]
+        point = np.concatenate([point[: -len(coordinates)], *parts])
+        priors = Priors(*map(np.concatenate, zip(first, second, rest, strict=True)))
+        objective = objective._replace(priors=priors)
+    nudge = 0.1 * np.random.default_rng(0).normal(size=len(point))
+    return Case(last.seen, objective, last.warping, point + nudge)
+
+
+def value_at(objective, point):
+    """As the compiled optimiser sees it, before its first step."""
+    return solve(objective, point[None], np.eye(len(point)), point, 0.0, 0)[0].value
 
 
 def test_the_cases_exercise_every_part_of_the_model():
-    latents = [objective.latent(point) for objective, point in map(case, CASES)]
+    latents = [case(name).latent for name in CASES]
     assert any(own.n_between for own in latents)
     assert any(len(own.factors) > own.n_between for own in latents)
     assert any(own.functions[0].any() for own in latents)
     assert any(own.functions[1].any() for own in latents)
-    assert {case(name)[0].warping.family.__class__ for name in ("count", "rounded")} == {
-        Poisson,
-        Count,
-    }
+    assert {type(case(name).warping.family) for name in ("count", "rounded")} == {Poisson, Count}
     assert {own.tails > 0 for own in latents} == {False, True}
+    assert case("long").seen.sample.counts.max() > 256
+
+
+def test_no_kind_of_data_needs_a_compilation_of_its_own():
+    for name in CASES:
+        own = case(name)
+        own.seen.whitened(own.latent, own.transformation, own.seen.regressors(1))
+    for function in (solve, score, kalman.gradient, kalman.whiten):
+        assert len(function.dispatcher.signatures) <= 1
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_objective_is_the_dense_log_likelihood_plus_the_stated_priors(name):
-    objective, point = case(name)
-    logs, logits, bends, coordinates = objective.split(point)
-    warping, seen = objective.warping, objective.likelihood.observations
-    expected = dense_model.log_likelihood(
-        seen, objective.latent(point), warping.nodes, warping.at(bends).latent
-    )
+    seen, objective, warping, point = own = case(name)
+    logs, logits, bends, coordinates = split(objective, point)
+    expected = dense_model.log_likelihood(seen, own.latent, warping.nodes, own.at_nodes)
     expected += constants.NOISE_LIFT * logs[0] + constants.LIFT * logs[1:].sum()
     expected -= np.sum((np.exp(logs) / 5) ** 2) / 2 + bends @ bends / 2
     expected -= np.sum(((logits - objective.bounded.centres) / 1.5) ** 2) / 2
-    expected -= (1 - np.concatenate([own.shares for own in objective.priors])) @ coordinates**2 / 2
-    assert_allclose(objective(point)[0], expected, rtol=1e-9)
+    expected -= (1 - objective.priors.shares) @ coordinates**2 / 2
+    assert_allclose(value_at(objective, point), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_gradient_is_the_objectives(name):
-    objective, point = case(name)
+    _, objective, _, point = case(name)
     steps = 1e-5 * np.eye(len(point))
-    expected = [(objective(point + h)[0] - objective(point - h)[0]) / 2e-5 for h in steps]
-    assert_allclose(objective(point)[1], expected, rtol=1e-5, atol=1e-5)
+    rises = [value_at(objective, point + h) - value_at(objective, point - h) for h in steps]
+    assert_allclose(evaluate(objective, point)[1], np.divide(rises, 2e-5), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["design", "long"])
+def test_white_columns_have_the_dense_information(name):
+    seen, latent = case(name).seen, case(name).latent
+    columns = np.random.default_rng(0).normal(size=(len(seen.sample), 3))
+    white = columns.copy()
+    kalman.whiten(*seen.filter_input(latent, case(name).transformation), white)
+    for i, times, replicate, _ in dense_model.subjects(seen):
+        _, shape, noise = dense_model.moments(seen.basis, latent, seen.terms[i], times, replicate)
+        x, w = (own[seen.sample.subject == i] for own in (columns, white))
+        assert_allclose(w.T @ w, x.T @ np.linalg.solve(shape + np.diag(noise), x), atol=1e-7)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_posterior_is_the_dense_one(name):
-    objective, point = case(name)
-    seen, latent = objective.likelihood.observations, objective.latent(point)
-    transformation = objective.warping.transformation(objective.split(point)[2])
-    for i, times, replicate, ends in list(dense_model.subjects(seen))[:12]:
+    seen, latent, transformation = case(name).seen, case(name).latent, case(name).transformation
+    for i, times, replicate, ends in list(dense_model.subjects(seen))[
+        : 2 if name == "long" else 12
+    ]:
         asked = np.array([-0.1, 0.0, 0.37, times[0], 1.0])
         series = np.append(replicate, np.full(5, replicate[0]))
         prior = dense_model.moments(
@@ -111,12 +160,11 @@ def test_the_posterior_is_the_dense_one(name):
 
 
 def test_matching_moments_is_close_to_the_exact_probability_of_yes_no_values():
-    objective, point = case("binary")
-    seen, latent = objective.likelihood.observations, objective.latent(point)
-    at_nodes, errors = objective.warping.at(objective.split(point)[2]).latent, []
+    own, errors = case("binary"), []
+    seen, latent = own.seen, own.latent
     for i, times, replicate, ends in list(dense_model.subjects(seen))[:20]:
         mean, covariance, noise = dense_model.moments(seen.basis, latent, [1], times, replicate)
-        lower, upper = dense_model.mapped(ends, objective.warping.nodes, at_nodes)
+        lower, upper = dense_model.mapped(ends, own.warping.nodes, own.at_nodes)
         signs, cuts = np.where(np.isinf(lower), 1, -1), np.where(np.isinf(lower), upper, lower)
         turned = (covariance + np.diag(noise)) * np.outer(signs, signs)
         exact = stats.multivariate_normal(signs * mean, turned, seed=i).cdf(signs * cuts)
@@ -129,8 +177,7 @@ def test_matching_moments_is_close_to_the_exact_probability_of_yes_no_values():
 
 @pytest.mark.parametrize("name", CASES[:7])
 def test_an_expected_value_is_the_integral_of_the_observed_one(name):
-    objective, point = case(name)
-    transformation = objective.warping.transformation(objective.split(point)[2])
+    transformation = case(name).transformation
     normal = stats.norm.ppf((np.arange(200_000) + 0.5) / 200_000)
     for mean, deviation in [(-1.0, 0.3), (0.2, 1.0), (1.5, 0.5)]:
         expected = transformation.to_value(mean + deviation * normal).mean()
@@ -164,10 +211,9 @@ def test_derivatives_are_those_of_the_fitted_curves(name):
     ("mean", "deviation"), [(-3, 0.2), (-3, 2.5), (0.5, 0.6), (6, 0.01), (6, 1)]
 )
 def test_the_limits_of_a_poisson_count_are_those_of_simulated_ones(mean, deviation):
-    objective, _ = case("count")
     rng, shares = np.random.default_rng(0), np.array([0.5, 0.05, 0.95])
     counts = rng.poisson(2 * np.exp(rng.normal(mean, deviation, 400_000)))
     latent = mean + deviation * stats.norm.ppf(shares)[:, None]
-    found = objective.warping.transformation([]).observed(latent, 0.9, np.array([2.0]))[:, 0]
+    found = case("count").transformation.observed(latent, 0.9, np.array([2.0]))[:, 0]
     assert np.all(np.mean(counts[:, None] <= found, axis=0) > shares - 0.005)
     assert np.all(np.mean(counts[:, None] < found, axis=0) < shares + 0.005)

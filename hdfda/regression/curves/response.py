@@ -9,9 +9,11 @@ from hdfda.data.sample import Sample
 from hdfda.errors import HdfdaError
 from hdfda.model import kalman
 from hdfda.model.bases import Modes
+from hdfda.model.filtering import System
 from hdfda.model.observations import Observations
 from hdfda.model.posterior import Fitted, Posterior
 from hdfda.model.residuals import Residuals
+from hdfda.model.schedule import Rows
 from hdfda.smoothing.binning import Binning
 
 _LEAST_PART = 0.1  # of the latent standard deviation, for a part to start from
@@ -160,27 +162,23 @@ class Response:
         return self.binning.interpolate(self.slopes) / self.unit
 
     @cached_property
-    def _rows(self) -> kalman.Rows:
+    def _rows(self) -> Rows:
         return self.seen.schedule.rows._replace(counts=np.empty(0))
 
     @cached_property
-    def _system(self) -> kalman.System:
+    def _system(self) -> System:
         latent = self.posterior.parameters.latent
         values = self.seen.design @ latent.functions.T
-        return latent.system(values, self.seen.schedule.gaps)._replace(
-            loadings=self._loadings(values)
-        )
+        return latent.system(values)._replace(loadings=self._loadings(values))
 
     def _loadings(self, values: np.ndarray) -> np.ndarray:
         latent = self.posterior.parameters.latent
         levels, processes = (np.maximum(x, _LEAST_PART) for x in (latent.levels, latent.processes))
         return replace(latent, levels=levels, processes=processes).loadings(values)
 
-    def _sized(self, logs: np.ndarray) -> kalman.System:
-        loadings, noise, transitions = self._system
-        return kalman.System(
-            loadings * np.exp(logs[:-1]), noise * np.exp(2 * logs[-1]), transitions
-        )
+    def _sized(self, logs: np.ndarray) -> System:
+        loadings, noise = self._system.loadings * np.exp(logs[:-1]), self._system.noise
+        return self._system._replace(loadings=loadings, noise=noise * np.exp(2 * logs[-1]))
 
 
 def functions_of(modes: Modes, posterior: Posterior, times: np.ndarray) -> np.ndarray:
