@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from hdfda import plotting
 from hdfda.data.status import OK
 from hdfda.results.base import Result
-from hdfda.results.labels import listing, position
+from hdfda.results.labels import Labels, listing, position
 from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
@@ -84,20 +84,64 @@ class Comparison(Result):
         return pd.DataFrame(rows, columns=_WINDOW)
 
     def summary(self) -> pd.DataFrame:
-        """The `tests`, from the smallest p-value to the largest."""
+        """The `tests`, from the smallest p-value to the largest.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables="albumin")
+        >>> model = hdfda.fit(curves, "sex", hdfda.datasets.subjects("pbcseq"))
+        >>> model.compare("sex").summary().index.tolist()
+        ['albumin']
+        """
         return self.tests.sort_values("p_value", kind="stable")
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the groups' adjusted means in one panel a variable; by default the strongest few.
+    def plot(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the groups' adjusted means in one panel a variable, with the `windows` shaded.
 
-        The `windows` are shaded.
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the strongest few.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables="albumin")
+        >>> model = hdfda.fit(curves, "sex", hdfda.datasets.subjects("pbcseq"))
+        >>> figure = model.compare("sex").plot()
         """
         if self.means.empty:
             return self.plot_effects(variables, ax)
         return self._each(self._plot_means, variables, ax)
 
-    def plot_effects(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the effects with their simultaneous bands; by default of the strongest few."""
+    def plot_effects(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the effects with their simultaneous bands.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the strongest few.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables="albumin")
+        >>> model = hdfda.fit(curves, "sex", hdfda.datasets.subjects("pbcseq"))
+        >>> figure = model.compare("sex").plot_effects()
+        """
         return self._each(self._plot_effects, variables, ax)
 
     def _plot_means(self, name: Hashable, ax: "Axes") -> "Axes":

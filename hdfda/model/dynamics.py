@@ -3,51 +3,58 @@
 import numbers
 import warnings
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda import parallel, plotting
 from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_level
+from hdfda.model.base import ModelBase
 from hdfda.model.cohort import Cohort
 from hdfda.model.features import FEATURES, ROUGH, features, rough_share, slopes, usual_window
 from hdfda.model.queries import is_inside, output_times
-from hdfda.plotting.bands import banded_lines, ranked_intervals
-from hdfda.results.base import Derived
-from hdfda.results.labels import listing, locate, position
+from hdfda.plotting.bands import ranked_intervals
+from hdfda.results.labels import Labels, listing, position
 from hdfda.results.wording import time_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_FEWEST_TIMES = 26
 _LIMITS = ("", "_lower", "_upper")
 
 
-class Dynamics(Derived):
-    """Slopes, areas and peaks of the curves of a `Model`, which is the only subclass."""
+class Dynamics(ModelBase):
+    """Slopes, areas and peaks of the curves of a `Model`."""
 
-    def roughness(self: Any) -> pd.DataFrame:
+    def roughness(self) -> pd.DataFrame:
         """One row a fitted variable: whether its curves are too rough to have a derivative.
 
         ``window`` is about the time between two visits. ``share`` is the part of the variance of a
         curve's change over that time which no derivative describes. ``rough`` marks a half or more.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> list(model.roughness())
+        ['rough', 'share', 'window']
         """
         positions = self.fitted_positions()
-        members = [self.parameters[j] for j in positions]
+        members = self._parameters_at(positions)
         shares = np.array([rough_share(own) for own in members])
         columns = {"rough": shares >= ROUGH, "share": shares}
         windows = np.array([usual_window(own) for own in members])
         return pd.DataFrame(columns, self.variables[positions]).assign(window=windows)
 
     def features(
-        self: Any,
-        times: Any = None,
-        variables: Any = None,
+        self,
+        times: ArrayLike | None = None,
+        variables: Labels = None,
         curves: Curves | None = None,
         *,
         level: float = 0.95,
@@ -107,9 +114,9 @@ class Dynamics(Derived):
         return _stacked(parallel.run(of_variable, positions.tolist(), "Features"))
 
     def slopes(
-        self: Any,
-        times: Any = None,
-        variables: Any = None,
+        self,
+        times: ArrayLike | None = None,
+        variables: Labels = None,
         curves: Curves | None = None,
         *,
         window: float | str = "auto",
@@ -135,6 +142,13 @@ class Dynamics(Derived):
         -------
         DataFrame
             With the columns subject, variable, time, window, estimate, lower and upper.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> bool(model.slopes(times=[1000])["estimate"].median() < 0)
+        True
         """
         check_level(level)
         if window != "auto" and not (
@@ -161,55 +175,35 @@ class Dynamics(Derived):
 
         return _stacked(parallel.run(of_variable, positions.tolist(), "Slopes"))
 
-    def fitted_positions(self: Any, variables: Any = None) -> np.ndarray:
-        """Those of some `variables`, which must have parameters; by default of all that have."""
-        is_fitted = np.array([own is not None for own in self.parameters])
-        if variables is None:
-            return np.flatnonzero(is_fitted)
-        positions = pd.unique(locate(self.variables, variables, "variable"))
-        if len(unfitted := positions[~is_fitted[positions]]):
-            raise HdfdaError(
-                f"Variable {listing(self.variables[unfitted[:1]])} has no curves that vary: its "
-                f"status is {self.statuses[unfitted[0]]!r}. Leave it out."
-            )
-        return positions
-
-    def time_ranges(self: Any, positions: Sequence[int] | np.ndarray) -> np.ndarray:
-        """The first and the last time of k fitted variables, of shape (k, 2)."""
-        members = [self.parameters[j] for j in positions]
-        ends = [(own.origin, own.origin + own.span * own.basis.has_range) for own in members]
-        return np.reshape(ends, (-1, 2)).clip(*self.domain)
-
-    def grid_between(self: Any, first: float, last: float) -> np.ndarray:
-        """Times from `first` to `last`: those of `grid`, and more if that has few there."""
-        slack = 1e-6 * (last - first)
-        times = self.grid[(self.grid > first + slack) & (self.grid < last - slack)]
-        times = np.concatenate([[first], times, [last]])
-        pieces = -(-(_FEWEST_TIMES - 1) // (len(times) - 1))
-        steps = np.arange(pieces * (len(times) - 1) + 1) / pieces
-        return np.interp(steps, np.arange(len(times)), times)
-
-    def plot_slopes(self: Any, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the rate of change of some variables' means, with 95% pointwise bands."""
-
-        def draw(name: Hashable, ax: "Axes") -> object:
-            j, ax = position(self.variables, name), self._panel(ax, name, "slope of the mean")
-            if self.parameters[j] is None or not np.ptp(ends := self.time_ranges([j])[0]):
-                return plotting.note(ax, "no change to show")
-            band = self.mean_bands([name], times=self.grid_between(*ends), derivative=1)
-            columns = band[["time", "mean", "lower", "upper"]].to_numpy().T
-            return banded_lines(ax, [columns], at_zero=True)
-
-        return self._each(draw, variables, ax)
-
     def plot_features(
-        self: Any,
-        variables: Any = None,
+        self,
+        variables: Labels = None,
         feature: str = "slope",
-        times: Any = None,
+        times: ArrayLike | None = None,
         ax: "Axes | None" = None,
     ) -> "Figure":
-        """Draw one of the `features` of each subject, in rising order, with 95% intervals."""
+        """Draw one of the `features` of each subject, in rising order, with 95% intervals.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        feature : {"slope", "area", "peak", "peak_time"}
+        times : (float, float), optional
+            The window, as for `features`.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> figure = model.plot_features(feature="area", times=(0, 1826))
+        """
         check_choice("feature", feature, FEATURES)
 
         def draw(name: Hashable, ax: "Axes") -> object:
@@ -222,7 +216,7 @@ class Dynamics(Derived):
 
         return self._each(draw, variables, ax)
 
-    def _within_domain(self: Any, times: Any) -> np.ndarray:
+    def _within_domain(self, times: ArrayLike | None) -> np.ndarray:
         grid = output_times(times)
         if not is_inside(grid, *self.domain).all():
             raise HdfdaError(
@@ -231,7 +225,7 @@ class Dynamics(Derived):
             )
         return grid.clip(*self.domain)
 
-    def _warn_if_rough(self: Any, positions: Sequence[int] | np.ndarray) -> None:
+    def _warn_if_rough(self, positions: Sequence[int] | np.ndarray) -> None:
         rough = [j for j in positions if (own := self.parameters[j]) and rough_share(own) >= ROUGH]
         if rough:
             warnings.warn(

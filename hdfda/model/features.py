@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hdfda.compiling import compiled
 from hdfda.model.covariance import prior_covariance
 from hdfda.model.parameters import LOG_SCALE, Parameters
 from hdfda.model.paths import paths
@@ -41,7 +42,7 @@ def features(posterior: Posterior, grid: np.ndarray, level: float) -> np.ndarray
     weights[:, 1] = np.convolve(np.diff(grid), [0.5, 0.5])
     found = [np.empty((0, len(FEATURES), 3))]
     for own in paths(posterior, grid):
-        drawn = np.dstack([own.draws @ weights, *_peaks(own.draws, grid)])
+        drawn = np.hstack([weights.T @ own.draws, _peaks(own.draws, grid)])
         each = _quantiles(posterior, drawn, level)
         each[:, :2, 0] = own.fitted @ weights
         found.append(each)
@@ -69,30 +70,41 @@ def slopes(
     first, last = np.split(place, 2)
     lengths = grid[last] - grid[first]
     for own in paths(posterior, grid):
-        each = _quantiles(posterior, own.draws[..., last] - own.draws[..., first], level)
+        each = _quantiles(posterior, own.draws[:, last] - own.draws[:, first], level)
         each[..., 0] = own.fitted[:, last] - own.fitted[:, first]
         found.append(each / lengths[:, None])
     return np.concatenate(found)
 
 
 def _quantiles(posterior: Posterior, drawn: np.ndarray, level: float) -> np.ndarray:
-    """The medians and limits, (m, q, 3), of (m, n_draws, q) draws."""
-    found = np.quantile(drawn, 0.5 + np.array([0, -level, level]) / 2, axis=1, method="hazen")
+    """The medians and limits, (m, q, 3), of (m, q, n_draws) draws."""
+    found = np.quantile(
+        np.sort(drawn), 0.5 + np.array([0, -level, level]) / 2, axis=2, method="hazen"
+    )
     if posterior.parameters.n_subjects < 2:  # which says nothing of how subjects differ
         found[1], found[2] = -np.inf, np.inf
     return np.moveaxis(found, 0, -1)
 
 
-def _peaks(curves: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The greatest value of each of the (..., R) `curves`, and its time.
+@compiled
+def _peaks(curves: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """The greatest value of each of the (m, R, n_draws) `curves`, and its time; (m, 2, n_draws).
 
     Inside the grid, the time is that of the top of a parabola through the three nearest points.
     """
-    best = curves.argmax(axis=-1)
-    around = best.clip(1, len(grid) - 2)[..., None] + np.arange(-1, 2)
-    times = grid[around]
-    rises = np.diff(np.take_along_axis(curves, around, -1)) / np.diff(times)
-    is_inner, fall = best == around[..., 1], rises[..., 0] - rises[..., 1]
-    share = np.divide(rises[..., 0], fall, out=np.zeros(best.shape), where=is_inner)
-    top = (times[..., 0] + times[..., 1] + share * (times[..., 2] - times[..., 0])) / 2
-    return curves.max(axis=-1), np.where(is_inner, top, grid[best])
+    count, size, n_draws = curves.shape
+    peaks, best = np.full((count, 2, n_draws), -np.inf), np.zeros(n_draws, np.int64)
+    for i in range(count):
+        own, top = curves[i], peaks[i, 0]
+        for r in range(size):
+            for k in range(n_draws):
+                best[k], top[k] = r if own[r, k] > top[k] else best[k], max(own[r, k], top[k])
+        for k in range(n_draws):
+            r = best[k]
+            peaks[i, 1, k] = grid[r]
+            if 0 < r < size - 1:
+                rise = (own[r, k] - own[r - 1, k]) / (grid[r] - grid[r - 1])
+                fall = (own[r, k] - own[r + 1, k]) / (grid[r + 1] - grid[r])
+                reach = rise / (rise + fall) * (grid[r + 1] - grid[r - 1])
+                peaks[i, 1, k] = (grid[r - 1] + grid[r] + reach) / 2
+    return peaks

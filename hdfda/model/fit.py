@@ -71,6 +71,12 @@ def fit(
     Model
         A variable that cannot be fitted gets a warning and a status, and the others go on.
 
+    References
+    ----------
+    Yao, Müller and Wang (2005). Functional data analysis for sparse longitudinal data. Journal of
+    the American Statistical Association 100, 577-590. The curves are conditional expectations, as
+    there. The manual's page of methods states this model and its objective.
+
     Examples
     --------
     >>> import hdfda

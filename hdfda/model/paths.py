@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hdfda.arrays import read_only
+from hdfda.compiling import compiled, inner
 from hdfda.model.covariance import in_runs, prior_covariance, whitened_covariance
 from hdfda.model.posterior import Posterior
-from hdfda.model.transformation import Transformation
 
 _PAIRS = 200  # of opposite draws
 _NODES = 513
-_ENTRIES_AT_ONCE = 2**21
+_ENTRIES_AT_ONCE = 2**20
 
 
 class Paths(NamedTuple):
@@ -25,7 +25,7 @@ class Paths(NamedTuple):
         Their positions.
     fitted : ndarray of shape (m, R)
         The conditional means.
-    draws : ndarray of shape (m, n_draws, R)
+    draws : ndarray of shape (m, R, n_draws)
     """
 
     subjects: np.ndarray
@@ -53,15 +53,14 @@ def paths(posterior: Posterior, times: np.ndarray) -> Iterator[Paths]:
         roots = np.linalg.cholesky(left)
         total = variance + np.where(np.isfinite(doubt), doubt, 0.0)
         roots *= np.sqrt(total / left.diagonal(0, 1, 2))[..., None]
-        errors = normals @ roots.mT * _radii(freedom[:, 0], ranks)[..., None]
-        latent = mean[:, None] + np.concatenate([errors, -errors], axis=1)
-
-        output = posterior.output
+        output, radii = posterior.output, _radii(freedom[:, 0], ranks)
+        errors = (roots.reshape(-1, size) @ normals.T).reshape(len(roots), size, _PAIRS)
         median, fitted = output.expected(mean, np.array([noise, noise + variance]))[0]
-        values = _mapped(output, np.hstack([mean[:, None], latent]), signal.noise[:size])
-        # The table is for the usual noise, and the shift puts in each subject's own.
-        draws = values[:, 1:] + (median - values[:, 0])[:, None]
-        yield Paths(subjects, fitted, draws.clip(output.family.least, output.family.most))
+        reach = np.maximum(errors.max(axis=(1, 2)), -errors.min(axis=(1, 2))) * radii.max(axis=1)
+        ends = np.min(mean - reach[:, None]), np.max(mean + reach[:, None]) + 1e-6
+        table = output.expected(np.linspace(*ends, _NODES), signal.noise[:size, None])[0]
+        limits = float(output.family.least), float(output.family.most)
+        yield Paths(subjects, fitted, _drawn(mean, median, errors, radii, table, ends, limits))
 
 
 @cache
@@ -85,10 +84,37 @@ def _radii(freedom: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     return np.sqrt((distinct[:, None] - 2) / chdtri(distinct[:, None], ranks))[place]
 
 
-def _mapped(output: Transformation, latent: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The expected values of (..., R) `latent` curves with this (R,) `noise`, read from a table."""
-    low, high = latent.min(), latent.max() + 1e-6
-    table = output.expected(np.linspace(low, high, _NODES), noise[:, None])[0].ravel()
-    place = (latent - low) * ((_NODES - 1) / (high - low)) + _NODES * np.arange(len(noise))
-    cell = place.astype(np.intp)
-    return table[cell] + (place - cell) * np.diff(table)[cell]
+@compiled
+def _drawn(
+    mean: np.ndarray,
+    median: np.ndarray,
+    errors: np.ndarray,
+    radii: np.ndarray,
+    table: np.ndarray,
+    ends: tuple[float, float],
+    limits: tuple[float, float],
+) -> np.ndarray:
+    """The values, (m, R, 2 n_pairs), of each latent `mean` plus and minus its scaled `errors`.
+
+    The (R, n_nodes) `table` has the values of even latent steps between the `ends`. It is for the
+    usual noise, and a shift to each subject's own `median` puts in its own.
+    """
+    count, size, n_pairs = errors.shape
+    draws, scale = np.empty((count, size, 2 * n_pairs)), (_NODES - 1) / (ends[1] - ends[0])
+    for i in range(count):
+        for r in range(size):
+            centre = (mean[i, r] - ends[0]) * scale
+            values, out = table[r], draws[i, r]
+            shift = median[i, r] - _read(values, centre)
+            for side in range(2):
+                for k in range(n_pairs):
+                    step = (1 - 2 * side) * scale * radii[i, k] * errors[i, r, k]
+                    value = shift + _read(values, centre + step)
+                    out[side * n_pairs + k] = min(max(value, limits[0]), limits[1])
+    return draws
+
+
+@inner
+def _read(table: np.ndarray, place: float) -> float:
+    cell = min(max(int(place), 0), len(table) - 2)
+    return table[cell] + (place - cell) * (table[cell + 1] - table[cell])

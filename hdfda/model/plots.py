@@ -1,36 +1,57 @@
 """The plots of a `Model`'s subjects and design."""
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from hdfda import parallel, plotting
 from hdfda.errors import HdfdaError, check_level
+from hdfda.model.base import ModelBase
 from hdfda.model.centrality import Box
 from hdfda.model.posterior import Posterior
 from hdfda.model.prediction import predicted
 from hdfda.model.queries import Request
 from hdfda.plotting.bands import MOST_GROUPS, grouped_lines, subject_bands
 from hdfda.plotting.populations import box_plot, design_map
-from hdfda.results.base import Derived
-from hdfda.results.labels import align, locate, natural_order, position
+from hdfda.results.labels import Labels, align, locate, natural_order, position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class CurvePlots(Derived):
-    """Views of the fitted curves of a `Model`, which is the only subclass."""
+class CurvePlots(ModelBase):
+    """Views of the fitted curves of a `Model`."""
 
-    def band_depths(self: Any, variables: Any = None) -> pd.DataFrame:
+    def band_depths(self, variables: Labels = None) -> pd.DataFrame:
         """How central each observed curve is, and whether `plot_box` marks it as outlying.
 
-        The columns are subject, variable, depth and outlying. The depth is the modified band depth
-        of the fitted curve, which runs from 0 to about a half. Unlike `outliers`, these curves were
-        used in the fit.
+        The depth is the modified band depth of the fitted curve, which runs from 0 to about a half.
+        Unlike `outliers`, these curves were used in the fit.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default all that are fitted.
+
+        Returns
+        -------
+        DataFrame
+            With the columns subject, variable, depth and outlying.
+
+        References
+        ----------
+        Lopez-Pintado and Romo (2009). On the concept of depth for functional data. Journal of the
+        American Statistical Association 104, 718-734.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> model.band_depths()["depth"].max().round(1).item()
+        0.5
         """
         cohort, columns = self.cohort(), ["subject", "variable", "depth", "outlying"]
 
@@ -44,11 +65,33 @@ class CurvePlots(Derived):
         tables = parallel.run(of_variable, self.fitted_positions(variables).tolist(), "Depths")
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
-    def plot_box(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+    def plot_box(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
         """Draw functional box plots of the fitted curves, and name the outlying subjects.
 
         The line is the deepest curve, the box holds the deeper half, and the pale area all that
         are not outlying. See `band_depths`.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        References
+        ----------
+        Sun and Genton (2011). Functional boxplots. Journal of Computational and Graphical
+        Statistics 20, 316-334.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> figure = model.plot_box()
         """
 
         def draw(posterior: Posterior, grid: np.ndarray, ax: "Axes") -> object:
@@ -58,10 +101,27 @@ class CurvePlots(Derived):
 
         return self._each_fitted(draw, variables, ax)
 
-    def plot_design(self: Any, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+    def plot_design(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
         """Draw how many subjects were seen at each pair of times.
 
         The covariance between two times is known only from those.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> figure = model.plot_design()
         """
         cohort = self.cohort()
 
@@ -75,10 +135,10 @@ class CurvePlots(Derived):
         return self._each(draw, variables, ax)
 
     def plot_fitted(
-        self: Any,
-        variables: Any = None,
-        subjects: Any = None,
-        by: Any = None,
+        self,
+        variables: Labels = None,
+        subjects: Labels = None,
+        by: pd.Series | Hashable = None,
         level: float = 0.95,
         ax: "Axes | None" = None,
     ) -> "Figure":
@@ -95,6 +155,16 @@ class CurvePlots(Derived):
             times at which it was observed, under the average of its group's fitted curves.
         level : float
         ax : Axes, optional
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> figure = model.plot_fitted(subjects=[2, 4])
         """
         check_level(level)
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
@@ -125,7 +195,7 @@ class CurvePlots(Derived):
 
         return self._each_fitted(draw_subjects if by is None else draw_groups, variables, ax)
 
-    def _members(self: Any, by: Any) -> dict[Hashable, np.ndarray]:
+    def _members(self, by: pd.Series | Hashable) -> dict[Hashable, np.ndarray]:
         """Each group's label, and the marks of its subjects."""
         if isinstance(by, pd.Series):
             by = by[by.index.isin(self.subjects)]
@@ -143,9 +213,9 @@ class CurvePlots(Derived):
         return groups
 
     def _each_fitted(
-        self: Any,
+        self,
         draw: Callable[[Posterior, np.ndarray, "Axes"], object],
-        variables: Any,
+        variables: Labels,
         ax: "Axes | None",
     ) -> "Figure":
         """A panel for each variable, drawn from its posterior over its own range of times."""

@@ -2,36 +2,33 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda import parallel, plotting
 from hdfda.data.curves import Curves
-from hdfda.data.screening import Screening
 from hdfda.data.status import CONSTANT, OK, set_aside_lines
 from hdfda.errors import HdfdaError, check_choice, check_level
+from hdfda.model.base import SCALES
 from hdfda.model.cohort import Cohort
-from hdfda.model.depths import TOTAL, sample_depths
-from hdfda.model.design import Design
+from hdfda.model.depths import TOTAL
 from hdfda.model.dynamics import Dynamics
 from hdfda.model.mean import PopulationMean, mean_slopes
-from hdfda.model.parameters import Parameters
 from hdfda.model.plots import CurvePlots
 from hdfda.model.prediction import predicted, predicted_slopes
-from hdfda.model.queries import Query, Request, kept_of_new, output_times
-from hdfda.model.questions import SCALES, Questions
-from hdfda.results.labels import listing, locate, natural_order, position
+from hdfda.model.queries import Request, output_times
+from hdfda.model.questions import Questions
+from hdfda.plotting.bands import banded_lines
+from hdfda.results.labels import Labels, listing, locate, position
 from hdfda.results.wording import counted, time_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_EVEN_TIMES, _MOST_VISITS = 51, 256
-_SHARED_BY = 3  # subjects, for a time to be the study's and not a person's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,54 +51,18 @@ class Model(Questions, Dynamics, CurvePlots):
         Its average, which is what means and curves refer to.
     """
 
-    screening: Screening
-    parameters: tuple[Parameters | None, ...]
-    statuses: tuple[str, ...]
-    design: Design | None
-    weights: np.ndarray | None
-    depth: Hashable
-    usual_depth: float
-
-    _origin = "curves"
-
-    @property
-    def curves(self) -> Curves:
-        """All the observations that were given."""
-        return self.screening.given
-
-    @property
-    def domain(self) -> tuple[float, float]:
-        """The first and the last time that the fit used."""
-        return self.screening.domain
-
-    @property
-    def status(self) -> pd.Series:
-        """For each variable, "ok" or why it has no parameters."""
-        return pd.Series(self.statuses, self.variables, name="status")
-
-    @cached_property
-    def grid(self) -> np.ndarray:
-        """The usual times of output: even ones, and those of a schedule. No estimate needs them."""
-        curves, even = self.screening.curves, np.linspace(*self.domain, _EVEN_TIMES)
-        visits = _shared_times(curves)
-        if not len(visits) and any(self.parameters):
-            fullest = max(filter(None, self.parameters), key=lambda own: own.n_observations)
-            visits = fullest.origin + fullest.span * fullest.basis.knots[1:-1]
-        visits = np.union1d(visits[(visits > even[0]) & (visits < even[-1])], self.domain)
-        nearest = np.interp(even, visits, np.arange(len(visits))).round().astype(int)
-        return np.union1d(visits, even[abs(even - visits[nearest]) > 0.31 * (even[1] - even[0])])
-
-    @cached_property
-    def constants(self) -> dict[int, float]:
-        """The value of each constant variable, by its position."""
-        positions = (j for j, status in enumerate(self.statuses) if status == CONSTANT)
-        return {j: float(self.screening.curves.sample(j).values[0]) for j in positions}
-
     def summary(self) -> pd.DataFrame:
         """One row a variable: its family and transformation, and how its fit ended.
 
         ``factors`` counts the functions beside the stationary processes. ``freedom`` is the
         degrees of freedom of the subjects' scales: small if some vary far more than others.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> model.summary()[["family", "converged"]].to_numpy().tolist()
+        [['continuous', True]]
         """
         columns = [
             "family",
@@ -133,17 +94,24 @@ class Model(Questions, Dynamics, CurvePlots):
         """The observations that were left out: subject, variable, time, value and reason.
 
         They are doubted values and whole curves, visits at stray times, and copied rows.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> model.outliers()["value"].max().item()
+        8.01
         """
         return self.screening.table()
 
     def mean_bands(
         self,
-        variables: Any = None,
+        variables: Labels = None,
         level: float = 0.95,
         simultaneous: bool = False,
         by: Hashable = None,
         *,
-        times: Any = None,
+        times: ArrayLike | None = None,
         scale: str = "data",
         derivative: int = 0,
     ) -> pd.DataFrame:
@@ -170,6 +138,13 @@ class Model(Questions, Dynamics, CurvePlots):
         -------
         DataFrame
             With the columns variable, `by` if given, time, mean, lower, upper and still_observed.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> model.mean_bands(times=[0, 3650])["mean"].is_monotonic_decreasing
+        True
         """
         check_level(level)
         check_choice("scale", scale, SCALES)
@@ -234,6 +209,15 @@ class Model(Questions, Dynamics, CurvePlots):
         DataFrame
             `at`, with the conditional mean as fitted; and median, lower, upper and
             after_last_visit.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> import pandas as pd
+        >>> at = pd.DataFrame({"subject": 2, "variable": "albumin", "time": [0, 3000]})
+        >>> model.predict(at)["fitted"].round().tolist()
+        [4.0, 3.0]
         """
         if derivative not in (0, 1) or (derivative and interval == "observation"):
             raise HdfdaError(
@@ -251,88 +235,61 @@ class Model(Questions, Dynamics, CurvePlots):
 
         return query.answer(predict)
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
         """Draw means with 95% pointwise bands over the observations, for some variables.
 
         By default they are the first few. The numbers along the bottom are the subjects still
         observed.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> figure = model.plot()
         """
         return self._each(partial(self._plot_mean, self.cohort()), variables, ax)
 
-    def refusals(self) -> pd.Series:
-        """For each variable, why nothing can be predicted of it; empty text if it can."""
-        return self.status.where(~self.status.isin([OK, CONSTANT]), "")
+    def plot_slopes(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the rate of change of some variables' means, with 95% pointwise bands.
 
-    def cohort(
-        self,
-        curves: Curves | None = None,
-        covariates: pd.DataFrame | None = None,
-        outside: str = "error",
-        scale: str = "data",
-        domain: tuple[float, float] | None = None,
-    ) -> Cohort:
-        """The fitted subjects or those of `curves`, ready to condition on; see `predict`.
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        ax : Axes, optional
+            For one variable.
 
-        The times within `domain` count as fitted ones.
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin"))
+        >>> figure = model.plot_slopes()
         """
-        ends = [*self.domain, *(domain or ())]
-        domain = min(ends), max(ends)
-        if curves is None:
-            weights, kept = self.weights, self.screening.curves
-        else:
-            limits, weights = self.screening.limits, None
-            kept = kept_of_new(curves, self.curves, limits, domain, outside)
-        terms, changes = np.ones((len(kept.subjects), 1)), None
-        if self.design is not None:
-            is_fitted = curves is None and covariates is None
-            terms, changes = self.design.rows(covariates, None if is_fitted else kept)
-        depths = None
-        if self.depth is not None:
-            if self.depth == TOTAL and len(kept.variables) < len(self.variables):
-                lacking = listing(self.variables.difference(kept.variables), 3)
-                raise HdfdaError(
-                    "The model scales counts by each sample's total, so new curves need all its "
-                    f"variables. These lack {lacking}."
-                )
-            depths = sample_depths(kept, self.depth)
-            depths = depths._replace(relative=depths.relative / self.usual_depth)
-        constant = self.design.constant if self.design else ()
-        settings = domain, terms, depths, weights, scale == "latent"
-        return Cohort(kept, self.variables, self.parameters, *settings, constant, changes)
 
-    def query(
-        self,
-        at: pd.DataFrame,
-        curves: Curves | None,
-        interval: str,
-        level: float,
-        covariates: pd.DataFrame | None,
-        outside: str,
-        scale: str,
-    ) -> tuple[Cohort, Query]:
-        """Check the arguments of `predict`, and give the subjects and the rows asked for."""
-        check_choice("scale", scale, SCALES)
-        cohort = self.cohort(curves, covariates, outside, scale)
-        settings = self.refusals(), self.domain, interval, level, outside
-        return cohort, Query.of(at, cohort.curves, *settings)
+        def draw(name: Hashable, ax: "Axes") -> object:
+            j, ax = position(self.variables, name), self._panel(ax, name, "slope of the mean")
+            if self.parameters[j] is None or not np.ptp(ends := self.time_ranges([j])[0]):
+                return plotting.note(ax, "no change to show")
+            band = self.mean_bands([name], times=self.grid_between(*ends), derivative=1)
+            columns = band[["time", "mean", "lower", "upper"]].to_numpy().T
+            return banded_lines(ax, [columns], at_zero=True)
 
-    def _groups(self, by: Hashable) -> dict[Hashable, np.ndarray]:
-        """Each value of the covariate `by`, with the marks of its subjects."""
-        if by is None:
-            return {None: np.ones(len(self.subjects), bool)}
-        if self.design is None or by not in self.design.levels:
-            raise HdfdaError(
-                f"by={by!r} must be a covariate of the model's formula, which lets the groups "
-                f"differ. Fit with hdfda.fit(curves, {str(by)!r}, covariates)."
-            )
-        column = self.design.covariates[by]
-        if column.groupby(level=0).nunique().max() > 1:
-            raise HdfdaError(
-                f"{by!r} changes within a subject, so it has no subjects of its own. Use "
-                f"adjusted_means({by!r})."
-            )
-        codes, values = pd.factorize(column[~column.index.duplicated()])
-        return {values[k]: codes == k for k in natural_order(pd.Index(values))}
+        return self._each(draw, variables, ax)
 
     def _band(
         self,
@@ -385,15 +342,3 @@ class Model(Questions, Dynamics, CurvePlots):
             )
         lines += self.screening.lines() + set_aside_lines(self.variables, self.statuses)
         return "\n".join(lines)
-
-
-def _shared_times(curves: Curves) -> np.ndarray:
-    """The times at which several subjects were seen, if those are a schedule; otherwise none."""
-    place, times = pd.factorize(curves.times, sort=True)
-    if len(times) > _MOST_VISITS:
-        return np.empty(0)
-    subject = np.repeat(np.arange(curves.counts.size) % len(curves), np.diff(curves.offsets))
-    seen = np.zeros((len(times), len(curves)), bool)
-    seen[place, subject] = True
-    is_shared = seen.sum(axis=1) >= _SHARED_BY
-    return times[is_shared] if is_shared.mean() >= 0.5 else np.empty(0)

@@ -4,12 +4,14 @@ import difflib
 import numbers
 import re
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from hdfda.errors import HdfdaError, LabelError
+
+Labels: TypeAlias = Hashable | Iterable[Hashable]  # one label, or several
 
 _DIGITS = re.compile(r"([0-9]+)")
 
