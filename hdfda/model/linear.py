@@ -90,7 +90,7 @@ class Linear:
         return self._whitened[:, 0] - self.fitted @ self.step
 
     def whitened(self, columns: np.ndarray) -> np.ndarray:
-        """The (N, q) `columns` on the white scale.
+        """The (N, q) `columns` on the white scale; in place if they are contiguous.
 
         There are no Student weights. They would count an erratic subject less in a mean, and
         understate a score's variance where a small group is the steadier.
@@ -101,7 +101,7 @@ class Linear:
     def sandwich(self, weights: np.ndarray, traits: np.ndarray, are_scores: bool) -> Sandwich:
         """See `Sandwich.of`. A variance may be linear in the (N, k) `traits`."""
         units = self.units[self.seen.sample.subject]
-        order = np.argsort(units, kind="stable")
+        order = np.argsort(units, kind="stable") if (np.diff(units) < 0).any() else slice(None)
         starts = np.flatnonzero(np.diff(units[order], prepend=-1))
         traits = np.column_stack([np.ones(len(units)), traits])[order]
         rows = weights[order], self.fitted[order], self.residuals[order]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdfda import parallel
+from hdfda.arrays import check_size
 from hdfda.inference.moderation import moderated
 from hdfda.inference.scan import normal_scores, scan
 from hdfda.model.linear import Linear
@@ -13,6 +14,7 @@ from hdfda.model.shapes import shapes_at
 # What the model's variance counts for beside the subjects' scatter. It has any effect in it, so it
 # only keeps a variance off zero.
 _MODEL_FREEDOM = 0.1
+_COPIES = 3  # of the table of rows by directions, at most
 _LEAST_NEW = 1e-4  # of a direction's information, below which it follows from the other terms
 
 
@@ -51,13 +53,23 @@ def scores_of(null: Linear, contrasts: np.ndarray, is_constant: bool) -> Scores 
     chances = np.tile(chances, contrasts.shape[1])
     places = np.flatnonzero(chances)
     contrast, shape = np.divmod(places, shapes.shape[1])
-    whole = null.whitened(contrasts[:, contrast] * shapes[:, shape][null.seen.schedule.rows.time])
-    own = whole - null.fitted @ (null.fitted.T @ whole)
-    information = np.sum(own**2, axis=0)
-    is_new = information > _LEAST_NEW * np.sum(whole**2, axis=0) + 1e-9
+    shape_of_all = len(contrasts), len(places), _COPIES
+    check_size(
+        "The test of one variable",
+        shape_of_all,
+        "Test a sample of the subjects, or average close times.",
+    )
+    own = shapes.take(shape, axis=1).take(null.seen.schedule.rows.time, axis=0)
+    del shapes
+    own *= contrasts[:, contrast]
+    null.whitened(own)
+    whole = np.einsum("ij,ij->j", own, own)
+    own -= null.fitted @ (null.fitted.T @ own)
+    information = np.einsum("ij,ij->j", own, own)
+    is_new = information > _LEAST_NEW * whole + 1e-9
     if not is_new.any():
         return None
-    places, own, information = places[is_new], own[:, is_new], information[is_new]
+    places, own, information = places[is_new], own.compress(is_new, axis=1), information[is_new]
 
     sandwich = null.sandwich(own, contrasts, are_scores=True)
     variances, freedom = sandwich.variances(_MODEL_FREEDOM)

@@ -47,14 +47,16 @@ def _times_covariance(weights: np.ndarray, seen: Observations, latent: Latent) -
     takes a large effect for variation between subjects, and would discount it in any other shape.
     """
     times, knots, sample = seen.schedule.times, seen.basis.knots, seen.sample
-    system = latent.system(seen.design @ latent.functions.T)
     at_knots = latent.loadings(seen.basis.design(knots) @ latent.functions.T)
-    both = [system.loadings, at_knots], [times, knots]
+    both = [at_knots, at_knots], [knots, knots]
     between = curve_covariance(latent, *both)
     within = curve_covariance(latent, *both, of_replicate=True) - between
     usual = between / np.count_nonzero(sample.counts) + within / (series_of(sample)[-1] + 1)
-    nearest = np.interp(times, knots, np.arange(len(knots))).round().astype(int)
+    place = np.interp(times, knots, np.arange(len(knots)))
     totals = np.zeros((len(knots), weights.shape[1]))
-    np.add.at(totals, nearest, weights * np.bincount(seen.schedule.rows.time)[:, None])
-    shapes = usual @ totals + system.noise[:, None] * weights
+    np.add.at(
+        totals, place.round().astype(int), weights * np.bincount(seen.schedule.rows.time)[:, None]
+    )
+    shapes = np.transpose([np.interp(times, knots, own) for own in (usual @ totals).T])
+    shapes += latent.error_variances(seen.design @ latent.functions.T)[:, None] * weights
     return shapes / np.sqrt(np.mean(shapes**2, axis=0) + 1e-200)
