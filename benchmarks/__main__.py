@@ -11,7 +11,7 @@ import time
 import traceback
 from pathlib import Path
 
-from benchmarks.speed import cluster, functions, graph, page, peers, scale, surfaces
+from benchmarks.speed import dask, functions, graph, page, peers, scale, surfaces
 from benchmarks.speed.bench import Bench, DisagreementError, SkipError
 
 SECTIONS = {
@@ -28,8 +28,8 @@ SECTIONS = {
     "reading": functions.reading,
     "functions": functions.every_function,
     "commands": functions.every_command,
-    "backends": cluster.backends,
-    "cluster": cluster.cost_and_plan,
+    "backends": dask.backends,
+    "dask": dask.cost_and_plan,
 }
 THREAD_LIMITS = [
     "LOKY_MAX_CPU_COUNT",

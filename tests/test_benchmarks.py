@@ -30,7 +30,7 @@ def docs(tmp_path):
 
 
 def sections_of(docs):
-    text = "".join((docs / name).read_text("utf-8") for name in ("speed.md", "cluster.md"))
+    text = "".join((docs / name).read_text("utf-8") for name in ("speed.md", "dask.md"))
     return dict(re.findall(r"<!-- (\w+) -->(.*?)<!-- /\1 -->", text, re.S))
 
 
@@ -41,7 +41,7 @@ def test_a_quick_run_rewrites_every_section_that_it_does_not_skip(command, docs)
     run = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     skipped = set(re.findall(r"## (\w+)\n\nSkipped: \w", run.stdout))
-    assert skipped <= {"pairs", "defaults", "fdars", "pflm", "dense", "graph", "cluster"}
+    assert skipped <= {"pairs", "defaults", "fdars", "pflm", "dense", "graph", "dask"}
     after = sections_of(docs)
     assert set(after) == set(command.SECTIONS)
     assert {name for name in after if after[name] == before[name]} == skipped

@@ -179,7 +179,9 @@ class Clusters(Partition):
             table[["mean", "lower", "upper"]] = np.hstack(list(bands.values())).T
             return table
 
-        return pd.concat(parallel.run(of_variable, positions.tolist(), "Bands"), ignore_index=True)
+        return pd.concat(
+            parallel.run(of_variable, positions.tolist(), "Bands", 1), ignore_index=True
+        )
 
     def importance(self) -> pd.Series:
         """How far apart the clusters are in each variable that was used, the farthest first.

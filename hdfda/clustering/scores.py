@@ -63,7 +63,7 @@ class Scores(NamedTuple):
                 sums[subjects] = np.add.reduceat(white[:, :, None] * white[:, None], starts)
             return sums
 
-        sums = np.array(parallel.run(of_variable, range(len(positions)), "Scores"))
+        sums = np.array(parallel.run(of_variable, range(len(positions)), "Scores", 1))
         return cls(sums[..., d, :d], sums[..., :d, :d])
 
     def evidence(self, loadings: np.ndarray) -> Evidence:

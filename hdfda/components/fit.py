@@ -73,7 +73,10 @@ def fpca(
     cohort = model.cohort(scale=scale) if model else None
     scored = Scored((cohort or fit.screening).curves, fit.variables, fit.domain, cohort)
     components = parallel.run(
-        lambda j: components_of(fit, scored, j, wanted[j], method), range(len(wanted)), "Components"
+        lambda j: components_of(fit, scored, j, wanted[j], method),
+        range(len(wanted)),
+        "Components",
+        2,
     )
     _warn_if_fewer(components, wanted)
     return FPCA(fit, tuple(components), model is not None, model, scale)

@@ -44,7 +44,7 @@ def residual_curves(model: Model) -> Curves:
         depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
         return sample.values / depth - expected
 
-    values = parallel.run(of_variable, range(len(model.variables)), "Residuals")
+    values = parallel.run(of_variable, range(len(model.variables)), "Residuals", 1)
     return replace(cohort.curves, values=np.concatenate(values))
 
 

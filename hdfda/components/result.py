@@ -181,7 +181,7 @@ class FPCA(FittedCurves):
         def of_variable(j: int) -> tuple[np.ndarray, np.ndarray]:
             return self.components[j].score(seen := scored[j]), seen.observed
 
-        return parallel.run(of_variable, range(len(self)), "Scoring")
+        return parallel.run(of_variable, range(len(self)), "Scoring", 1)
 
     def samples(self) -> list[Sample]:
         """Each variable's fitted observations within the grid, on the components' scale."""

@@ -36,7 +36,7 @@ def strongest_links(
         return own.functions, own.scores, own.visits, own.at_visits[:, 0].astype(np.float32)
 
     functions, scores, shared, errors = zip(
-        *parallel.run(of_variable, list(positions), "Scores"), strict=True
+        *parallel.run(of_variable, list(positions), "Scores", 1), strict=True
     )
     # In a basis for all the variables, products of coordinates are integrals over time.
     basis = np.linalg.eigh(sum(own @ own.T for own in functions))[1][:, -2 * USUAL_COMPONENTS :]

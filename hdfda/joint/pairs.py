@@ -84,6 +84,7 @@ class Pairs:
             lambda a: Projection.of(cohort, positions[a], visits, sizes.max(), sizes[a], groups),
             range(len(positions)),
             "Scores",
+            1,
         )
         return cls(visits, tuple(projections), np.ones(len(visits.series), bool))
 

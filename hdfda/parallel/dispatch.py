@@ -5,15 +5,12 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-from hdfda.parallel.processes import in_processes, on_cluster
-from hdfda.parallel.settings import one_blas_thread
+from hdfda.parallel.blas import one_blas_thread
+from hdfda.parallel.processes import in_processes, on_dask
 from hdfda.parallel.threads import in_threads
-from hdfda.parallel.worker import is_worker
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from hdfda.parallel.worker import Item, Result, is_worker
 
 _PROGRESS_DELAY_SECONDS = 2.0
 # How many results of a stream may be under way or waiting, for each worker.
@@ -30,8 +27,8 @@ def run(
 ) -> list[Result]:
     """Apply `task` to every item, and return the results in order. See `stream`.
 
-    `most_threads` is for a task that holds the interpreter's lock for much of its time. It does
-    not limit processes.
+    `most_threads` is 1 for a task that is mostly Python or small NumPy calls: threads would fight
+    over the interpreter's lock, and take up to twice as long. It does not limit processes.
     """
     return list(_with_progress(_results(task, items, False, most_threads), len(items), label))
 
@@ -93,11 +90,11 @@ def _by_backend(
     ahead = _AHEAD * workers if paced else len(items)
     batch_size = 1 if paced else max(len(items) // (_BATCHES_A_WORKER * workers), 1)
     if hasattr(backend, "client"):
-        return on_cluster(task, items, backend, batch_size, ahead)
+        return on_dask(task, items, backend, batch_size, ahead)
     uses_threads = getattr(backend, "uses_threads", False)
     workers = min(workers, most_threads) if uses_threads else workers
     if workers == 1 or len(items) == 1:
         return map(task, items)
     if uses_threads:
-        return in_threads(task, items, workers, ahead, paced)
+        return in_threads(task, items, workers, ahead)
     return in_processes(task, items, backend, workers, batch_size, ahead)

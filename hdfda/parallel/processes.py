@@ -21,7 +21,7 @@ _ROUND = 4
 _seen_warnings: dict[Any, Any] = {}  # lets Python's default filter show a repeated warning once
 
 
-def on_cluster(
+def on_dask(
     task: Callable[[Any], Any], items: Sequence[Any], backend: Any, batch_size: int, ahead: int
 ) -> Iterator[Any]:
     """Yield the results from the Dask cluster of joblib's `backend`, in order.

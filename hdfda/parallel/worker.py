@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hdfda.parallel.settings import one_blas_thread, reused_memory, shared
+from hdfda.parallel.blas import one_blas_thread, shared
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,7 +61,7 @@ def run_batch(name: str, packed: np.ndarray | Callable[[], np.ndarray], batch: b
             _tasks[name] = pickle.loads((packed() if callable(packed) else packed).data)
         task, float_errors = _tasks[name]
     outcome = Outcome()
-    with one_blas_thread(), reused_memory(), _warnings_to_outcomes(), np.errstate(**float_errors):
+    with one_blas_thread(), _warnings_to_outcomes(), np.errstate(**float_errors):
         context = copy_context()
         context.run(_outcome.set, outcome)
         try:
@@ -90,6 +90,7 @@ def _warnings_to_outcomes() -> Iterator[None]:
     """Record each warning with the batch of its thread. The caller's filters will judge it.
 
     Otherwise the warning that a solver stopped short would end in the log of another machine.
+    ``catch_warnings(record=True)`` would mix up the batches of a worker that has several threads.
     """
     show = warnings.showwarning
 

@@ -158,7 +158,9 @@ class Smoothed(OnGrid):
             self.variables, self.variables if variables is None else variables, "variable"
         )
         chosen = chosen[self.status.to_numpy()[chosen] != NOT_OBSERVED]
-        bands = parallel.run(lambda j: self._band(j, level, simultaneous), chosen.tolist(), "Bands")
+        bands = parallel.run(
+            lambda j: self._band(j, level, simultaneous), chosen.tolist(), "Bands", 1
+        )
         edges = np.reshape(bands, (len(chosen), 2, len(self.grid)))
         columns = {
             "variable": self.variables[chosen].repeat(len(self.grid)),

@@ -140,6 +140,7 @@ def smooth(
         lambda j: smoother(j).choose(for_mean.own(j), for_surface.own(j)),
         range(len(variables)),
         "Bandwidths",
+        1,
     )
     choices, needs, known = zip(*found, strict=True)
     chosen = np.array([choice[:2] for choice in choices])
@@ -204,7 +205,7 @@ def _fit_alike_together(
         values = np.array([curves.values[starts[j] : starts[j + 1]] for j in group])
         return smoother(group[0]).fit(grid, choices[group[0]], values)
 
-    fits = dict(zip(chain(*groups), chain(*parallel.run(fit, groups, "Smoothing")), strict=True))
+    fits = dict(zip(chain(*groups), chain(*parallel.run(fit, groups, "Smoothing", 1)), strict=True))
     in_order = (fits[j] for j in range(len(choices)))
     return dict(zip(VariableFit._fields, zip(*in_order, strict=True), strict=True))
 

@@ -135,7 +135,7 @@ class SurfaceSource(Frozen):
             surface = block.plane(block, drop).fit(block.response(block, drop))[0, 0]
             return (surface + surface.T) / 2
 
-        marginals = parallel.run(own_surface, range(len(self.status)), "Smoothing")
+        marginals = parallel.run(own_surface, range(len(self.status)), "Smoothing", 1)
         return replace(source, marginals=np.array(marginals))
 
     def pairs(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,10 +16,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import hdfda
 from hdfda import parallel
 
+LOKY, DASK = (pytest.param(name, marks=pytest.mark.slow) for name in ("loky", "dask"))
 
-@pytest.fixture(params=["sequential", "threading", "loky", "dask"])
-def backend(request, monkeypatch):
-    monkeypatch.setattr(parallel.threads, "QUICK_SECONDS", 0)
+
+@pytest.fixture(params=["sequential", "threading", LOKY, DASK])
+def backend(request):
     if request.param == "dask":
         request.getfixturevalue("dask_backend")
         yield "dask"
@@ -104,7 +105,7 @@ def test_a_call_inside_a_task_stays_on_its_worker(backend):
     assert [len(places) for places in parallel.run(outer, range(4), "")] == [1] * 4
 
 
-@pytest.mark.parametrize("backend", ["loky", "dask"], indirect=True)
+@pytest.mark.parametrize("backend", [LOKY, DASK], indirect=True)
 @pytest.mark.parametrize("call", [parallel.run, parallel.stream])
 def test_what_a_task_closes_over_goes_to_each_process_once(backend, call, tmp_path):
     def note(event):
@@ -144,6 +145,7 @@ assert [i for i, worker in results if worker != os.getpid()] == list(range(20))
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 def test_a_job_without_a_terminal_imports_no_slow_library():
     code = """
 import sys, hdfda.api
@@ -153,24 +155,16 @@ assert not {"numba", "tqdm"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", code], check=True, stderr=subprocess.DEVNULL)
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"], indirect=True)
+@pytest.mark.parametrize("backend", ["threading", LOKY], indirect=True)
 def test_a_limit_on_threads_does_not_hold_back_processes(backend):
     places = parallel.run(lambda _: (os.getpid(), threading.get_ident()), range(4), "", 1)
     assert ((os.getpid(), threading.get_ident()) in places) == (backend == "threading")
 
 
-def test_a_slow_first_item_does_not_run_alone():
+def test_threads_work_at_the_same_time():
     together = threading.Barrier(2, timeout=30)
     with joblib.parallel_config(n_jobs=2):
         assert sorted(parallel.run(lambda _: together.wait(), range(2), "")) == [0, 1]
-
-
-def test_a_quick_first_item_does_not_keep_the_rest_on_one_thread(monkeypatch):
-    monkeypatch.setattr(parallel.threads, "QUICK_SECONDS", 0.2)
-    together = threading.Barrier(2, timeout=30)
-    steps = [threading.get_ident, lambda: time.sleep(0.25), together.wait, together.wait]
-    with joblib.parallel_config(n_jobs=2):
-        assert sorted(parallel.run(lambda step: step(), steps, "")[2:]) == [0, 1]
 
 
 def test_long_work_shows_its_progress_on_a_terminal(monkeypatch, capsys):

@@ -70,13 +70,13 @@ def test_a_blas_with_a_limit_for_each_thread(monkeypatch):
 
     mkl, controller = LimitedByThread(), ThreadpoolController()
     controller.lib_controllers = [mkl]
-    monkeypatch.setattr(parallel.settings, "ThreadpoolController", lambda: controller)
-    monkeypatch.setattr(parallel.settings, "_blas", parallel.settings._blas.__wrapped__)
+    monkeypatch.setattr(parallel.blas, "ThreadpoolController", lambda: controller)
+    monkeypatch.setattr(parallel.blas, "_blas", parallel.blas._blas.__wrapped__)
     assert overlapping(call) == (([1, 1, 1], 4),) * 2
 
 
 @pytest.mark.parametrize(("n_jobs", "is_alone"), [(None, True), (2, False)])
-@pytest.mark.parametrize("outer", ["threading", "loky"])
+@pytest.mark.parametrize("outer", ["threading", pytest.param("loky", marks=pytest.mark.slow)])
 def test_a_worker_of_joblib_starts_no_threads_unless_asked(outer, n_jobs, is_alone):
     def works_alone():
         with joblib.parallel_config(n_jobs=n_jobs):

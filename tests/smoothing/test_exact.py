@@ -96,8 +96,7 @@ def test_shared_designs_and_panels_change_nothing(bandwidth, same_visit, monkeyp
     assert_allclose(fit.covariance.to_array(), one_by_one, **EXACT)
 
 
-def test_the_number_of_workers_changes_nothing(monkeypatch):
-    monkeypatch.setattr(hdfda.parallel.threads, "QUICK_SECONDS", 0)
+def test_the_number_of_workers_changes_nothing():
     curves = hdfda.simulate(30, 14, 6, seed=0).curves
     norms = []
     for n_jobs in (1, 3):

@@ -53,7 +53,10 @@ def standing_out(pca: FPCA, totals: np.ndarray) -> np.ndarray:
     """
     usable, samples = np.flatnonzero(totals > 0), pca.samples()
     errors = parallel.run(
-        lambda j: _relative_error(pca.components[j].model, samples[j]), usable.tolist(), "Selecting"
+        lambda j: _relative_error(pca.components[j].model, samples[j]),
+        usable.tolist(),
+        "Selecting",
+        1,
     )
     excess = np.log(totals[usable]) - np.median(np.log(totals[usable]))
     marks = np.zeros(len(totals), dtype=bool)

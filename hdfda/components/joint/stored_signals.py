@@ -58,7 +58,9 @@ class Signals:
     def of(cls, models: Sequence[CurveModel], samples: Sequence[Sample]) -> "Signals":
         """Fit each variable's `samples` under its own model, which must have a component."""
         d = min(max(len(model.eigenvalues) for model in models), _COUPLED)
-        fits = parallel.run(lambda j: _fit(models[j], samples[j], d), range(len(models)), "Scoring")
+        fits = parallel.run(
+            lambda j: _fit(models[j], samples[j], d), range(len(models)), "Scoring", 1
+        )
         whitened, roots, calm, keys, entries = zip(*fits, strict=True)
         variable = np.repeat(np.arange(len(fits)), [len(own) for own in keys])
         visits, visit, sizes = np.unique(

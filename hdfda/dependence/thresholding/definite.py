@@ -97,7 +97,7 @@ def nearest_definite(
     weights = trapezoid_weights(source.grid)
     bases, projections = [], []
     pairs = parallel.run(
-        lambda j: eigenpairs(source.marginals[j], source.grid), range(len(shrinkage)), "Bases"
+        lambda j: eigenpairs(source.marginals[j], source.grid), range(len(shrinkage)), "Bases", 1
     )
     for (values, functions), scale in zip(pairs, source.scales, strict=True):
         functions = functions[np.cumsum(values) - values < _SHARE * values.sum()]

@@ -176,7 +176,7 @@ def survey(source: SurfaceSource, norms: np.ndarray | None, n_draws: int) -> Sur
     plain = _Reduction(quadrature, weights[:1], orders[:0], None)
     own = [j for j, status in enumerate(source.status) if status == OK]
     statistic[own, own] = parallel.run(
-        lambda j: plain(pair_tile(source, j, j)).item(), own, "Variances"
+        lambda j: plain(pair_tile(source, j, j)).item(), own, "Variances", 1
     )
     return Survey(statistic, tests, folds, null)
 

@@ -208,7 +208,7 @@ class Problem:
             is_known = is_inside(response.sample.times, *self._reach([j])[0])
             return Candidate.of(response, term, is_known, response.own_sizes), term.predictor.unit
 
-        each = parallel.run(of_predictor, self.predictors.tolist(), "Predictors")
+        each = parallel.run(of_predictor, self.predictors.tolist(), "Predictors", 1)
         candidates, units = zip(*each, strict=True)
         kept, found = screened(response, candidates)
         return kept, found._replace(sizes=found.sizes * response.unit / np.array(units))

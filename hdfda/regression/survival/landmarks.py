@@ -61,7 +61,7 @@ class Known(NamedTuple):
             found[:, :, np.arange(len(TERMS)) != ABSENT] = np.stack(np.broadcast_arrays(*each), -1)
             return found
 
-        each = parallel.run(of_variable, variables, "Forecasts")
+        each = parallel.run(of_variable, variables, "Forecasts", 1)
         return np.stack(each, axis=2) if each else np.empty((len(subjects), k, 0, len(TERMS)))
 
     def last_values(self, subjects: np.ndarray) -> np.ndarray:

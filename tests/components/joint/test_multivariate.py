@@ -203,8 +203,7 @@ def test_units_time_origin_and_row_order_change_nothing(method):
     )
 
 
-def test_the_number_of_workers_changes_nothing(pca, joint, monkeypatch):
-    monkeypatch.setattr(hdfda.parallel.threads, "QUICK_SECONDS", 0)
+def test_the_number_of_workers_changes_nothing(pca, joint):
     with joblib.parallel_config(n_jobs=3):
         assert np.array_equal(multivariate_fpca(pca).scores, joint.scores)
 

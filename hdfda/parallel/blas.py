@@ -1,8 +1,5 @@
-"""Settings of the process that tasks run under. Each is undone when its last user ends."""
+"""Limit the threads of BLAS while tasks run. The limit is undone when its last user ends."""
 
-import ctypes
-import os
-import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -12,7 +9,6 @@ from typing import Any
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _THREADED_ORDER = 1000
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's names for the settings of mallopt
 
 
 def shared(
@@ -53,27 +49,6 @@ def blas_for(order: int) -> AbstractContextManager[None]:
     calls then take 20 times as long.
     """
     return one_blas_thread() if order < _THREADED_ORDER else nullcontext()
-
-
-@shared
-@contextmanager
-def reused_memory() -> Iterator[None]:
-    """Suspend the setting by which a Dask worker hands all freed memory back at once.
-
-    Under it every temporary array is paged in anew, which makes a tile twice as slow.
-    """
-    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
-    if not trim.isdigit() or platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)  # as far as glibc would raise the two by itself
-    mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-    try:
-        yield
-    finally:
-        mallopt(_M_TRIM_THRESHOLD, int(trim))
-        mallopt(_M_MMAP_THRESHOLD, 128 * 2**10)  # its default
 
 
 @cache

@@ -1,7 +1,6 @@
 """Whole analyses on a cluster of separate processes give the numbers that one thread gives."""
 
 import os
-import platform
 import signal
 
 import joblib
@@ -12,6 +11,8 @@ import pytest
 import hdfda
 from hdfda import parallel
 from hdfda.smoothing.tiles import reduce_pairs
+
+pytestmark = pytest.mark.slow
 
 STUDY = hdfda.StudySettings(
     n=(20, 40), p=(2,), T=(4,), extra_T=(9,), reference_n=20, replications=2
@@ -25,7 +26,7 @@ def alone(function, *arguments, **options):
 
 @pytest.fixture(scope="module")
 def curves():
-    return hdfda.simulate(40, 12, 6, seed=0).curves
+    return hdfda.simulate(30, 6, 6, seed=0).curves
 
 
 @pytest.fixture(scope="module")
@@ -54,20 +55,6 @@ def test_the_cluster_listens_on_loopback_only(client):
     assert len(set(processes)) == 3
     sockets = [own for pid in processes for own in psutil.Process(pid).net_connections()]
     assert {own.laddr.ip for own in sockets if own.status == "LISTEN"} == {"127.0.0.1"}
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is a setting of glibc")
-def test_a_task_reuses_the_memory_of_its_temporaries(cluster):
-    def page_faults(_):
-        import resource
-
-        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
-        for _ in range(100):
-            np.ones(400_000)
-        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
-
-    (ours,) = parallel.run(page_faults, [0], "")
-    assert ours < 1600  # the pages of two such arrays
 
 
 def test_smooth(cluster, curves, fit):

@@ -94,10 +94,12 @@ def _column(cost: Cost, p: int, power: int) -> dict[str, str]:
 
 
 def _on_two_workers(fit: hdfda.Smoothed, steps: list[str]) -> dict[str, Cost]:
+    import dask
     from distributed import Client, LocalCluster
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
         LocalCluster(
             n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **loopback
         ) as cluster,
