@@ -38,7 +38,7 @@ def mean_band(
     (fit,) = smoother.sums(deviations) @ to_nodes
     residuals = deviations[0] - binning.interpolate(fit)
     mass, signal = (
-        binning.sums(load, sample.subject, sample.n_subjects)
+        binning.sparse_sums(load, sample.subject, sample.n_subjects)
         for load in (smoother.mass, smoother.mass * residuals)
     )
     estimate = average[0] + smoother.at(fit + signal.sum(axis=0) @ to_nodes, grid)

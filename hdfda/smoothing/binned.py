@@ -21,7 +21,6 @@ from hdfda.smoothing.planes import (
     ORDERS,
     SIGNAL,
     Plane,
-    factor_products,
     stable_plane,
     symmetric_moments,
 )
@@ -84,19 +83,17 @@ class BinnedBlock(Block):
 
     def by_subject(self, kind: int) -> np.ndarray:
         """See `Block.by_subject`."""
-        return self._kept_factors[kind]
+        return self._factors[kind]
 
     def kernel_at(self, times: np.ndarray) -> np.ndarray:
         """See `Block.kernel_at`. Binning makes the kernel linear between the nodes."""
         return Binning.of(times, self.nodes).interpolate_rows(self.tables[:2].swapaxes(1, 2))
 
-    def _factors(self, kind: int, n_powers: int) -> np.ndarray:
-        sums = self.sums[kind].reshape(-1, len(self.axes), len(self.nodes))
-        return (sums.swapaxes(0, 1) @ self.tables[:n_powers]).swapaxes(1, 2)
-
     @cached_property
-    def _kept_factors(self) -> list[np.ndarray]:
-        return [self._factors(MASS, 3).copy(), self._factors(SIGNAL, 2).copy()]
+    def _factors(self) -> list[np.ndarray]:
+        """`by_subject` for both kinds of load."""
+        each = self.sums.reshape(2, -1, len(self.axes), len(self.nodes)).swapaxes(1, 2)
+        return [(each[kind] @ self.tables[: 3 - kind]).swapaxes(1, 2).copy() for kind in ORDERS]
 
     def _binned(self, axis: Axis) -> np.ndarray:
         sample = axis.residuals
@@ -104,19 +101,13 @@ class BinnedBlock(Block):
         return np.array([binning.sums(x, sample.subject, sample.n_subjects) for x in axis.loads])
 
     def _smoothed(self, other: Self, kind: int, drop: np.ndarray) -> list[np.ndarray]:
-        n, (size, points) = self.sums.shape[1], self.tables.shape[-2:]
-        # With few subjects it is cheaper to smooth each one's loads than their square.
-        by_square = 2 * n * size**2 + 5 * size**2 * points + 9 * size * points**2
-        if not drop.any() and 9 * n * points**2 < by_square:
-            return factor_products(self._kept_factors[kind], other._kept_factors[kind], kind)
+        size = len(self.nodes)
         squares = self.sums[kind].T @ other.sums[kind]
         squares = squares.reshape(len(self.axes), size, len(other.axes), size).swapaxes(1, 2)
-        if drop.any():
-            times, products = self.same_visit_products(other, kind, drop)
-            if len(times):
-                bands = _to_bands(times, self.nodes) @ products.reshape(len(times), -1)
-                bands = bands.T.reshape(*drop.shape, -1)
-                subtract_tridiagonal(squares, bands[..., ::2], bands[..., 1::2])
+        for times, products in self.same_visit_products(other, kind, drop):
+            bands = _to_bands(times, self.nodes) @ products.reshape(len(times), -1)
+            bands = bands.T.reshape(*drop.shape, -1)
+            subtract_tridiagonal(squares, bands[..., ::2], bands[..., 1::2])
         return smoothed_moments(squares, self.tables[:, :, None], other.tables[:, None], kind)
 
 

@@ -7,6 +7,7 @@ and every model whose functions are stored on a grid.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 LEAST_LOAD = 0.0101  # a node with less of an observation than this is empty
 
@@ -66,14 +67,22 @@ class Binning:
         rows += table.take(self.left, axis=1)
         return rows
 
-    def sums(self, loads: np.ndarray, group: np.ndarray, n_groups: int) -> np.ndarray:
+    def sums(self, loads: np.ndarray, group: np.ndarray | int, n_groups: int) -> np.ndarray:
         """Total load at each node in each group, of shape (n_groups, n_nodes)."""
-        right = loads * self.share
-        return self._add(loads - right, 0, group, n_groups) + self._add(right, 1, group, n_groups)
+        cell, right = group * self.n_nodes + self.left, loads * self.share
+        totals = self._add(loads - right, cell, n_groups)
+        totals[:, 1:] += self._add(right, cell, n_groups)[:, :-1]
+        return totals
 
     def totals(self, loads: np.ndarray) -> np.ndarray:
         """Total load at each node, of shape (n_nodes,)."""
-        return self.sums(loads, np.zeros_like(self.left), 1)[0]
+        return self.sums(loads, 0, 1)[0]
+
+    def sparse_sums(self, loads: np.ndarray, group: np.ndarray, n_groups: int) -> sparse.csr_array:
+        """`sums`, for many groups that each have few times."""
+        right = loads * self.share
+        places = np.tile(group, 2), np.append(self.left, self.left + 1)
+        return sparse.csr_array((np.append(loads - right, right), places), (n_groups, self.n_nodes))
 
     def squares(
         self, loads: np.ndarray, group: np.ndarray, n_groups: int
@@ -83,14 +92,14 @@ class Binning:
         That matrix is tridiagonal. Its diagonal has shape (n_groups, n_nodes), and the band
         beside it (n_groups, n_nodes - 1).
         """
-        band = self._add(loads * self.share * (1 - self.share), 0, group, n_groups)[:, :-1]
+        cell = group * self.n_nodes + self.left
+        band = self._add(loads * self.share * (1 - self.share), cell, n_groups)[:, :-1]
         diagonal = self.sums(loads, group, n_groups)  # a row's sum, less its neighbours below
         diagonal[:, :-1] -= band
         diagonal[:, 1:] -= band
         return diagonal, band
 
-    def _add(self, loads: np.ndarray, step: int, group: np.ndarray, n_groups: int) -> np.ndarray:
-        cell = group * self.n_nodes + self.left + step
+    def _add(self, loads: np.ndarray, cell: np.ndarray, n_groups: int) -> np.ndarray:
         totals = np.bincount(cell, loads, n_groups * self.n_nodes).astype(float, copy=False)
         return totals.reshape(n_groups, self.n_nodes)
 

@@ -2,16 +2,19 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from hdfda.arrays import chunks
 from hdfda.data.sample import Sample
 from hdfda.smoothing.kernels import Windows
 from hdfda.smoothing.planes import Plane
+
+_PRODUCTS_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,14 +104,17 @@ class Block(ABC):
 
     def same_visit_products(
         self, other: Self, kind: int, drop: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Times of the visits that both blocks have, and the products of their loads.
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the times of some visits that both blocks have, and the products to drop there.
 
         The shapes are (n_visits,) and (n_visits, b, b').
         """
+        if not drop.any():
+            return
         visits = self.shared_visits(other, kind)
-        products = visits.left[:, :, None] * visits.right[:, None, :]
-        return visits.times, products if drop.all() else products * drop
+        for part in chunks(len(visits.times), _PRODUCTS_AT_ONCE // drop.size):
+            products = visits.left[part, :, None] * visits.right[part, None, :]
+            yield visits.times[part], products if drop.all() else products * drop
 
     def shared_visits(self, other: Self, kind: int) -> SharedVisits:
         """The visits that both blocks have, with the loads of one `kind`."""

@@ -7,7 +7,6 @@ and those of ``a K(x) x**m residual`` for m = 0, 1. A moment is the product of t
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +22,6 @@ from hdfda.smoothing.planes import (
     SIGNAL,
     Plane,
     exact_plane,
-    factor_products,
     symmetric_moments,
 )
 
@@ -84,7 +82,6 @@ def coincident_moments(
 
     For each of `kinds` there are `loads` of shape (L, n_times), and a result (n_orders, L, R, R).
     """
-    is_symmetric = np.array_equal(left.widths, right.widths)
     nodes, totals, (left, right) = pooled(times, np.concatenate(loads), left, right)
     each = np.split(totals, np.cumsum([len(load) for load in loads])[:-1])
     moments = [
@@ -94,19 +91,11 @@ def coincident_moments(
     for part in chunks(len(nodes), 256):  # sorted, so a chunk meets few windows of a compact kernel
         near = nodes[part]
         rows, columns = left.reaching(near[0], near[-1]), right.reaching(near[0], near[-1])
-        row_table = left[rows].powers(near)
-        column_table = row_table if is_symmetric else right[columns].powers(near)
+        row_table, column_table = left[rows].powers(near), right[columns].powers(near)
         for kind, total, sums in zip(kinds, each, moments, strict=True):
-            weighted: dict[int, np.ndarray] = {}
-            products: dict[tuple[int, int], np.ndarray] = {}
+            weighted = column_table[: 3 - kind, None] * total[:, part, None]
             for moment, (m, q) in zip(sums, ORDERS[kind], strict=True):
-                if is_symmetric and (q, m) in products:
-                    products[m, q] = products[q, m].mT
-                else:
-                    if q not in weighted:
-                        weighted[q] = column_table[q] * total[:, part, None]
-                    products[m, q] = row_table[m].T @ weighted[q]
-                moment[:, rows, columns] += products[m, q]
+                moment[:, rows, columns] += row_table[m].T @ weighted[q]
     return moments
 
 
@@ -126,36 +115,25 @@ def marginal_surfaces(axis: Axis) -> tuple[np.ndarray, np.ndarray]:
 
 
 class ExactBlock(Block):
-    """Holds its axes' factors side by side, so that one product serves a whole tile.
+    """Holds its axes' factors side by side, so that one product serves a whole tile."""
 
-    `alike` says that the axes differ in their residuals alone.
-    """
-
-    def __init__(self, axes: Sequence[Axis], own: bool = False, alike: bool = False) -> None:
+    def __init__(self, axes: Sequence[Axis], own: bool = False) -> None:
         super().__init__(axes, own)
         shape = axes[0].residuals.n_subjects, len(axes), len(axes[0].windows)
         self.factors = [np.empty((3, *shape)), np.empty((2, *shape))]
-        if alike:
-            values = np.array([axis.residuals.values for axis in axes])
-            parts = [
-                (slice(None), replace(axes[0], residuals=axes[0].residuals.with_values(values)))
-            ]
-        else:
-            parts = [(slice(j, j + 1), axis) for j, axis in enumerate(axes)]
-        for place, axis in parts:
+        for j, axis in enumerate(axes):
             for stored, sums in zip(self.factors, factors(axis), strict=True):
-                stored[:, :, place] = sums.swapaxes(1, 2)
+                stored[:, :, j] = sums[:, 0]
 
     def plane(self, other: Self, drop: np.ndarray) -> Plane:
         """See `Block.plane`."""
-        design = factor_products(self.factors[MASS], other.factors[MASS], MASS)
+        design = self._products(other, MASS)
         gross = design[0].copy(order="K") if drop.any() else design[0]
         return exact_plane(self._without_same_visit(design, other, MASS, drop), gross)
 
     def response(self, other: Self, drop: np.ndarray) -> list[np.ndarray]:
         """See `Block.response`."""
-        moments = factor_products(self.factors[SIGNAL], other.factors[SIGNAL], SIGNAL)
-        return self._without_same_visit(moments, other, SIGNAL, drop)
+        return self._without_same_visit(self._products(other, SIGNAL), other, SIGNAL, drop)
 
     def by_subject(self, kind: int) -> np.ndarray:
         """See `Block.by_subject`."""
@@ -165,20 +143,26 @@ class ExactBlock(Block):
         """See `Block.kernel_at`."""
         return np.stack([axis.windows.powers(times)[:2] for axis in self.axes], axis=2)
 
+    def _products(self, other: Self, kind: int) -> list[np.ndarray]:
+        """The moments, (b, b', R, R), of all products within a subject."""
+        left, right = self.factors[kind], other.factors[kind]
+        shape = *left.shape[2:], *right.shape[2:]
+        left, right = (side.reshape(*side.shape[:2], -1) for side in (left, right))
+        return [(left[m].T @ right[q]).reshape(shape).swapaxes(1, 2) for m, q in ORDERS[kind]]
+
     def _without_same_visit(
         self, moments: list[np.ndarray], other: Self, kind: int, drop: np.ndarray
     ) -> list[np.ndarray]:
-        if not drop.any():
-            return moments
-        times, products = self.same_visit_products(other, kind, drop)
-        by_bandwidths = defaultdict(list)
-        for j, k in np.argwhere(products.any(axis=0)).tolist():
-            key = self.axes[j].windows.widths[0], other.axes[k].windows.widths[0]
-            by_bandwidths[key].append((j, k))
-        for pairs in by_bandwidths.values():
-            rows, columns = np.transpose(pairs)
-            windows = self.axes[rows[0]].windows, other.axes[columns[0]].windows
-            (excess,) = coincident_moments(*windows, times, [products[:, rows, columns].T], [kind])
-            for moment, part in zip(moments, excess, strict=True):
-                moment[rows, columns] -= part
+        for times, products in self.same_visit_products(other, kind, drop):
+            by_bandwidths = defaultdict(list)
+            for j, k in np.argwhere(products.any(axis=0)).tolist():
+                key = self.axes[j].windows.widths[0], other.axes[k].windows.widths[0]
+                by_bandwidths[key].append((j, k))
+            for pairs in by_bandwidths.values():
+                rows, columns = np.transpose(pairs)
+                windows = self.axes[rows[0]].windows, other.axes[columns[0]].windows
+                loads = [products[:, rows, columns].T]
+                (excess,) = coincident_moments(*windows, times, loads, [kind])
+                for moment, part in zip(moments, excess, strict=True):
+                    moment[rows, columns] -= part
         return moments

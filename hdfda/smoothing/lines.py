@@ -17,8 +17,6 @@ def line_moments(windows: Windows, times: np.ndarray, loads: np.ndarray) -> np.n
 
     `loads` has shape (n_loads, n_times), and the result (3, n_loads, n_windows).
     """
-    if len(times) * len(windows) <= _CACHED_WEIGHTS:
-        return loads @ windows.powers(times)
     nodes, totals, (moved,) = pooled(times, loads, windows)
     return _node_moments(moved, nodes, totals)
 

@@ -48,13 +48,6 @@ class Plane(NamedTuple):
         return np.isinf(self.determinant)
 
 
-def factor_products(left: np.ndarray, right: np.ndarray, kind: int) -> list[np.ndarray]:
-    """The moments of a tile, (b, b', R, R), from factors of shape (n_powers, n, b, R)."""
-    shape = *left.shape[2:], *right.shape[2:]
-    left, right = (side.reshape(*side.shape[:2], -1) for side in (left, right))
-    return [(left[m].T @ right[q]).reshape(shape).swapaxes(1, 2) for m, q in ORDERS[kind]]
-
-
 def symmetric_moments(left: Any, right: Any, kind: int) -> list[np.ndarray]:
     """``left[m]' right[q]`` for each order, where swapping m and q only transposes it."""
     products: dict[tuple[int, int], np.ndarray] = {}

@@ -105,10 +105,7 @@ class SurfaceSource(Frozen):
     def block(self, positions: Sequence[int], bandwidth: float | None = None) -> Block:
         """Prepare these variables as a side of a tile."""
         axes = [self.axis(j, bandwidth) for j in positions]
-        if self.nodes is not None:
-            return BinnedBlock(axes, self.nodes)
-        alike = len(positions) > 1 and len({self.designs[j] for j in positions}) == 1
-        return ExactBlock(axes, alike=alike)
+        return ExactBlock(axes) if self.nodes is None else BinnedBlock(axes, self.nodes)
 
     def own_block(self, j: int) -> Block:
         """Prepare variable `j` as both sides of its own surface."""

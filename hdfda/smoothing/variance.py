@@ -5,8 +5,9 @@ multipliers times that subject's three moments V. The variance follows from thei
 model of the curves or the noise. It is the sandwich estimator, clustered by subject.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from functools import partial, reduce
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from hdfda.smoothing.tiles import Tile, pair_tile
 # repay the products with the weights. Their moments are formed a few at a time, in the cache.
 _BATCH_ENTRIES = 2**21
 _CACHED_ENTRIES = 2**15
+
+_Terms = tuple[np.ndarray, np.ndarray]  # some of a batch's subjects, and a row of terms for each
 
 
 class TermSums(NamedTuple):
@@ -83,11 +86,14 @@ def term_sums(
     concentration = quotient((left**2).T @ right**2, (left.T @ right) ** 2)
     concentration = concentration.reshape(b, size, other_b, size)
 
+    def row_terms(batch: _Batch) -> Iterable[_Terms]:
+        for j, columns in enumerate(wanted):
+            yield batch.terms(j, columns, tile.drop[j], multipliers[:, j, :, columns])
+
+    wanted = [slice(j + 1 if upper else 0, None) for j in range(b - upper)]
     sums: dict[int, list[np.ndarray]] = {}
-    for subjects, batch in _batches(tile):
-        for j in range(b - upper):
-            columns = slice(j + 1 if upper else 0, None)
-            who, terms = batch.terms(j, columns, tile.drop[j], multipliers[:, j, :, columns])
+    for subjects, batches in _batches(tile):
+        for j, (who, terms) in enumerate(reduce(_added, map(row_terms, batches))):
             more = [for_totals[:, subjects][:, who] @ terms]
             more.append(for_squares[:, subjects][:, who] @ np.square(terms, out=terms))
             for own, earlier in zip(more, sums.pop(j, ()), strict=False):
@@ -96,7 +102,7 @@ def term_sums(
                 sums[j] = more
             else:
                 totals, squares = (own.reshape(len(own), size, -1, size) for own in more)
-                yield TermSums(totals, squares, concentration[j, :, columns])
+                yield TermSums(totals, squares, concentration[j, :, wanted[j]])
 
 
 def quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -126,9 +132,7 @@ class _Batch(NamedTuple):
     left_seen: np.ndarray
     right_seen: np.ndarray
 
-    def terms(
-        self, j: int, columns: slice, drop: np.ndarray, multipliers: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def terms(self, j: int, columns: slice, drop: np.ndarray, multipliers: np.ndarray) -> _Terms:
         """The subjects who have the variable of row `j`, and their terms, (n_subjects, R b' R)."""
         used = self.left_seen[:, j].copy()
         used[used] = (self.right_seen[used, columns] & drop[columns]).any(axis=1)
@@ -145,9 +149,8 @@ class _Batch(NamedTuple):
             first, depth = firsts[who[part], None], depths[who[part], None]
             steps = np.arange(max(depth[-1, 0], 2))  # NumPy passes no product of depth 1 to BLAS
             stack = rows[np.where(steps < depth, first + steps, -1)]
-            left, right = self.left[:, stack, j], _rows(self.right[:, :, columns], stack)
+            left, right = self.left[:, stack, j], self.right[:, stack, columns]
             if len(kept) and depth[-1, 0] > 1:
-                right = right.copy()
                 right[:, :, 1:, kept] = 0.0
             right = right.reshape(2, *stack.shape, -1)
             moments = np.empty((3, len(stack), size, right.shape[-1]))
@@ -159,36 +162,41 @@ class _Batch(NamedTuple):
         return who, terms
 
 
-def _rows(table: np.ndarray, stack: np.ndarray) -> np.ndarray:
-    """``table[:, stack]``, with no copy if the rows follow on, as they do when times are shared."""
-    if (np.diff(stack.ravel()) == 1).all():
-        run = table[:, stack[0, 0] : stack[-1, -1] + 1]
-        return run.reshape(2, *stack.shape, *table.shape[2:])
-    return table[:, stack]
-
-
-def _batches(tile: Tile) -> Iterator[tuple[slice, _Batch]]:
+def _batches(tile: Tile) -> Iterator[tuple[slice, Iterator[_Batch]]]:
+    """Yield some subjects with their batch, or one whose visits take several batches."""
     visits = _dropped_visits(tile)
     factors = tile.left.by_subject(SIGNAL), tile.right.by_subject(SIGNAL)
     _, n, other_b, size = factors[1].shape
     starts = np.searchsorted(visits.subject, np.arange(n + 1))
-    entries = (4 * starts + size * np.arange(n + 1)) * other_b * size
-    borders = np.unique(entries[:-1] // _BATCH_ENTRIES, return_index=True)[1]
-    for first, stop in pairwise([*borders, n]):
-        own, places = slice(starts[first], starts[stop]), starts[first : stop + 1] - starts[first]
+    most_rows = max(_BATCH_ENTRIES // (4 * other_b * size), 1)  # a row has 4 entries a point
+    rows = starts + size * np.arange(n + 1) // 4  # a subject's terms take as much as R / 4 rows
+    borders = np.unique(rows[:-1] // most_rows, return_index=True)[1]
+    is_long = np.diff(starts) > most_rows
+
+    def batch(subjects: slice, own: slice) -> _Batch:
+        places = np.clip(starts[subjects.start : subjects.stop + 1], own.start, own.stop)
+        places -= own.start
         times = np.insert(visits.times[own], places, tile.left.axes[0].windows.centres[0])
         left, right = (np.insert(x, places, 0.0, 0) for x in (-visits.left[own], visits.right[own]))
-        heads = places[:-1] + np.arange(stop - first)
-        tables = [
-            _loaded_kernels(block, times, loads)
-            for block, loads in [(tile.left, left), (tile.right, right)]
-        ]
-        for table, whole in zip(tables, factors, strict=True):
-            table[:, heads] = whole[:, first:stop]
-        yield (
-            slice(first, stop),
-            _Batch(tables[0], tables[1], heads, left[:-1] != 0, right[:-1] != 0),
-        )
+        heads = places[:-1] + np.arange(len(places) - 1)
+        tables = _loaded_kernels(tile.left, times, left), _loaded_kernels(tile.right, times, right)
+        if own.start == starts[subjects.start]:  # the factors count once, in the first batch
+            for table, whole in zip(tables, factors, strict=True):
+                table[:, heads] = whole[:, subjects]
+        return _Batch(*tables, heads, left[:-1] != 0, right[:-1] != 0)
+
+    for first, stop in pairwise([*np.union1d(borders, np.flatnonzero(is_long)), n]):
+        cuts = range(starts[first], starts[stop], most_rows) if is_long[first] else [starts[first]]
+        subjects, parts = slice(first, stop), starmap(slice, pairwise([*cuts, starts[stop]]))
+        yield subjects, map(partial(batch, subjects), parts)
+
+
+def _added(earlier: Iterable[_Terms], later: Iterable[_Terms]) -> Iterable[_Terms]:
+    """Each row's terms for one subject, from those of two of its batches."""
+    return [
+        (np.zeros(1, dtype=int), np.vstack([first, second]).sum(axis=0, keepdims=True))
+        for (_, first), (_, second) in zip(earlier, later, strict=True)
+    ]
 
 
 def _dropped_visits(tile: Tile) -> SharedVisits:

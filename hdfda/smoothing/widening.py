@@ -26,8 +26,10 @@ class BridgingWindows(Windows):
 
     def weights(self, times: np.ndarray, x: np.ndarray) -> np.ndarray:
         """See `Windows.weights`."""
+        if np.array_equal(self.centres, self.anchors.centres):
+            return self.kernel(x)
         at_anchors = self.kernel(self.anchors.offsets(times))
-        if len(self.anchors) == 1 or np.array_equal(self.centres, self.anchors.centres):
+        if len(self.anchors) == 1:
             return at_anchors
         return Binning.of(self.centres, self.anchors.centres).interpolate(at_anchors)
 

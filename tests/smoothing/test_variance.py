@@ -36,8 +36,9 @@ def test_terms_are_each_subjects_part_of_the_naive_surface(same_visit, pair):
 
 @pytest.mark.parametrize("options", [{}, FIXED, {**FIXED, "same_visit": "drop"}])
 @pytest.mark.parametrize("shared_times", [False, True])
-def test_terms_of_whole_tiles_are_the_surfaces_of_one_subject(options, shared_times, monkeypatch):
-    monkeypatch.setattr(variance, "_BATCH_ENTRIES", 1000)
+@pytest.mark.parametrize("batch", [1000, 250], ids=["whole subjects", "split subjects"])
+def test_terms_of_tiles_are_the_surfaces_of_one_subject(options, shared_times, batch, monkeypatch):
+    monkeypatch.setattr(variance, "_BATCH_ENTRIES", batch)
     monkeypatch.setattr(variance, "_CACHED_ENTRIES", 150)
     curves = ragged_curves(n=14, shared_times=shared_times)
     source = hdfda.smooth(curves, grid=5, weights="subject", **options).covariance.source
