@@ -28,7 +28,7 @@ OVER_TIME = {
     *(name for name in ANALYSES if "model" in name and "joint" not in name),
 }  # fmt: skip
 NAMES = OVER_TIME | set(ANALYSES) - {"regime"} | {
-    "graph", "graphical solution", "regression solution", "simulation", "factor simulation",
+    "graph", "simulation", "factor simulation",
     "graph simulation", "sparse simulation", "study", "r comparison",
 }  # fmt: skip
 

@@ -21,7 +21,7 @@ from hdfda.plotting.layout import (
     panel,
     panels,
 )
-from hdfda.plotting.matrices import heat_map, stems
+from hdfda.plotting.matrices import heat_map
 from hdfda.plotting.surfaces import surface
 
 __all__ = [
@@ -40,7 +40,6 @@ __all__ = [
     "observations",
     "panel",
     "panels",
-    "stems",
     "subject_lines",
     "surface",
     "typical_subjects",

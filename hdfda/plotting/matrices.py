@@ -1,12 +1,11 @@
 """Plots of matrices and vectors, such as one number for each pair of variables."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdfda.plotting.layout import COLOURS, figure_of, legend, panel, panels, shortened
+from hdfda.plotting.layout import figure_of, legend, panel, panels, shortened
 from hdfda.plotting.surfaces import SIGNED, colour_bar
 
 if TYPE_CHECKING:
@@ -90,16 +89,6 @@ def correlation_map(
         heat_map(place, own[order][:, order], [labels[j] for j in order], name, "correlation")
         place.images[0].set(cmap=SIGNED, clim=(-1, 1))
     return figure_of(axes[0])
-
-
-def stems(ax: "Axes", values: np.ndarray) -> "Axes":
-    """Draw the entries of `values`, of shape (m,) or (m, q), that are not zero."""
-    ax.plot([0, len(values) - 1], [0, 0], color="0.8", lw=0.8)
-    for column, colour in zip(values.reshape(len(values), -1).T, cycle(COLOURS)):
-        (rows,) = column.nonzero()
-        ax.vlines(rows, 0, column[rows], color=colour, lw=1)
-        ax.plot(rows, column[rows], "o", color=colour, ms=3)
-    return ax
 
 
 def _extremes(cells: Any, step: int) -> np.ma.MaskedArray:

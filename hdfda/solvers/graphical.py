@@ -3,19 +3,17 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from hdfda import parallel, plotting
+from hdfda import parallel
+from hdfda.arrays import Frozen
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, TooLargeError, check_choice
-from hdfda.plotting.notebook import Shown
 from hdfda.solvers import blocks, conic
 from hdfda.solvers.dual import solve_dual
 from hdfda.solvers.problem import Problem
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 SOLVERS = ("auto", "dual", "cvxpy")
 TOLERANCE = 1e-9
@@ -25,7 +23,7 @@ _LEAST_EIGENVALUE = 1e-13  # of a diagonal block, over its largest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphicalSolution(Shown):
+class GraphicalSolution(Frozen):
     """A solution of the group graphical lasso, with the proof of its accuracy.
 
     Attributes
@@ -54,11 +52,6 @@ class GraphicalSolution(Shown):
     iterations: int
     solver: str
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the precision matrix, as a heat map."""
-        rows = range(len(self.precision))
-        return plotting.heat_map(ax, self.precision, rows, "solution", "precision", axis="entry")
-
     def __repr__(self) -> str:
         return (
             f"GraphicalSolution: {self.adjacency.sum() // 2:,} edges among "
@@ -77,9 +70,9 @@ class _Part(NamedTuple):
 
 
 def group_graphical_lasso(
-    S: Any,
-    block_sizes: Any,
-    penalty: Any,
+    S: ArrayLike,
+    block_sizes: ArrayLike,
+    penalty: ArrayLike,
     solver: str = "auto",
     *,
     tolerance: float = TOLERANCE,
@@ -94,6 +87,7 @@ def group_graphical_lasso(
         Symmetric, with positive definite diagonal blocks. It may be singular. If it is indefinite,
         it is refused unless a definite matrix is found within the penalty of it.
     block_sizes : int, or sequence of p ints
+        The columns of each block, in order; one number serves all blocks.
     penalty : float, or symmetric array of shape (p, p)
         Infinity rules an edge out.
     solver : {"auto", "dual", "cvxpy"}
@@ -104,6 +98,17 @@ def group_graphical_lasso(
         A solver that stops short warns, and its result is not marked as converged.
     guesses : sequence of arrays of shape (m, m)
         Covariances to start from, best first, such as that of the solution at a nearby penalty.
+
+    Returns
+    -------
+    GraphicalSolution
+
+    Examples
+    --------
+    >>> from hdfda.solvers import group_graphical_lasso
+    >>> S = [[1.0, 0.6, 0.1], [0.6, 1.0, 0.1], [0.1, 0.1, 1.0]]
+    >>> group_graphical_lasso(S, block_sizes=1, penalty=0.2).adjacency.astype(int).tolist()
+    [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
     """
     from scipy.sparse.csgraph import connected_components
 

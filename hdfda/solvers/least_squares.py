@@ -24,42 +24,33 @@ class Found(NamedTuple):
 
 
 class LeastSquares:
-    """Data that are prepared once, to be solved at many penalties. `n` divides the squares."""
+    """The (n, m) columns `X`, in blocks of these `sizes`, and the (n, q) responses `Y`."""
 
-    def __init__(
-        self, X: np.ndarray, Y: np.ndarray, sizes: np.ndarray, n: int | None = None
-    ) -> None:
-        both = np.hstack([X, Y]) / np.sqrt(n or len(X))
+    def __init__(self, X: np.ndarray, Y: np.ndarray, sizes: np.ndarray) -> None:
+        both = np.hstack([X, Y]) / np.sqrt(len(X))
         if len(both) > 1.5 * both.shape[1]:  # a triangle with the same products has fewer rows
             both = np.linalg.qr(both, mode="r")
         self.X, self.Y = np.asfortranarray(both[:, : X.shape[1]]), both[:, X.shape[1] :].copy()
         self.sizes = sizes[sizes > 0]
         self._starts = (self.sizes.cumsum() - self.sizes) * Y.shape[1]
 
-    @property
-    def largest_penalty(self) -> float:
-        """The least penalty at which every coefficient is zero."""
-        return float(self._norms(self.X.T @ self.Y).max(initial=0))
-
-    def solve(
-        self, penalty: float, ridge: float, start: np.ndarray | None, tolerance: float, most: int
-    ) -> Found:
-        """Take at `most` so many steps, from the coefficients `start` if there are any."""
+    def solve(self, penalty: float, ridge: float, tolerance: float, most: int) -> Found:
+        """Take at `most` so many steps from zero."""
         target, damping = tolerance * float(np.vdot(self.Y, self.Y)) / 2, _LEAST_DAMPING
-        eta = np.zeros(len(self.sizes)) if start is None else self._norms(start) / penalty
+        eta = np.zeros(len(self.sizes))
         fit = _Ridge(self, eta, penalty, ridge)
         for left in range(most, -1, -1):
             gradient = self.X.T @ fit.residuals
-            pull = self._norms(gradient - ridge * fit.B)
-            gap = self._gap(fit, pull, penalty, ridge)
+            slopes = self._norms(gradient - ridge * fit.B)
+            gap = self._gap(fit, slopes, penalty, ridge)
             if gap <= target or not left or damping > _MOST_DAMPING:
                 break
             free = eta > 0
-            wanted = np.flatnonzero(~free & (pull > penalty))
+            wanted = np.flatnonzero(~free & (slopes > penalty))
             room = max(np.count_nonzero(free), _LEAST_NEW_BLOCKS)
-            free[wanted[np.argsort(-pull[wanted], kind="stable")[:room]]] = True
-            hessian = self._hessian(fit, gradient, free, pull[free], penalty, ridge)
-            downhill = (pull[free] ** 2 - penalty**2) / 2
+            free[wanted[np.argsort(-slopes[wanted], kind="stable")[:room]]] = True
+            hessian = self._hessian(fit, gradient, free, slopes[free], penalty, ridge)
+            downhill = (slopes[free] ** 2 - penalty**2) / 2
             while damping <= _MOST_DAMPING:
                 eta = np.zeros_like(eta)
                 eta[free] = _bounded_step(fit.eta[free], hessian, downhill, damping)
@@ -73,10 +64,10 @@ class LeastSquares:
     def _norms(self, B: np.ndarray) -> np.ndarray:
         return np.sqrt(np.add.reduceat((B * B).ravel(), self._starts))
 
-    def _gap(self, fit: "_Ridge", pull: np.ndarray, penalty: float, ridge: float) -> float:
+    def _gap(self, fit: "_Ridge", slopes: np.ndarray, penalty: float, ridge: float) -> float:
         """The duality gap, from the size of each block's gradient. The ridge counts as rows."""
         squares = np.vdot(fit.residuals, fit.residuals) + ridge * np.vdot(fit.B, fit.B)
-        share = penalty / pull.max(initial=penalty)  # of the residuals, that is dual feasible
+        share = penalty / slopes.max(initial=penalty)  # of the residuals, that is dual feasible
         primal = squares / 2 + penalty * self._norms(fit.B).sum()
         dual = share * np.vdot(fit.residuals, self.Y) - share**2 * squares / 2
         return max(float(primal - dual), 0.0)
@@ -86,7 +77,7 @@ class LeastSquares:
         fit: "_Ridge",
         gradient: np.ndarray,
         free: np.ndarray,
-        pull: np.ndarray,
+        slopes: np.ndarray,
         penalty: float,
         ridge: float,
     ) -> np.ndarray:
@@ -94,11 +85,11 @@ class LeastSquares:
         sizes, columns = self.sizes[free], free.repeat(self.sizes)
         X, starts = self.X.T[columns], sizes.cumsum() - sizes
         damped = 1 / (1 + ridge * fit.eta[free])
-        hessian = np.diag(ridge * damped * pull**2)
+        hessian = np.diag(ridge * damped * slopes**2)
         for own in (gradient[columns] * damped.repeat(sizes)[:, None] ** 2).T:
             moves = np.add.reduceat(X * own[:, None], starts)
             hessian += moves @ fit.regress(moves.T)[1]
-        scale = np.sqrt((pull + penalty) * penalty / 2) / np.maximum(pull, _ROUNDING * penalty)
+        scale = np.sqrt((slopes + penalty) * penalty / 2) / np.maximum(slopes, _ROUNDING * penalty)
         return hessian * scale * scale[:, None]
 
 

@@ -146,8 +146,8 @@ class Problem(NamedTuple):
     def _excess(self, B: np.ndarray, gradient: np.ndarray, lasso: np.ndarray) -> np.ndarray:
         """The norm of each block's least subgradient, of shape (G, F)."""
         is_used = (norms := self.norms(B)) > 0
-        pull = np.divide(lasso, norms, out=np.zeros_like(norms), where=is_used)
-        left = self.norms(gradient + self._wide(pull) * B)
+        shrinkage = np.divide(lasso, norms, out=np.zeros_like(norms), where=is_used)
+        left = self.norms(gradient + self._wide(shrinkage) * B)
         return np.where(is_used, left, np.maximum(left - lasso, 0))
 
     def _wide(self, by_block: np.ndarray) -> np.ndarray:
@@ -168,7 +168,7 @@ class Problem(NamedTuple):
                 return B, True
             value, gradient = self._objective(B, weights, penalties)
             norms, lasso = self.norms(B), penalties.lasso
-            pull = self._wide(np.divide(lasso, norms, out=0 * norms, where=norms > 0))
+            shrinkage = self._wide(np.divide(lasso, norms, out=0 * norms, where=norms > 0))
             used = self._wide((norms > 0) | (lasso == 0))[:, 0]
             rows = used.repeat(len(B))
             hessian = self._information(
@@ -176,12 +176,14 @@ class Problem(NamedTuple):
             )
             hessian /= self.loss.count(weights)[0]
             # A norm has no curvature along its own block's direction.
-            along = _flat(B * np.sqrt(pull) / self._wide(np.where(norms > 0, norms, 1)))[rows]
+            along = _flat(B * np.sqrt(shrinkage) / self._wide(np.where(norms > 0, norms, 1)))[rows]
             owner = blocks.owners(self.sizes * len(B))[rows]
             hessian -= np.outer(along, along) * (owner[:, None] == owner)
-            hessian += np.diag((pull + self._wide(penalties.ridge))[used, 0].repeat(len(B)) + 1e-14)
+            hessian += np.diag(
+                (shrinkage + self._wide(penalties.ridge))[used, 0].repeat(len(B)) + 1e-14
+            )
             step = np.zeros(len(rows))
-            step[rows] = np.linalg.solve(hessian, _flat(gradient + pull * B)[rows])
+            step[rows] = np.linalg.solve(hessian, _flat(gradient + shrinkage * B)[rows])
             for length in 0.5 ** np.arange(30):
                 trial = B - length * step.reshape(-1, len(B)).T[..., None]
                 if self._objective(trial, weights, penalties)[0] <= value + _ROUNDING * abs(value):
@@ -228,7 +230,7 @@ class Problem(NamedTuple):
         explained, found = between @ inverse, []
         for g, part in enumerate(blocks.block_slices(self.sizes)):
             rows, unit = slice(q * part.start, q * part.stop), np.eye(q * self.sizes[g])
-            own, pull = _flat(B[:, part]), _flat(score[:, part])
+            own, own_score = _flat(B[:, part]), _flat(score[:, part])
             if used[part.start]:
                 left = np.linalg.inv(inverse[np.ix_(places[rows], places[rows])]) - priors[g] * unit
             else:
@@ -237,7 +239,7 @@ class Problem(NamedTuple):
             if is_merged[g]:  # it was among the others, and its own prior comes out again
                 left = np.linalg.solve(unit - left / priors[g], left)
             covariance = np.linalg.inv(left + precision * dispersion * unit)
-            step = covariance @ (pull - precision * dispersion * own)
+            step = covariance @ (own_score - precision * dispersion * own)
             found.append((own + step, dispersion * covariance))
         return found
 
