@@ -13,7 +13,7 @@ import hdfda
 from hdfda.data.sample import Sample
 from hdfda.simulation.balancing import balanced_studies, members_of
 from hdfda.simulation.planning import plan
-from hdfda.simulation.resampling import Cohort, Population, draw_visits
+from hdfda.simulation.resampling import Population, SimulatedCohort, draw_visits
 
 
 def fitted(curves):
@@ -32,11 +32,15 @@ def levels_with_noise(n, observe):
 
 
 @pytest.fixture(scope="module")
-def planned(pca):
-    return plan(pca, n=[60, 120], T=[30, 60], replications=8)
+def planned():
+    curves = hdfda.simulate(60, 1, 30, seed=0).curves
+    textbook = hdfda.fpca(hdfda.smooth(curves, grid=11), refine=False)
+    return plan(textbook, n=[60, 120], T=[30, 60], replications=2)
 
 
-def test_dense_curves_need_subjects_for_the_mean_and_visits_for_themselves(planned):
+@pytest.mark.slow
+def test_dense_curves_need_subjects_for_the_mean_and_visits_for_themselves(pca):
+    planned = plan(pca, n=[60, 120], T=[30, 60], replications=8)
     advice = planned.advice()
     assert advice.loc["curves", "better"] == "more visits"
     assert (advice.loc[["mean", "covariance"], "twice_the_subjects"] < -0.1).all()
@@ -73,7 +77,7 @@ def test_simulated_visits_scale_and_stay_within_each_donors_follow_up(multiple):
     subject, times, needs = draw_visits(real, donors, 2.5, np.random.default_rng(0))
     order = np.lexsort((times, subject))
     everything = Sample(len(donors), subject, times[order], times)
-    sample = Cohort(everything, needs[order], np.empty(0)).cut(len(donors), multiple)
+    sample = SimulatedCohort(everything, needs[order], np.empty(0)).cut(len(donors), multiple)
     assert np.isin(sample.times, real.times).all()
     average = sample.counts.reshape(100, -1).mean(axis=0)
     assert_allclose(average, np.maximum(multiple * real.counts, real.counts > 0), atol=0.2)
@@ -105,6 +109,7 @@ def test_simulated_values_look_like_the_real_ones_and_average_to_their_curves(ob
     assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(len(errors))
 
 
+@pytest.mark.slow
 def test_a_plan_knows_that_a_skewed_covariance_is_harder_to_estimate():
     # A variance from n whole curves has a relative error of sqrt((kurtosis - 1) / n).
     spread, n = 0.6, 200
@@ -150,6 +155,7 @@ def test_a_plan_ignores_units_and_workers():
     assert_allclose(plan(second, **options).squared_errors, errors, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_variables_without_components_are_listed_or_refused():
     curves = hdfda.Curves.from_long(with_awkward_variables(ragged_table(variables=["a"])))
     awkward = fitted(curves.select(variables=["a", "constant", "once"]))

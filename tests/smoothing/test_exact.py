@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
 import hdfda
-from hdfda.smoothing import tiles
+from hdfda.smoothing import blocks, tiles
 
 GRID = np.array([0, 0.13, 0.4, 0.5, 0.82, 1])  # uneven, with both boundaries
 EXACT = {"rtol": 0, "atol": 1e-9}
@@ -93,6 +93,7 @@ def test_shared_designs_and_panels_change_nothing(bandwidth, same_visit, monkeyp
     one_by_one = [[fit.covariance[j, k] for k in fit.variables] for j in fit.variables]
     assert_allclose(fit.covariance.to_array(), one_by_one, **EXACT)
     monkeypatch.setattr(tiles, "_PANEL_BYTES", 1)
+    monkeypatch.setattr(blocks, "_PRODUCTS_AT_ONCE", 1000)
     assert_allclose(fit.covariance.to_array(), one_by_one, **EXACT)
 
 

@@ -3,10 +3,12 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from designs import ragged_curves, ragged_table
 
 import hdfda
+from hdfda.smoothing.variance import pair_variance
 
 
 @pytest.mark.parametrize(
@@ -63,21 +65,44 @@ def test_an_array_that_is_too_large_is_refused_with_its_size():
         fit.covariance.to_array()
 
 
-def test_a_wrong_label_is_an_error_with_a_hint(pbcseq_pca):
+def test_a_wrong_label_is_an_error_with_a_hint(pbcseq):
+    pca = hdfda.fpca(hdfda.smooth(pbcseq, 500, 1000), refine=False)
     with pytest.raises(KeyError, match=r"no variable 'billi'\. Did you mean 'bili'"):
-        pbcseq_pca.fit.covariance["billi", "chol"]
+        pca.fit.covariance["billi", "chol"]
     with pytest.raises(hdfda.LabelError, match="no variable 0"):
-        pbcseq_pca[0]
+        pca[0]
 
 
-@pytest.mark.parametrize(("n", "T"), [(20, 3000), (5000, 5)])
-@pytest.mark.parametrize("bandwidth", ["cv", 0.1])
-def test_no_matrix_over_all_pairs_of_times_is_built(n, T, bandwidth):
-    curves = hdfda.simulate(n, 1, T, seed=0).curves
+def peak_bytes(job):
     tracemalloc.start()
-    fit = hdfda.smooth(curves, bandwidth, bandwidth)
-    for refine in (False, True):
-        hdfda.fpca(fit, refine=refine)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 300e6  # such a matrix would take 5 GB or more
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("n", "T"), [(8, 1500), (2400, 5)])
+@pytest.mark.parametrize(
+    ("bandwidth", "refine"),
+    [("cv", False), (0.1, False), pytest.param("cv", True, marks=pytest.mark.slow)],
+)
+def test_no_matrix_over_all_pairs_of_times_is_built(n, T, bandwidth, refine):
+    curves = hdfda.simulate(n, 1, T, seed=0).curves
+    peak = peak_bytes(lambda: hdfda.fpca(hdfda.smooth(curves, bandwidth, bandwidth), refine=refine))
+    assert peak < 8 * (n * T) ** 2 / 4
+
+
+def test_bands_take_memory_in_proportion_to_the_subjects():
+    fits = [hdfda.smooth(hdfda.simulate(n, 1, 5, seed=0).curves) for n in (900, 9000)]
+    fits[0].mean_bands()  # so that no import is counted
+    small, large = (peak_bytes(fit.mean_bands) for fit in fits)
+    assert large < 12 * small
+
+
+def test_the_variance_takes_a_long_curve_in_parts():
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(41), [150_000] + [6] * 40)
+    table = pd.DataFrame(rng.uniform(size=(len(subject), 3)), columns=["time", "a", "b"])
+    source = hdfda.smooth(hdfda.Curves.from_wide(table.assign(subject=subject))).covariance.source
+    kernels_at_all_visits = 4 * 8 * len(subject) * len(source.grid)
+    assert peak_bytes(lambda: pair_variance(source, 0, 1)) < kernels_at_all_visits / 2

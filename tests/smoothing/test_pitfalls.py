@@ -236,6 +236,7 @@ def test_early_dropouts_do_not_outweigh_the_others(pbcseq):
     assert_allclose(fit.mean, hdfda.smooth(fit.curves, weights="observation").mean)
 
 
+@pytest.mark.slow
 def test_animals_that_are_sampled_once_have_a_mean_and_no_surface():
     def draw(rng):
         times = np.repeat(np.arange(8.0), 8)[:, None]
@@ -259,6 +260,7 @@ def test_animals_that_are_sampled_once_have_a_mean_and_no_surface():
     ],
     ids=["five", "ten", "lognormal", "yes/no"],
 )
+@pytest.mark.slow
 def test_bands_cover(n, value, truth, is_scheduled):
     def draw(rng):
         times = np.arange(6) if is_scheduled else rng.uniform(size=(n, 6))

@@ -77,6 +77,7 @@ def test_psi_of_straight_lines_is_the_variance_of_an_average_of_products():
 
 
 @pytest.mark.parametrize(("T", "shared_times"), [(4, True), (20, False)])
+@pytest.mark.slow
 def test_psi_is_near_the_monte_carlo_variance(T, shared_times):
     options = {"grid": np.linspace(0.2, 0.8, 5), "same_visit": "drop"}
     truth = hdfda.simulate(100, 2, T, seed=0, shared_times=shared_times)

@@ -176,7 +176,7 @@ def test_cvxpy_refuses_a_large_part_at_once():
         group_graphical_lasso(np.eye(500) + 0.5, 5, 0.1, "cvxpy")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(k, marks=pytest.mark.slow) for k in (1, 2))])
 def test_newton_steps_solve_strongly_dependent_blocks_in_few_iterations(seed, monkeypatch):
     sizes = [3, 4, 5] * 8
     walk = np.cumsum(np.random.default_rng(seed).normal(size=(300, 24, 5)), axis=1)
