@@ -1,7 +1,7 @@
 """Run hdfda and fdapace side by side."""
 
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
 from typing import Any
@@ -29,7 +29,11 @@ PAIRS: dict[str, Callable[[pd.Index], Any]] = {
 def compare(curves: Curves, **options: Any) -> pd.DataFrame:
     """Fit `curves` with hdfda and with fdapace, at matched settings, and tabulate the differences.
 
-    The options are those of `side_by_side`, whose result can also draw the two sides.
+    Parameters
+    ----------
+    curves : Curves
+    **options
+        Those of `side_by_side`, whose result can also draw the two sides.
 
     Returns
     -------
@@ -40,6 +44,13 @@ def compare(curves: Curves, **options: Any) -> pd.DataFrame:
         compared" with the reason in ``note``. ``hdfda_seconds`` and ``fdapace_seconds`` time the
         whole fit that the row is part of. ``as_reported`` is the difference between the two
         sides' usual outputs, with their conventions left unmatched.
+
+    Examples
+    --------
+    >>> import hdfda, r_compat
+    >>> curves = hdfda.simulate(n=50, p=2, T=6, seed=0).curves
+    >>> set(r_compat.compare(curves)["verdict"])  # doctest: +SKIP
+    {'agree'}
     """
     return side_by_side(curves, **options).table
 
@@ -49,7 +60,7 @@ def side_by_side(
     mean_bandwidth: float | None = None,
     covariance_bandwidth: float | None = None,
     kernel: str = "gaussian",
-    pairs: Any = "neighbours",
+    pairs: str | Sequence[Sequence[Hashable]] = "neighbours",
     fdapace_options: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """Fit `curves` with hdfda and with fdapace, and keep both sides' estimates.
@@ -65,6 +76,17 @@ def side_by_side(
         Which cross surfaces to compare. "neighbours" pairs each variable with the next.
     fdapace_options : dict, optional
         Entries of fdapace's ``optns`` that replace the matched ones, on its side alone.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import hdfda, r_compat
+    >>> curves = hdfda.simulate(n=50, p=2, T=6, seed=0).curves
+    >>> r_compat.side_by_side(curves, pairs="all").agrees  # doctest: +SKIP
+    True
     """
     from tqdm import tqdm
 

@@ -39,7 +39,7 @@ def too_large(curves: Curves) -> str:
         if count > limit:
             return (
                 f"{count:,} {what} would take fdapace several GB (the limit is {limit:,}). "
-                "Compare fewer subjects, with curves.select() or --subjects."
+                "Compare fewer subjects."
             )
     return ""
 

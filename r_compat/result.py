@@ -1,8 +1,8 @@
 """The result of a comparison."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -45,13 +45,23 @@ class Comparison(Result):
         return AGREE in verdicts and DISAGREE not in verdicts
 
     def seconds(self) -> tuple[float, float]:
-        """The time of hdfda and of fdapace, over the fits that both completed."""
+        """The time of hdfda and of fdapace, over the fits that both completed.
+
+        Examples
+        --------
+        >>> import hdfda, r_compat
+        >>> curves = hdfda.simulate(n=50, p=2, T=6, seed=0).curves
+        >>> ours, theirs = r_compat.side_by_side(curves).seconds()  # doctest: +SKIP
+        """
         fits = self.table.drop_duplicates(["variable", "other"])
         ours, theirs = fits[["hdfda_seconds", "fdapace_seconds"]].dropna().sum()
         return float(ours), float(theirs)
 
     def plot(
-        self, variables: Any = None, quantity: str = "mean", ax: "Axes | None" = None
+        self,
+        variables: Hashable | Sequence[Hashable] | None = None,
+        quantity: str = "mean",
+        ax: "Axes | None" = None,
     ) -> "Figure":
         """Draw one side's estimates over the other's, with their conventions left unmatched.
 
@@ -62,6 +72,18 @@ class Comparison(Result):
         quantity : str
             "mean", "marginal surface", "cross surface", "eigenfunctions", "PACE scores" or
             "fitted curves".
+        ax : Axes, optional
+            Where to draw a single panel; by default a new figure has them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda, r_compat
+        >>> curves = hdfda.simulate(n=50, p=2, T=6, seed=0).curves
+        >>> figure = r_compat.side_by_side(curves).plot(0, "eigenfunctions")  # doctest: +SKIP
         """
         check_choice("quantity", quantity, DRAWN)
         rows = self.table[self.table["quantity"] == quantity]

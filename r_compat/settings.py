@@ -25,6 +25,22 @@ def fdapace_defaults(curves: Curves) -> dict[str, Any]:
 
     Follow with ``hdfda.fpca(fit, refine=False)``. fdapace gives each variable a grid over its own
     range of times, so pass one variable at a time if the ranges differ.
+
+    Parameters
+    ----------
+    curves : Curves
+
+    Returns
+    -------
+    dict
+        The bandwidths, kernel, weights, rule for shared visits and grid.
+
+    Examples
+    --------
+    >>> import hdfda, r_compat
+    >>> curves = hdfda.simulate(n=50, p=2, T=6, seed=0).curves
+    >>> hdfda.smooth(curves, **r_compat.fdapace_defaults(curves)).mean.shape
+    (2, 51)
     """
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
     return {**Settings().for_hdfda(curves), "grid": FDAPACE_POINTS}

@@ -2,12 +2,12 @@
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hdfda.errors import HdfdaError, check_choice
-from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
+from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Seed, Simulation, check_design, observe
 from hdfda.solvers import blocks
 
 GRAPHS = ("chain", "hub", "random")
@@ -36,9 +36,9 @@ def simulate_graph(
     n: int,
     p: int,
     T: int,
-    graph: Any = "chain",
+    graph: str | ArrayLike = "chain",
     strength: float = 0.8,
-    seed: Any = None,
+    seed: Seed = None,
     *,
     shared_times: bool = False,
     noise_sd: float = NOISE_SD,
@@ -56,6 +56,16 @@ def simulate_graph(
         its two ends' degrees: 0.4 inside a chain, by default.
     seed, shared_times, noise_sd
         As for `simulate`.
+
+    Returns
+    -------
+    GraphSimulation
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.simulate_graph(n=20, p=3, T=5, seed=0).adjacency.astype(int).tolist()
+    [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
     """
     check_design(n, p, T, noise_sd)
     if not isinstance(strength, numbers.Real) or not 0 <= strength < 1:
@@ -74,7 +84,7 @@ def simulate_graph(
     return GraphSimulation(curves, scores, dependence, noise_sd**2, adjacency)
 
 
-def _adjacency(graph: Any, p: int, rng: np.random.Generator) -> np.ndarray:
+def _adjacency(graph: str | ArrayLike, p: int, rng: np.random.Generator) -> np.ndarray:
     if not isinstance(graph, str):
         given = np.asarray(graph)
         if given.shape != (p, p) or given.dtype != bool or (given != given.T).any():

@@ -54,7 +54,27 @@ class Plan(Result):
     seed: int
 
     def table(self, by_variable: bool = False) -> pd.DataFrame:
-        """One row an n and T, and if asked a variable: the errors, with their standard errors."""
+        """The errors of each design.
+
+        Parameters
+        ----------
+        by_variable : bool
+            Whether each variable gets its own rows, in place of their root mean square.
+
+        Returns
+        -------
+        DataFrame
+            One row an n and T. The columns are mean, covariance and curves, each with its "_se".
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=20, p=1, T=5, seed=0).curves
+        >>> pca = hdfda.fpca(hdfda.smooth(curves, grid=11), refine=False)
+        >>> plan = hdfda.plan(pca, n=[20, 40], T=[5, 10], replications=2)
+        >>> plan.table().shape
+        (4, 6)
+        """
         squares, levels = self.squared_errors, {"n": self.n, "T": self.T}
         if by_variable:
             levels["variable"] = self.variables
@@ -75,6 +95,15 @@ class Plan(Result):
         nearest the real one to its neighbours, and scaled to a doubling. `better` is "no clear
         difference" if their gap is within the Monte Carlo error, at the 5% level. The columns
         that end in "se" are the changes' standard errors, which more replications reduce.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=20, p=1, T=5, seed=0).curves
+        >>> pca = hdfda.fpca(hdfda.smooth(curves, grid=11), refine=False)
+        >>> plan = hdfda.plan(pca, n=[20, 40], T=[5, 10], replications=2)
+        >>> plan.advice().index.tolist()
+        ['mean', 'covariance', 'curves']
         """
         from scipy.special import stdtrit
 
@@ -100,17 +129,32 @@ class Plan(Result):
         return pd.DataFrame(columns, pd.Index(list(ERRORS), name="estimate"))
 
     def plot(self, estimate: str | None = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw errors against n, a line for each T, for "mean", "covariance" or "curves".
+        """Draw errors against n, with a line for each T.
 
-        By default there is a panel for each, or the mean's on `ax`.
+        Parameters
+        ----------
+        estimate : {"mean", "covariance", "curves"}, optional
+            By default a panel for each, or the mean's on `ax`.
+        ax : Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=20, p=1, T=5, seed=0).curves
+        >>> pca = hdfda.fpca(hdfda.smooth(curves, grid=11), refine=False)
+        >>> plan = hdfda.plan(pca, n=[20, 40], T=[5, 10], replications=2)
+        >>> figure = plan.plot("curves")
         """
         if estimate is not None:
             check_choice("estimate", estimate, ERRORS)
         names = [estimate] if estimate else list(ERRORS) if ax is None else ["mean"]
-        axes, table = (
-            plotting.panels(1, len(names), (3.6, 3.2)) if ax is None else [ax],
-            self.table(),
-        )
+        axes = plotting.panels(1, len(names), (3.6, 3.2)) if ax is None else [ax]
+        table = self.table()
         for name, own in zip(names, axes, strict=True):
             errors, margins = table[name].unstack("T"), 2 * table[f"{name}_se"].unstack("T")
             errors_against_n(own, ERRORS[name], errors, margins, len(self.subjects))

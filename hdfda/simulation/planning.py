@@ -1,6 +1,7 @@
 """More subjects or more visits? Simulate from a fitted model over a grid of n and T."""
 
 import numbers
+from collections.abc import Hashable, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -31,9 +32,9 @@ _FEWEST_SUBJECTS, _FEWEST_VISITS = 5, 2
 
 def plan(
     pca: FPCA,
-    n: Any = None,
-    T: Any = None,
-    variables: Any = None,
+    n: int | Sequence[int] | None = None,
+    T: float | Sequence[float] | None = None,
+    variables: Hashable | Sequence[Hashable] | None = None,
     replications: int = 8,
     seed: int = 0,
 ) -> Plan:
@@ -47,6 +48,7 @@ def plan(
     Parameters
     ----------
     pca : FPCA
+        Of the pilot study.
     n : sequence of int, optional
         Numbers of subjects; by default half, once and twice the present number.
     T : sequence of float, optional
@@ -57,10 +59,20 @@ def plan(
     replications : int
         Simulated studies of each size.
     seed : int
+        Of the simulated studies.
 
     Returns
     -------
     Plan
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.simulate(n=20, p=1, T=5, seed=0).curves
+    >>> pca = hdfda.fpca(hdfda.smooth(curves, grid=11), refine=False)
+    >>> plan = hdfda.plan(pca, n=[20, 40], T=[5, 10], replications=2)
+    >>> plan.table().index.tolist()
+    [(20, 5.0), (20, 10.0), (40, 5.0), (40, 10.0)]
     """
     check_type("pca", pca, FPCA, "hdfda.fpca(hdfda.smooth(curves))")
     replications, seed = whole("replications", replications, 2), whole("seed", seed, 0)

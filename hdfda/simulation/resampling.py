@@ -15,7 +15,7 @@ from hdfda.smoothing.binning import Binning
 _MEMBERS = 10_000  # of a population, rounded up to a multiple of the real subjects
 
 
-class Cohort(NamedTuple):
+class SimulatedCohort(NamedTuple):
     """Simulated subjects with many visits, from which smaller designs are cut.
 
     Attributes
@@ -120,7 +120,9 @@ class Population:
         latent = means + scales * self.deviations[members]
         return self.output.expected(latent, scales**2 * course.noise)[0]
 
-    def draw(self, members: np.ndarray, multiple: float, rng: np.random.Generator) -> Cohort:
+    def draw(
+        self, members: np.ndarray, multiple: float, rng: np.random.Generator
+    ) -> SimulatedCohort:
         """Observe these members at up to `multiple` times as many visits as their donors."""
         donors = members % len(self.terms)
         subject, times, needs = draw_visits(self.real, donors, multiple, rng)
@@ -138,13 +140,13 @@ class Population:
         values = self.output.drawn(latent, np.ones(len(latent)), rng)
         order = np.lexsort((values, times, subject))
         sample = Sample(len(members), subject, times[order], values[order])
-        return Cohort(sample, needs[order], self.curves(members))
+        return SimulatedCohort(sample, needs[order], self.curves(members))
 
 
 def draw_visits(
     real: Sample, donors: np.ndarray, multiple: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each simulated observation's subject, time and `Cohort.needs`.
+    """Each simulated observation's subject, time and `SimulatedCohort.needs`.
 
     `donors` holds positions of real subjects. With fewer visits than its donor, a subject keeps a
     random few, and at least one. With more, up to `multiple` times as many, the new ones fall

@@ -2,14 +2,14 @@
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda.errors import HdfdaError
 from hdfda.results.labels import listing
-from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
+from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Seed, Simulation, check_design, observe
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,11 +24,32 @@ class SparseSimulation(Simulation):
     active: pd.Index
 
     def joint_components(
-        self, grid: Any, n_components: int, weights: Any = 1.0
+        self, grid: ArrayLike, n_components: int, weights: ArrayLike = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The true joint eigenvalues, (d,), and eigenfunctions, (d, p, n_grid), up to sign.
+        """The true joint principal components.
 
-        `weights`, one number or one a variable, define the inner product.
+        Parameters
+        ----------
+        grid : array of shape (R,)
+            Times from 0 to 1.
+        n_components : int
+            How many, d, from the largest.
+        weights : float or array of shape (p,)
+            Each variable's weight in the inner product.
+
+        Returns
+        -------
+        eigenvalues : ndarray of shape (d,)
+        eigenfunctions : ndarray of shape (d, p, R)
+            Their signs are arbitrary.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> simulation = hdfda.simulate_sparse(n=20, p=8, T=5, n_active=3, seed=0)
+        >>> values, functions = simulation.joint_components([0, 0.5, 1], 1)
+        >>> values.round(1).tolist(), functions.shape
+        ([2.6], (1, 8, 3))
         """
         roots = np.sqrt(np.broadcast_to(weights, len(self.variables)))
         values, loadings = np.linalg.eigh(self.dependence * np.outer(roots, roots))
@@ -47,7 +68,7 @@ def simulate_sparse(
     p: int,
     T: int,
     n_active: int = 10,
-    seed: Any = None,
+    seed: Seed = None,
     *,
     strength: float = 4.0,
     rho: float = 0.8,
@@ -66,6 +87,17 @@ def simulate_sparse(
         Their variance, as a multiple of the others'.
     rho : float
         The correlation of any two of them, from 0 to 1.
+
+    Returns
+    -------
+    SparseSimulation
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> simulation = hdfda.simulate_sparse(n=20, p=8, T=5, n_active=3, seed=0)
+    >>> len(simulation.active)
+    3
     """
     check_design(n, p, T, noise_sd)
     if not isinstance(n_active, numbers.Integral) or not 0 <= n_active <= p:

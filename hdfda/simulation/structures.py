@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import toeplitz
 
 from hdfda.errors import check_choice, whole
 from hdfda.results.labels import position
-from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Simulation, check_design, observe
+from hdfda.simulation.design import EIGENVALUES, NOISE_SD, Seed, Simulation, check_design, observe
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,14 +24,52 @@ class FactorSimulation(Simulation):
 
     loadings: np.ndarray
 
-    def common(self, j: Hashable, k: Hashable, grid: Any) -> np.ndarray:
-        """The part of the true surface that the factors make, of shape (n_grid, n_grid)."""
+    def common(self, j: Hashable, k: Hashable, grid: ArrayLike) -> np.ndarray:
+        """The part of a true surface that the factors make.
+
+        Parameters
+        ----------
+        j, k : label
+            Two variables, or the same one twice.
+        grid : array of shape (R,)
+            Times from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (R, R)
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> simulation = hdfda.simulate_factors(n=20, p=6, T=5, n_factors=2, seed=0)
+        >>> simulation.common(0, 5, [0, 0.5]).shape
+        (2, 2)
+        """
         basis = self.eigenfunctions(grid)
         left, right = (basis.T @ self.loadings[position(self.variables, i)] for i in (j, k))
         return left @ right.T
 
-    def covariance(self, j: Hashable, k: Hashable, grid: Any) -> np.ndarray:
-        """The true covariance surface of variables `j` and `k`, of shape (n_grid, n_grid)."""
+    def covariance(self, j: Hashable, k: Hashable, grid: ArrayLike) -> np.ndarray:
+        """The true surface of two variables: the common part plus the remainder's.
+
+        Parameters
+        ----------
+        j, k : label
+            Two variables, or the same one twice.
+        grid : array of shape (R,)
+            Times from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (R, R)
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> simulation = hdfda.simulate_factors(n=20, p=6, T=5, n_factors=2, seed=0)
+        >>> simulation.covariance(0, 5, [0, 0.5]).shape
+        (2, 2)
+        """
         return self.common(j, k, grid) + super().covariance(j, k, grid)
 
 
@@ -40,7 +78,7 @@ def simulate_banded(
     p: int,
     T: int,
     width: int = 10,
-    seed: Any = None,
+    seed: Seed = None,
     *,
     unequal_variances: bool = False,
     shared_times: bool = False,
@@ -62,6 +100,12 @@ def simulate_banded(
     -------
     Simulation
         The true support is ``dependence != 0``.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.simulate_banded(n=20, p=4, T=5, width=2, seed=0).dependence[0].tolist()
+    [1.0, 0.5, 0.0, 0.0]
     """
     check_design(n, p, T, noise_sd)
     rng = np.random.default_rng(seed)
@@ -78,7 +122,7 @@ def simulate_factors(
     p: int,
     T: int,
     n_factors: int = 2,
-    seed: Any = None,
+    seed: Seed = None,
     *,
     factors: str = "scalar",
     width: int = 3,
@@ -94,10 +138,22 @@ def simulate_factors(
     n, p, T, seed, shared_times, noise_sd
         As in `simulate`.
     n_factors : int
+        How many factors the variables have in common.
     factors : {"scalar", "functional"}
         Scalar factors with loadings that are functions of time, or the other way round.
     width : int
         Of the remainder's band, as in `simulate_banded`.
+
+    Returns
+    -------
+    FactorSimulation
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> simulation = hdfda.simulate_factors(n=20, p=6, T=5, n_factors=2, seed=0)
+    >>> simulation.loadings.shape
+    (6, 4, 2)
     """
     check_design(n, p, T, noise_sd)
     check_choice("factors", factors, ("scalar", "functional"))

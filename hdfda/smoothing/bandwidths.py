@@ -1,11 +1,12 @@
 """Check the bandwidths that a user gives, and find a workable one when theirs is too small."""
 
 import decimal
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda.errors import BandwidthError
 from hdfda.results.labels import align, for_each_variable, listing
@@ -13,6 +14,8 @@ from hdfda.results.labels import align, for_each_variable, listing
 FIXED = "fixed"
 THEORY = "theory"
 RULES = ("cv", THEORY)
+
+Bandwidth = str | float | ArrayLike | Mapping[Any, float]
 
 
 class Request(NamedTuple):

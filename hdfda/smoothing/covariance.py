@@ -3,10 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda.arrays import check_pair_table, check_size, chunks, read_only
 from hdfda.data.status import pair_status
@@ -55,13 +55,41 @@ class Covariance(Derived, Surfaces):
         return pair_surface(self.source, *(position(self.variables, label) for label in pair))
 
     def status(self, j: Hashable, k: Hashable) -> str:
-        """Say "ok", or why the surface of `j` and `k` is zero."""
+        """Say whether a surface could be estimated.
+
+        Parameters
+        ----------
+        j, k : label
+            Two variables, or the same one twice.
+
+        Returns
+        -------
+        str
+            "ok", or why the surface is zero.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=40, p=3, T=6, seed=0).curves
+        >>> covariance = hdfda.smooth(curves, grid=11).covariance
+        >>> covariance.status(0, 1)
+        'ok'
+        """
         row, column = (np.array([position(self.variables, label)]) for label in (j, k))
         counts, _ = self.source.pairs(row, column)
         return str(pair_status(self.source.status, row, column, counts[0] > 0)[0])
 
     def norms(self) -> np.ndarray:
-        """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
+        """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=40, p=3, T=6, seed=0).curves
+        >>> covariance = hdfda.smooth(curves, grid=11).covariance
+        >>> covariance.norms().shape
+        (3, 3)
+        """
         weights, units = trapezoid_weights(self.grid), self.source.units
         norms = reduce_pairs(
             self.source.in_units(units),
@@ -71,10 +99,25 @@ class Covariance(Derived, Surfaces):
         norms *= units[:, None]
         return norms
 
-    def project(self, basis: Any) -> np.ndarray:
+    def project(self, basis: ArrayLike) -> np.ndarray:
         """Covariances of basis coefficients: the integrals of ``b_jl(u) C_jk(u, v) b_km(v)``.
 
-        `basis` has shape (d, R), or (p, d, R) for one a variable. The result is (p, p, d, d).
+        Parameters
+        ----------
+        basis : array of shape (d, R) or (p, d, R)
+            Functions on the grid, for all variables or for each.
+
+        Returns
+        -------
+        ndarray of shape (p, p, d, d)
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=40, p=3, T=6, seed=0).curves
+        >>> covariance = hdfda.smooth(curves, grid=11).covariance
+        >>> covariance.project([covariance.grid**0, covariance.grid]).shape
+        (3, 3, 2, 2)
         """
         basis = np.asarray(basis, dtype=float)
         p, size = len(self.variables), len(self.grid)
@@ -85,14 +128,19 @@ class Covariance(Derived, Surfaces):
         d = basis.shape[-2]
         check_size("The projections", (p, p, d, d), "Use fewer variables or basis functions.")
         weighted = np.broadcast_to(basis * trapezoid_weights(self.grid), (p, d, size))
-        return reduce_pairs(
-            self.source,
-            lambda tile: tile.projected(weighted),
-            shape=(d, d),
-        )
+        return reduce_pairs(self.source, lambda tile: tile.projected(weighted), shape=(d, d))
 
     def to_array(self) -> np.ndarray:
-        """Every surface, of shape (p, p, R, R)."""
+        """Every surface, of shape (p, p, R, R).
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=40, p=3, T=6, seed=0).curves
+        >>> covariance = hdfda.smooth(curves, grid=11).covariance
+        >>> covariance.to_array().shape
+        (3, 3, 11, 11)
+        """
         p, size = len(self.variables), len(self.grid)
         check_size(
             "The array of all surfaces",
@@ -102,7 +150,16 @@ class Covariance(Derived, Surfaces):
         return reduce_pairs(self.source, lambda tile: tile.surfaces, shape=(size, size))
 
     def table(self) -> pd.DataFrame:
-        """One row a pair of variables: its norm, the subjects behind it, and its status."""
+        """One row a pair of variables: its norm, the subjects behind it, and its status.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(n=40, p=3, T=6, seed=0).curves
+        >>> covariance = hdfda.smooth(curves, grid=11).covariance
+        >>> covariance.table()["subjects"].tolist()
+        [40, 40, 40, 40, 40, 40]
+        """
         rows, columns = np.triu_indices(len(self.variables))
         counts = self.counts[rows, columns]
         return pd.DataFrame(

@@ -20,8 +20,8 @@ _MEAN_FOLDS = 10
 _SURFACE_FOLDS = 5
 # Standard errors of loss that a mean gives up for a wider bandwidth. It spares real data most
 # spurious wiggles, and costs 0 to 5% of integrated squared error on the paper's design.
-_MEAN_DOUBT = 0.5
-# A second dip of the loss, at a bandwidth 8 times as wide or more, gets three times that doubt. A
+_MEAN_STANDARD_ERRORS = 0.5
+# A second dip of the loss, at a bandwidth 8 times as wide or more, gets three times as many. A
 # narrow fit of scheduled visits wins there by chance. That costs faint, fine detail up to 7%.
 _RIVAL_STEPS = 9
 
@@ -63,7 +63,7 @@ def choose_mean_bandwidth(smoother: NodeSmoother, deviations: np.ndarray, span: 
             band * fit[:, 1:], fit[:, :-1]
         )
 
-    return _search(loss, kernel, span, nodes, tie, _MEAN_DOUBT)
+    return _search(loss, kernel, span, nodes, tie, _MEAN_STANDARD_ERRORS)
 
 
 def choose_surface_bandwidth(
@@ -99,27 +99,27 @@ def _search(
     span: float,
     nodes: np.ndarray,
     tie: float,
-    doubt: float = 0.0,
+    n_errors: float = 0.0,
 ) -> float:
     """Try every octave, then the steps beside the best; `loss` gives one number a fold.
 
-    The widest bandwidth wins whose excess loss is within `doubt` standard errors, or `tie`.
+    The widest bandwidth wins whose excess loss is within `n_errors` standard errors, or `tie`.
     """
     spreads = _LADDER * span
     resolved = max(int(np.count_nonzero(spreads >= 0.39 * np.diff(nodes).min())), 1)
     candidates = spreads[:resolved] / kernel.spread
     loss_at = cache(lambda step: loss(float(candidates[step])))
 
-    def best(steps: list[int], doubt: float) -> int:
+    def best(steps: list[int], n_errors: float) -> int:
         losses = np.array([loss_at(step) for step in steps])
         least = np.argmin(losses.sum(axis=1))
         excess = losses - losses[least]
         totals, errors = excess.sum(axis=1), excess.std(axis=1, ddof=1) * np.sqrt(excess.shape[1])
         is_dip = np.append(totals[:-1] < totals[1:], False)
         is_rival = is_dip & (np.array(steps) <= steps[least] - _RIVAL_STEPS)
-        return steps[np.argmax(totals <= np.where(is_rival, 3, 1) * doubt * errors + tie)]
+        return steps[np.argmax(totals <= np.where(is_rival, 3, 1) * n_errors * errors + tie)]
 
     octaves = list(range(0, resolved, 3))
     coarse = best(octaves, 0.0)
     beside = range(max(coarse - 1, 0), resolved if coarse + 3 >= resolved else coarse + 2)
-    return float(candidates[best(sorted({*octaves, *beside}), doubt)])
+    return float(candidates[best(sorted({*octaves, *beside}), n_errors)])

@@ -147,8 +147,8 @@ class ExactBlock(Block):
         """The moments, (b, b', R, R), of all products within a subject."""
         left, right = self.factors[kind], other.factors[kind]
         shape = *left.shape[2:], *right.shape[2:]
-        left, right = (side.reshape(*side.shape[:2], -1) for side in (left, right))
-        return [(left[m].T @ right[q]).reshape(shape).swapaxes(1, 2) for m, q in ORDERS[kind]]
+        rows, columns = (side.reshape(*side.shape[:2], -1) for side in (left, right))
+        return [(rows[m].T @ columns[q]).reshape(shape).swapaxes(1, 2) for m, q in ORDERS[kind]]
 
     def _without_same_visit(
         self, moments: list[np.ndarray], other: Self, kind: int, drop: np.ndarray

@@ -118,7 +118,9 @@ class Windows:
         """Windows that all have one bandwidth, for times that are binned on `bins` if given."""
         widths = np.full(len(centres), bandwidth)
         return (
-            cls(kernel, centres, widths) if bins is None else Binned(kernel, centres, widths, bins)
+            cls(kernel, centres, widths)
+            if bins is None
+            else BinnedWindows(kernel, centres, widths, bins)
         )
 
     def __len__(self) -> int:
@@ -182,7 +184,7 @@ class Windows:
 
 
 @dataclass(frozen=True, eq=False)
-class Binned(Windows):
+class BinnedWindows(Windows):
     """Windows for times that are binned linearly on `bins`.
 
     Sharing an observation between two bins is the same as making every weight linear between them.

@@ -12,7 +12,7 @@ from hdfda.results.labels import listing
 from hdfda.smoothing.bandwidths import too_small
 from hdfda.smoothing.binning import Binning
 from hdfda.smoothing.blocks import observation_loads
-from hdfda.smoothing.kernels import Binned, Kernel, Windows
+from hdfda.smoothing.kernels import BinnedWindows, Kernel, Windows
 from hdfda.smoothing.lines import fit_at_own_times, intercept, is_determined, line_moments
 from hdfda.smoothing.visits import Visits
 from hdfda.smoothing.widening import Widening, mean_widening
@@ -58,7 +58,7 @@ def exact_mean(sample: Sample, weights: np.ndarray, windows: Windows, name: Hash
     kernel, bandwidth = windows.kernel, windows.widths[0]
     level, deviations = centred(sample.values, weights[sample.subject])
     loads = observation_loads(sample.with_values(deviations), weights)
-    if isinstance(windows, Binned):
+    if isinstance(windows, BinnedWindows):
         times, binning = windows.bins, Binning.of(sample.times, windows.bins)
         loads, to_observations = np.array([binning.totals(x) for x in loads]), binning.interpolate
     else:

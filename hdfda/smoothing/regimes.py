@@ -79,6 +79,17 @@ def regime(curves: Curves, kernel: str = "gaussian") -> pd.DataFrame:
             designs, and are not errors in the data's unit. With nothing to go on they are infinite.
         bandwidth_order, rate_order
             The formulas of Remark 8 for the regime.
+
+    References
+    ----------
+    Guo, Li, Qiao and Wang (2025). From sparse to dense functional data in high dimensions:
+    revisiting phase transitions from a non-asymptotic perspective. JMLR 26, section 3.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.regime(hdfda.simulate(n=100, p=2, T=4, seed=0).curves)["mean_regime"].tolist()
+    ['sparse', 'sparse']
     """
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
     shape, counts = get_kernel(kernel), curves.counts

@@ -1,9 +1,9 @@
 """The result of smoothing."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -113,11 +113,29 @@ class Smoothed(OnGrid):
         """The observations that were left out: subject, variable, time, value and reason.
 
         They are copied rows, stray times and doubted values. A numeric bandwidth leaves out none.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> import numpy as np
+        >>> values = np.random.default_rng(0).normal(size=(30, 6))
+        >>> values[4, 2] = 999.0
+        >>> fit = hdfda.smooth(hdfda.Curves.from_array(values, range(6)))
+        >>> fit.outliers()["value"].tolist()
+        [999.0]
         """
         return self.screening.table()
 
     def summary(self) -> pd.DataFrame:
-        """One row a variable: its data, its bandwidths, and the share of windows widened."""
+        """One row a variable: its data, its bandwidths, and the share of windows widened.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(n=40, p=2, T=6, seed=0).curves, grid=5)
+        >>> fit.summary()["status"].tolist()
+        ['ok', 'ok']
+        """
         bandwidth = self.covariance_bandwidth
         own = bandwidth.diagonal() if bandwidth.ndim == 2 else bandwidth
         columns = {
@@ -133,25 +151,50 @@ class Smoothed(OnGrid):
         return pd.DataFrame(columns, index=self.variables)
 
     def mean_table(self) -> pd.DataFrame:
-        """The means, with a row a time and a column a variable; empty if never observed."""
-        table = pd.DataFrame(self.mean.T, pd.Index(self.grid, name="time"), self.variables)
-        return table.reindex(columns=self.variables[self.status != NOT_OBSERVED]).reindex_like(
-            table
-        )
+        """The means, with a row a time and a column a variable; empty if never observed.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(n=40, p=2, T=6, seed=0).curves, grid=5)
+        >>> fit.mean_table().shape
+        (5, 2)
+        """
+        means = np.where(self.status == NOT_OBSERVED, np.nan, self.mean.T)
+        return pd.DataFrame(means, pd.Index(self.grid, name="time"), self.variables)
 
     def mean_bands(
-        self, variables: Any = None, level: float = 0.95, simultaneous: bool = False
+        self,
+        variables: Hashable | Sequence[Hashable] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
     ) -> pd.DataFrame:
-        """Confidence bands for the means of some variables, by default all that were observed.
+        """Confidence bands for the means.
 
-        A pointwise band covers the mean at each time with probability `level`; a `simultaneous`
-        one covers it at all times at once. The mean is that of the subjects who remain, which
-        matters where follow-up ends with an outcome such as death: `still_observed` counts them.
+        The mean is that of the subjects who remain, which matters where follow-up ends with an
+        outcome such as death: `still_observed` counts them.
+
+        Parameters
+        ----------
+        variables : label or labels, optional
+            By default all that were observed.
+        level : float
+            The probability that the band covers the mean.
+        simultaneous : bool
+            Whether it must do so at all times at once, or at each time by itself.
 
         Returns
         -------
         DataFrame
             With the columns variable, time, mean, lower, upper and still_observed.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(n=40, p=2, T=6, seed=0).curves, grid=5)
+        >>> bands = fit.mean_bands(variables=0, simultaneous=True)
+        >>> len(bands), bool((bands["lower"] < bands["upper"]).all())
+        (5, True)
         """
         check_level(level)
         chosen = locate(
@@ -173,17 +216,52 @@ class Smoothed(OnGrid):
         return pd.DataFrame(columns)
 
     def still_observed(self, variable: Hashable) -> np.ndarray:
-        """Subjects who have entered and not yet left, at each grid time; shape (R,).
+        """Count the subjects who have entered and not yet left, at each grid time.
 
-        A subject enters with its first observation of `variable`, and leaves after its last.
+        Parameters
+        ----------
+        variable : label
+            A subject enters with its first observation of it, and leaves after its last.
+
+        Returns
+        -------
+        ndarray of shape (R,)
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> import numpy as np
+        >>> values = [[1, 2, 4], [2, 5, 3], [3, 1, np.nan]]
+        >>> fit = hdfda.smooth(hdfda.Curves.from_array(values, [0, 1, 2]), grid=3)
+        >>> fit.still_observed(0).tolist()
+        [3, 3, 2]
         """
         return self._still_observed(position(self.variables, variable), self.grid)
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw means with 95% pointwise bands, for some variables or the first few.
+    def plot(
+        self, variables: Hashable | Sequence[Hashable] | None = None, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw means with 95% pointwise bands.
 
         The numbers along the bottom are the subjects still observed. Beyond a variable's
         `observed_range`, its mean is dotted and has no band.
+
+        Parameters
+        ----------
+        variables : label or labels, optional
+            By default the first few.
+        ax : Axes, optional
+            Where to draw a single panel; by default a new figure has them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(n=40, p=2, T=6, seed=0).curves, grid=5)
+        >>> figure = fit.plot(variables=[0, 1])
         """
         return self._each(self._plot_mean, variables, ax)
 

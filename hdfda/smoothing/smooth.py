@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda import parallel
 from hdfda.arrays import check_size, chunks
@@ -14,7 +15,7 @@ from hdfda.data.curves import Curves
 from hdfda.data.screening import Screening, screen
 from hdfda.data.visit_rates import rate_weights
 from hdfda.errors import DataError, check_choice, check_type
-from hdfda.smoothing.bandwidths import FIXED, THEORY, parse_bandwidth
+from hdfda.smoothing.bandwidths import FIXED, THEORY, Bandwidth, parse_bandwidth
 from hdfda.smoothing.covariance import Covariance
 from hdfda.smoothing.grid import USUAL_POINTS, automatic_grid, parse_grid, stated_domain
 from hdfda.smoothing.kernels import get_kernel
@@ -32,12 +33,12 @@ _GROUP_VALUES = 2**16  # of the variables that are fitted together, so that they
 
 def smooth(
     curves: Curves | Screening,
-    mean_bandwidth: Any = "cv",
-    covariance_bandwidth: Any = "cv",
+    mean_bandwidth: Bandwidth = "cv",
+    covariance_bandwidth: Bandwidth = "cv",
     kernel: str = "gaussian",
-    weights: Any = "auto",
+    weights: str | ArrayLike | pd.DataFrame = "auto",
     same_visit: str = "auto",
-    grid: Any = "auto",
+    grid: str | int | ArrayLike = "auto",
     domain: tuple[float, float] | None = None,
     bins: int | None = None,
 ) -> Smoothed:
@@ -61,7 +62,7 @@ def smooth(
         has the paper's order, with a constant calibrated on its simulations; it looks at the
         design alone. One a variable is a sequence in the order of ``curves.variables``, or a dict
         by label.
-    covariance_bandwidth : the same, or a symmetric array of shape (p, p)
+    covariance_bandwidth : as for the mean, or a symmetric array of shape (p, p)
         With one a variable, each axis of a cross surface has its own.
     kernel : {"gaussian", "epanechnikov", "quartic", "rectangular", "gausvar"}
         The paper uses "epanechnikov". fdapace's short names work too.
@@ -89,6 +90,21 @@ def smooth(
     -------
     Smoothed
         Means and each variable's own surface are ready. Cross surfaces are computed on demand.
+
+    References
+    ----------
+    Guo, Li, Qiao and Wang (2025). From sparse to dense functional data in high dimensions:
+    revisiting phase transitions from a non-asymptotic perspective. JMLR 26, section 2.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.simulate(n=40, p=3, T=6, seed=0).curves
+    >>> fit = hdfda.smooth(curves, grid=21)
+    >>> fit.mean.shape, fit.covariance[0, 1].shape
+    ((3, 21), (21, 21))
+    >>> hdfda.smooth(curves, 0.2, 0.4, "epanechnikov").mean_rule
+    'fixed'
     """
     screening, curves = (curves, curves.given) if isinstance(curves, Screening) else (None, curves)
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")

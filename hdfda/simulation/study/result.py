@@ -55,7 +55,16 @@ class Study(Result):
         return pd.RangeIndex(self.settings.p[-1], name="variable")
 
     def summary(self) -> pd.DataFrame:
-        """One row a target, n, p, T and measure: its average, with the Monte Carlo error."""
+        """One row a target, n, p, T and measure: its average, with the Monte Carlo error.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> sizes = dict(n=(20, 40), p=(2,), T=(5,), extra_T=(), reference_n=20)
+        >>> study = hdfda.run_study(hdfda.StudySettings(**sizes, replications=2))
+        >>> study.summary().columns.tolist()
+        ['value', 'se']
+        """
         by_cell = self.draws.groupby([*_CELL, "measure"])["value"]
         return by_cell.agg(value="mean", se="sem")
 
@@ -64,6 +73,14 @@ class Study(Result):
 
         `bandwidth` is the average best one, and `at_cap` the share that are the widest candidate.
         The `complete` columns are for the sample mean or covariance of fully observed curves.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> sizes = dict(n=(20, 40), p=(2,), T=(5,), extra_T=(), reference_n=20)
+        >>> study = hdfda.run_study(hdfda.StudySettings(**sizes, replications=2))
+        >>> study.errors().loc["mean", "root_ave_mise"].shape
+        (2,)
         """
         wide = self.summary().unstack("measure")
         table = wide["value"][["ave_mise", "max_mise"]].copy()
@@ -80,6 +97,14 @@ class Study(Result):
 
         That is the slope of the log error, or of the log root MISE, on log n for an average and
         on log(n / log p) for a maximum. `at_cap` is the share of best bandwidths at the cap.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> sizes = dict(n=(20, 40), p=(2,), T=(5,), extra_T=(), reference_n=20)
+        >>> study = hdfda.run_study(hdfda.StudySettings(**sizes, replications=2))
+        >>> study.slopes().columns.tolist()
+        ['slope', 'se', 'lower', 'upper', 'at_cap']
         """
         draws = self.draws[self.draws["T"].isin(self.settings.T)]
         lines = rate_points(draws).groupby(["target", "measure", "T"])
@@ -92,6 +117,14 @@ class Study(Result):
         """One row a target, n and T: root MISE at the cross-validated and the best bandwidths.
 
         `ratio` is the first over the second, on the same variables, and `se` its standard error.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> sizes = dict(n=(20, 40), p=(2,), T=(5,), extra_T=(), reference_n=20)
+        >>> study = hdfda.run_study(hdfda.StudySettings(**sizes, replications=2))
+        >>> study.cross_validation().columns.tolist()
+        ['cross_validated', 'best', 'ratio', 'se']
         """
         rows = self.draws[self.draws["measure"].str.startswith("cv")]
         cell = ["target", "n", "T"]
@@ -115,6 +148,19 @@ class Study(Result):
             By default a panel for each, or the first on `ax`.
         measure : {"mise", "sup", "eigen"}
             "eigen" is for marginal surfaces only.
+        ax : Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> sizes = dict(n=(20, 40), p=(2,), T=(5,), extra_T=(), reference_n=20)
+        >>> study = hdfda.run_study(hdfda.StudySettings(**sizes, replications=2))
+        >>> figure = study.plot("mean")
         """
         check_choice("measure", measure, _MEASURES)
         known = ["marginal"] if measure == "eigen" else list(TARGETS)
@@ -142,7 +188,15 @@ class Study(Result):
         return plotting.figure_of(axes[0])
 
     def plot_slopes(self) -> "Figure":
-        """Draw the paper's Figure 2: log errors against log n and log(n / log p), for each T."""
+        """Draw the paper's Figure 2: log errors against log n and log(n / log p), for each T.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> sizes = dict(n=(20, 40), p=(2,), T=(5,), extra_T=(), reference_n=20)
+        >>> study = hdfda.run_study(hdfda.StudySettings(**sizes, replications=2))
+        >>> figure = study.plot_slopes()
+        """
         points = rate_points(self.draws[self.draws["T"].isin(self.settings.T)])
         averages = points.groupby(["target", "measure", "T", "x"])["y"].mean()
         slopes, axes = self.slopes()["slope"], plotting.panels(len(TARGETS), 2, (4.8, 3.0))

@@ -25,6 +25,19 @@ def run_study(settings: StudySettings, folder: str | Path | None = None) -> Stud
     Returns
     -------
     Study
+
+    References
+    ----------
+    Guo, Li, Qiao and Wang (2025). From sparse to dense functional data in high dimensions:
+    revisiting phase transitions from a non-asymptotic perspective. JMLR 26, section 5.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> sizes = dict(n=(20, 40), p=(2,), T=(5,), extra_T=(), reference_n=20)
+    >>> study = hdfda.run_study(hdfda.StudySettings(**sizes, replications=2))
+    >>> study.errors().loc["mean"].index.tolist()
+    [(20, 2, 5), (40, 2, 5)]
     """
     check_type("settings", settings, StudySettings, "hdfda.StudySettings(...)")
     with tempfile.TemporaryDirectory() as scratch:

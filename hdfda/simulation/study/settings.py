@@ -7,6 +7,7 @@ import numpy as np
 
 from hdfda.arrays import check_size
 from hdfda.errors import HdfdaError, TooLargeError, whole
+from hdfda.simulation.design import check_rho
 
 # No narrower window spans enough of the nodes that the study bins on.
 NARROWEST = 0.019
@@ -32,6 +33,12 @@ class StudySettings:
     cap : float
         The widest candidate bandwidth, on the domain [0, 1].
     seed : int
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.StudySettings(T=(20, 5), extra_T=(10,), replications=10).all_T
+    [5, 10, 20]
     """
 
     n: tuple[int, ...] = (50, 100, 150, 200, 250)
@@ -57,8 +64,7 @@ class StudySettings:
                 f"reference_n is {self.reference_n}, which is not among n = {self.n}. Use one of "
                 "those."
             )
-        if not isinstance(self.rho, numbers.Real) or not -1 <= self.rho <= 1:
-            raise HdfdaError(f"rho is a correlation, so it must be from -1 to 1, not {self.rho!r}.")
+        check_rho(self.rho)
         if not isinstance(self.cap, numbers.Real) or not 0.2 <= self.cap <= 2:
             raise HdfdaError(
                 f"cap is the widest bandwidth on [0, 1], and must be from 0.2 to 2, not "
@@ -79,11 +85,43 @@ class StudySettings:
         return sorted({*self.T, *self.extra_T})
 
     def n_at(self, T: int) -> tuple[int, ...]:
-        """The numbers of subjects that are simulated at `T`."""
+        """The numbers of subjects that are simulated at one T.
+
+        Parameters
+        ----------
+        T : int
+            One of `all_T`.
+
+        Returns
+        -------
+        tuple of int
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.StudySettings().n_at(80)
+        (100,)
+        """
         return self.n if T in self.T else (self.reference_n,)
 
     def candidates(self, steps_an_octave: int) -> np.ndarray:
-        """Bandwidths from `cap` down to `NARROWEST`."""
+        """The bandwidths that are tried, from `cap` down to 0.019.
+
+        Parameters
+        ----------
+        steps_an_octave : int
+            How many there are to each halving.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.StudySettings().candidates(1).tolist()
+        [0.5, 0.25, 0.125, 0.0625, 0.03125]
+        """
         octaves = np.arange(0, np.log2(self.cap / NARROWEST), 1 / steps_an_octave)
         return self.cap * 2.0**-octaves
 
