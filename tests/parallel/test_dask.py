@@ -26,7 +26,7 @@ def alone(function, *arguments, **options):
 
 @pytest.fixture(scope="module")
 def curves():
-    return hdfda.simulate(30, 6, 6, seed=0).curves
+    return hdfda.simulate(30, 7, 6, seed=0).curves
 
 
 @pytest.fixture(scope="module")

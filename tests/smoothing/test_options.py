@@ -88,9 +88,12 @@ def peak_bytes(job):
     [("cv", False), (0.1, False), pytest.param("cv", True, marks=pytest.mark.slow)],
 )
 def test_no_matrix_over_all_pairs_of_times_is_built(n, T, bandwidth, refine):
+    def analyse(curves):
+        hdfda.fpca(hdfda.smooth(curves, bandwidth, bandwidth), refine=refine)
+
+    analyse(hdfda.simulate(20, 1, 10, seed=0).curves)  # tracing would make compiling very slow
     curves = hdfda.simulate(n, 1, T, seed=0).curves
-    peak = peak_bytes(lambda: hdfda.fpca(hdfda.smooth(curves, bandwidth, bandwidth), refine=refine))
-    assert peak < 8 * (n * T) ** 2 / 4
+    assert peak_bytes(lambda: analyse(curves)) < 8 * (n * T) ** 2 / 4
 
 
 def test_bands_take_memory_in_proportion_to_the_subjects():
