@@ -11,13 +11,18 @@ import time
 import traceback
 from pathlib import Path
 
-from benchmarks.speed import dask, functions, graph, page, peers, scale, surfaces
+from benchmarks.speed import dask, functions, graph, model, page, peers, scale, surfaces
 from benchmarks.speed.bench import Bench, DisagreementError, SkipError
 
 SECTIONS = {
+    "defaults": peers.against_fdapace,
+    "lme4": model.against_lme4,
+    "limma": model.against_limma,
+    "release": model.against_release,
+    "first": model.first_run,
+    "largest": model.largest,
     "products": surfaces.against_products,
     "pairs": surfaces.against_fdapace,
-    "defaults": peers.against_fdapace,
     "fdars": peers.against_fdars,
     "pflm": peers.against_pflm,
     "dense": peers.against_scikit_fda,

@@ -42,11 +42,11 @@ def real_table(name: str) -> pd.DataFrame | None:
     return table
 
 
-def fdapace_version() -> str | None:
-    """None unless Rscript is on the path and can load fdapace."""
+def r_version(package: str) -> str | None:
+    """None unless Rscript is on the path and can load the `package`."""
     if not shutil.which("Rscript"):
         return None
-    command = ["Rscript", "-e", "cat(getNamespaceVersion('fdapace'))"]
+    command = ["Rscript", "-e", f"cat(getNamespaceVersion('{package}'))"]
     return subprocess.run(command, capture_output=True, text=True).stdout or None
 
 

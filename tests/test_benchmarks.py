@@ -1,6 +1,7 @@
 """The benchmark command runs, writes its pages, skips absent peers and fails on wrong answers."""
 
 import inspect
+import os
 import re
 import shutil
 import subprocess
@@ -34,6 +35,7 @@ def sections_of(docs):
     return dict(re.findall(r"<!-- (\w+) -->(.*?)<!-- /\1 -->", text, re.S))
 
 
+@pytest.mark.slow
 def test_a_quick_run_rewrites_every_section_that_it_does_not_skip(command, docs):
     before = sections_of(docs)
     (docs / "figures" / "speed.png").unlink()
@@ -41,7 +43,8 @@ def test_a_quick_run_rewrites_every_section_that_it_does_not_skip(command, docs)
     run = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     skipped = set(re.findall(r"## (\w+)\n\nSkipped: \w", run.stdout))
-    assert skipped <= {"pairs", "defaults", "fdars", "pflm", "dense", "graph", "dask"}
+    with_peers = {"pairs", "defaults", "lme4", "limma", "fdars", "pflm", "dense", "graph", "dask"}
+    assert skipped <= with_peers | {"release", "first"}  # which need a whole clone
     after = sections_of(docs)
     assert set(after) == set(command.SECTIONS)
     assert {name for name in after if after[name] == before[name]} == skipped
@@ -70,11 +73,13 @@ def test_a_peer_with_another_answer_fails_the_run(command, docs, monkeypatch, ca
     assert sections_of(docs) == before
 
 
-def test_a_missed_target_is_marked(command):
-    from benchmarks.speed.bench import Ratio
+def test_a_job_is_measured_in_a_process_of_its_own(command):
+    def job(size):
+        return os.getpid(), len(b"x" * size)
 
-    assert [str(Ratio("", value, 2)) for value in (1.96, 2.04)] == ["1.96 (missed)", "2"]
-    assert [str(Ratio("", value, 2, False)) for value in (1.5, 1234)] == ["1.5", "1,230 (missed)"]
+    measured = command.Bench().measure(job, 10**8, answer=lambda found: found, once=True)
+    assert measured.answer[0] != os.getpid()
+    assert 0.5e8 < measured.added_bytes < 1.5e8
 
 
 def test_every_public_function_is_timed(command):

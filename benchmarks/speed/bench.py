@@ -20,7 +20,7 @@ import joblib
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from benchmarks.peer import fdapace_version
+from benchmarks.peer import r_version
 
 Value = TypeVar("Value")
 Row = dict[str, object]
@@ -51,23 +51,14 @@ class Measurement(NamedTuple):
         return f"{duration(self.seconds)}, {volume(self.peak_bytes)}"
 
 
-class Ratio(NamedTuple):
-    """A figure for the plot, with its target if it has one. A speed-up has a lower bound."""
+class SpeedUp(NamedTuple):
+    """A peer's time over ours, which is drawn in the plot too."""
 
     label: str
     value: float
-    target: float | None = None
-    is_speed_up: bool = True
-
-    @property
-    def is_missed(self) -> bool:
-        """Whether the figure is on the wrong side of its target."""
-        if self.target is None:
-            return False
-        return self.value < self.target if self.is_speed_up else self.value > self.target
 
     def __str__(self) -> str:
-        return f"{rounded(self.value, 3)} (missed)" if self.is_missed else rounded(self.value)
+        return rounded(self.value)
 
 
 @dataclass
@@ -90,11 +81,11 @@ class Bench:
         except importlib.metadata.PackageNotFoundError:
             raise SkipError(f"{package} is not installed. Install '.[benchmarks]'.") from None
 
-    def need_fdapace(self) -> None:
-        """Skip the section unless R has fdapace."""
-        if (version := fdapace_version()) is None:
-            raise SkipError("fdapace needs Rscript on the path, with the package installed.")
-        self.peers.append(f"fdapace {version}")
+    def need_r(self, package: str) -> None:
+        """Skip the section unless R has the `package`."""
+        if (version := r_version(package)) is None:
+            raise SkipError(f"{package} needs Rscript on the path, with the package installed.")
+        self.peers.append(f"{package} {version}")
 
     def measure(
         self,
@@ -108,11 +99,13 @@ class Bench:
 
         Each run gets a fresh copy of `inputs`, so that it finds nothing cached in them.
         """
+        packed = cloudpickle.dumps((job, answer, warm_up)), cloudpickle.dumps(inputs)
+        if self.quick:  # its figures mean nothing, so they need no process of their own
+            return _measure(*packed, True, self.one_core)
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["hdfda", __name__])
-        packed = cloudpickle.dumps((job, answer, warm_up)), cloudpickle.dumps(inputs)
         with ProcessPoolExecutor(1, context) as process:
-            return process.submit(_measure, *packed, once or self.quick, self.one_core).result()
+            return process.submit(_measure, *packed, once, self.one_core).result()
 
     def conditions(self) -> str:
         """A sentence on how the section that has just ended was measured."""

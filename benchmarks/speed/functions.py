@@ -36,6 +36,9 @@ likelihood.predict(at)
 joint_model(likelihood)
 impute(likelihood, at)
 likelihood.features()
+grouped = fit(curves, "arm", arms)
+grouped.test("arm")
+grouped.effect("arm")
 cluster(likelihood)
 cluster_variables(likelihood)
 concurrent(likelihood, 0, [1, 2])
@@ -47,6 +50,7 @@ fit.covariance[0, 1]
 fit.covariance.norms()
 fit.covariance.project(basis)
 fit.covariance.to_array()
+fpca(likelihood)
 pca = fpca(fit)
 fpca(fit, refine=False)
 pca.transform(curves)
@@ -182,6 +186,7 @@ def _inputs(n: int, p: int, T: int, folder: Path) -> dict[str, Any]:
         "first": first,
         "basis": np.cos(np.pi * np.outer(range(3), times)),
         "y": signal + random.normal(0, signal.std(), n),
+        "arms": pd.DataFrame({"arm": np.arange(n) % 2}),
         "X": X,
         "S": np.corrcoef(X, rowvar=False),
         "study": hdfda.StudySettings((20, n), (p,), (T,), (), reference_n=20, replications=2),

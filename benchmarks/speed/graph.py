@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.speed.bench import Bench, Measurement, Ratio, Row, agree
+from benchmarks.speed.bench import Bench, Measurement, Row, SpeedUp, agree
 from hdfda.solvers import group_graphical_lasso
 
 D = 5
@@ -30,7 +30,7 @@ def against_gglasso(bench: Bench) -> Iterator[Row]:
             "Edges": f"{best.adjacency.sum() // 2:,}",
             '`"dual"`': ours,
             "GGLasso": theirs,
-            "Speed-up": Ratio(f"GGLasso, {case}", theirs.seconds / ours.seconds),
+            "Speed-up": SpeedUp(f"GGLasso, {case}", theirs.seconds / ours.seconds),
             '`"cvxpy"`': timed("cvxpy", partial(_ours, solver="cvxpy")) if p <= 10 else "",
         }
 

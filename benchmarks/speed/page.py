@@ -1,14 +1,13 @@
-"""Put a section's table into its page, and draw the plot of all ratios."""
+"""Put a section's table into its page, and draw the plot of all speed-ups."""
 
 import re
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from benchmarks.speed.bench import Ratio, Row, rounded
+from benchmarks.speed.bench import Row, SpeedUp, rounded
 
-_MET, _MISSED = "#0072B2", "#D55E00"
+_FASTER, _SLOWER = "#0072B2", "#D55E00"
 
 
 def table(rows: list[Row]) -> str:
@@ -26,13 +25,13 @@ def update(docs: Path, section: str, text: str, rows: list[Row]) -> None:
     updated = markers.sub(lambda old: f"{old[1]}\n{text}\n{old[2]}", page.read_text("utf-8"))
     page.write_text(updated, "utf-8")
 
-    new = [cell for row in rows for cell in row.values() if isinstance(cell, Ratio)]
+    new = [cell for row in rows for cell in row.values() if isinstance(cell, SpeedUp)]
     if new:
         record = docs / "figures" / "speed.csv"
         sections = dict(list(pd.read_csv(record).groupby("section", sort=False)))
-        sections[section] = pd.DataFrame(new).astype({"target": float}).assign(section=section)
+        sections[section] = pd.DataFrame(new).assign(section=section)
         in_page_order = sorted(sections, key=lambda name: updated.find(f"<!-- {name} -->"))
-        ratios = pd.concat(map(sections.get, in_page_order))[["section", *Ratio._fields]]
+        ratios = pd.concat(map(sections.get, in_page_order))[["section", *SpeedUp._fields]]
         ratios.to_csv(record, index=False, float_format="%.4g")
         _plot(ratios, record.with_suffix(".png"))
 
@@ -40,26 +39,15 @@ def update(docs: Path, section: str, text: str, rows: list[Row]) -> None:
 def _plot(ratios: pd.DataFrame, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(12, 1.2 + 0.24 * ratios["is_speed_up"].value_counts().max()))
-    figure.set_layout_engine("constrained")
-    panels = {
-        True: "Times as fast as the peer\n(longer is better)",
-        False: "Cost over its yardstick\n(shorter is better)",
-    }
-    for ax, (is_speed_up, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        own = ratios[ratios["is_speed_up"] == is_speed_up]
-        base = 1 if is_speed_up else 0
-        for ratio in map(Ratio._make, own[list(Ratio._fields)].itertuples(index=False)):
-            colour = _MISSED if ratio.is_missed or ratio.value < base else _MET
-            ax.barh(ratio.label, ratio.value - base, left=base, color=colour)
-            end = np.nanmax([ratio.value, ratio.target, base]), ratio.label
-            ax.annotate(rounded(ratio.value), end, (4, 0), textcoords="offset points", va="center")
-        ax.scatter(own["target"], own["label"], marker="|", s=150, color="black")
-        ax.set(xlabel=title, xscale="log" if is_speed_up else "linear", ylim=(len(own), -1))
-        ax.xaxis.set_major_formatter("{x:,.10g}")
-        ax.use_sticky_edges = not is_speed_up  # a loss runs to the left of its base
-        ax.margins(x=0.15)
-        ax.spines[["top", "right"]].set_visible(False)
-    key = "Black marks are targets. An orange bar misses its target, or loses to the peer."
-    figure.suptitle(key, fontsize="medium")
+    figure = Figure(figsize=(8, 1 + 0.22 * len(ratios)), layout="constrained")
+    ax = figure.subplots()
+    for label, value in zip(ratios["label"], ratios["value"], strict=True):
+        ax.barh(label, value - 1, left=1, color=_FASTER if value > 1 else _SLOWER)
+        place = max(value, 1), label
+        ax.annotate(rounded(value), place, (4, 0), textcoords="offset points", va="center")
+    ax.set(xlabel="Times as fast as the peer", xscale="log", ylim=(len(ratios), -1))
+    ax.xaxis.set_major_formatter("{x:,.10g}")
+    ax.use_sticky_edges = False  # a loss runs to the left of 1
+    ax.margins(x=0.12)
+    ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=100)

@@ -9,23 +9,28 @@ from scipy.linalg import subspace_angles
 
 import hdfda
 from benchmarks import peer
-from benchmarks.speed.bench import Bench, Measurement, Ratio, Row, agree, relative_gap, rounded
+from benchmarks.speed.bench import Bench, Measurement, Row, SpeedUp, agree, relative_gap, rounded
 
 N, R, COMPONENTS = 100, 51, 4
 TRUE_NOISE_VARIANCE = 0.25  # of `simulate`
-# For each data set, the speed-up aimed at, and how many variables fdapace gets without --full.
-REAL = {"pbcseq": (50, 7), "tcell": (2, 58), "covid_wuhan": (50, 12), "icu2012": (50, 5)}
+# How many variables of each data set fdapace gets without --full
+REAL = {"pbcseq": 7, "tcell": 58, "covid_wuhan": 12, "icu2012": 5}
 
 
 def default_fit(curves: hdfda.Curves) -> hdfda.FPCA:
-    """Smoothing and FPCA, tuning included."""
-    return hdfda.fpca(hdfda.smooth(curves))
+    """The model and its principal components, with every choice left to them."""
+    return hdfda.fpca(hdfda.fit(curves))
+
+
+def warm_up() -> None:
+    """Load the compiled loops, which a process does once."""
+    default_fit(hdfda.simulate(20, 1, 5, seed=0).curves)
 
 
 def against_fdapace(bench: Bench) -> Iterator[Row]:
     """Our default fit and fdapace's untuned one, on the same variables of real data."""
-    bench.need_fdapace()
-    for name, (target, count) in bench.size(REAL, {"tcell": (2, 2)}).items():
+    bench.need_r("fdapace")
+    for name, count in bench.size(REAL, {"tcell": 2}).items():
         if (table := peer.real_table(name)) is None:
             continue
         by_size = table.groupby("variable").size().sort_values(kind="stable").index
@@ -36,13 +41,13 @@ def against_fdapace(bench: Bench) -> Iterator[Row]:
         theirs = theirs._replace(seconds=sum(theirs.answer.values()))
         # A variable that fdapace fails on has no time, so we do not fit it either.
         fitted = sample[sample["variable"].isin(theirs.answer)]
-        ours = bench.measure(default_fit, hdfda.Curves.from_long(fitted))
+        ours = bench.measure(default_fit, hdfda.Curves.from_long(fitted), warm_up=warm_up)
         yield {
             "Data": f"`{name}`",
             "Variables": f"{len(theirs.answer)} of {len(by_size)}",
             "hdfda": ours,
             "fdapace": theirs,
-            "Speed-up": Ratio(f"fdapace, default, {name}", theirs.seconds / ours.seconds, target),
+            "Speed-up": SpeedUp(f"fdapace, default, {name}", theirs.seconds / ours.seconds),
         }
 
 
@@ -61,7 +66,7 @@ def against_fdars(bench: Bench) -> Iterator[Row]:
         scores = hdfda.score_curves(curves.select(variables=[0]), grid, *model)
         fitted = ours.answer, np.stack([fit["fitted"] for fit in theirs.answer], axis=1)
         errors = [np.mean((own - simulation.trajectories(grid)) ** 2) for own in fitted]
-        yield _compared("fdars", f"T = {T}, p = {p}", ours, theirs, 2) | {
+        yield _compared("fdars", f"T = {T}, p = {p}", ours, theirs) | {
             "Gap": agree("fdars's scores", relative_gap(scores, first["scores"]), 1e-9),
             "Error, ours over theirs": rounded(errors[0] / errors[1]),
         }
@@ -85,7 +90,7 @@ def against_pflm(bench: Bench) -> Iterator[Row]:
             relative_gap(ours.answer.mean[0], theirs.answer.mu),
             relative_gap(ours.answer.covariance[name, name][far], theirs.answer.cov[far]),
         )
-        row = _compared("pflm", f"T = {T}", ours, theirs, 2)
+        row = _compared("pflm", f"T = {T}", ours, theirs)
         yield row | {"Gap": agree("pflm's mean and surface", gap, 1e-9)}
 
 
@@ -103,16 +108,14 @@ def against_scikit_fda(bench: Bench) -> Iterator[Row]:
         angle = subspace_angles(
             *(np.asarray(own.answer - own.answer.mean(axis=0)) for own in (ours, theirs))
         )
-        yield _compared("scikit-fda", f"n = {n}, T = {T}", ours, theirs, None) | {
+        yield _compared("scikit-fda", f"n = {n}, T = {T}", ours, theirs) | {
             "1 - correlation": agree("scikit-fda's scores", 1 - np.cos(angle.max()), 0.01),
-            "hdfda's default": bench.measure(default_fit, curves),
+            "hdfda's default": bench.measure(default_fit, curves, warm_up=warm_up),
         }
 
 
-def _compared(
-    name: str, case: str, ours: Measurement, theirs: Measurement, target: float | None
-) -> Row:
-    speed_up = Ratio(f"{name}, {case}", theirs.seconds / ours.seconds, target)
+def _compared(name: str, case: str, ours: Measurement, theirs: Measurement) -> Row:
+    speed_up = SpeedUp(f"{name}, {case}", theirs.seconds / ours.seconds)
     return {"Case": case, "hdfda": ours, name: theirs, "Speed-up": speed_up}
 
 

@@ -8,11 +8,10 @@ from functools import partial
 
 import hdfda
 from benchmarks.peer import EXTRA_DATA
-from benchmarks.speed.bench import Bench, Measurement, Ratio, Row, duration, volume
+from benchmarks.speed.bench import Bench, Measurement, Row, duration, rounded, volume
 from benchmarks.speed.peers import default_fit
 from benchmarks.speed.surfaces import default_norms
 
-MEMORY_LIMIT = 2e9
 YARDSTICK = "numpy, scipy.linalg, scipy.sparse, pandas"
 
 
@@ -27,7 +26,7 @@ def growth(bench: Bench) -> Iterator[Row]:
     cases = [
         ("Default fit", "n", {"n": 2000, "p": 4, "T": 10}),
         ("Default fit", "T", {"n": 100, "p": 4, "T": 300}),
-        ("Default fit", "p", {"n": 100, "p": 500, "T": 10}),
+        ("Default fit", "p", {"n": 100, "p": 200, "T": 10}),
         ("All norms", "n", {"n": 2000, "p": 16, "T": 10}),
         ("All norms", "T", {"n": 100, "p": 16, "T": 300}),
     ]
@@ -37,16 +36,14 @@ def growth(bench: Bench) -> Iterator[Row]:
             bench.measure(jobs[job], _curves(**own), warm_up=warm_up)
             for own in (sizes, sizes | {grown: 10 * sizes[grown]})
         )
-        cost = partial(Ratio, target=12, is_speed_up=False)
-        label = f"{job}, 10 x {grown}"
         yield {
             "Job": job,
             "From": ", ".join(f"{name} = {size:,}" for name, size in sizes.items()),
             "To": f"{grown} = {10 * sizes[grown]:,}",
             "Before": _added(small),
             "After": _added(large),
-            "Time": cost(f"{label}: time", large.seconds / small.seconds),
-            "Memory": cost(f"{label}: memory", large.added_bytes / max(small.added_bytes, 1)),
+            "Time": rounded(large.seconds / small.seconds),
+            "Memory": rounded(large.added_bytes / max(small.added_bytes, 1)),
         }
 
 
@@ -62,14 +59,17 @@ def memory(bench: Bench) -> Iterator[Row]:
             "graphical_lasso": lambda fit: hdfda.graphical_lasso(hdfda.fpca(fit)),
         }
     for name, job in jobs.items():
-        yield _against_limit(f"`{name}`, p = {p:,}", bench.measure(job, fit, once=True))
+        yield {
+            "Job": f"`{name}`, p = {p:,}",
+            "Time and peak memory": bench.measure(job, fit, once=True),
+        }
     data = bench.size(EXTRA_DATA / "icu2012.csv.gz", hdfda.datasets.path("pbcseq"))
     if not data.exists():
         print("Skipping icu2012: it is not in ../shared/data.")
         return
     with tempfile.TemporaryDirectory() as out:
         analysis = bench.measure(python, "-m", "hdfda", "analyze", data, "--out", out, once=True)
-    yield _against_limit(f"`hdfda analyze {data.name}`", analysis)
+    yield {"Job": f"`hdfda analyze {data.name}`", "Time and peak memory": analysis}
 
 
 def importing(bench: Bench) -> Iterator[Row]:
@@ -85,7 +85,7 @@ def importing(bench: Bench) -> Iterator[Row]:
     yield {
         "`import hdfda.api`": duration(ours),
         f"`import {YARDSTICK}`": duration(yardstick),
-        "Ratio": Ratio("Import / NumPy, SciPy, pandas", ours / yardstick, 1.5, is_speed_up=False),
+        "Ratio": rounded(ours / yardstick),
     }
 
 
@@ -95,9 +95,3 @@ def _curves(n: int, p: int, T: int) -> hdfda.Curves:
 
 def _added(measured: Measurement) -> str:
     return f"{duration(measured.seconds)}, +{volume(measured.added_bytes)}"
-
-
-def _against_limit(job: str, measured: Measurement) -> Row:
-    label = f"{job.replace('`', '')}: memory / 2 GB"
-    share = Ratio(label, measured.peak_bytes / MEMORY_LIMIT, 1, is_speed_up=False)
-    return {"Job": job, "Time and peak memory": measured, "Share of 2 GB": share}

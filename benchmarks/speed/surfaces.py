@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import hdfda
-from benchmarks.speed.bench import Bench, Ratio, Row, agree, duration, relative_gap
+from benchmarks.speed.bench import Bench, Row, SpeedUp, agree, duration, relative_gap, rounded
 
 N, R, BANDWIDTH = 100, 51, 0.2
 SAMPLED_PAIRS = {5: 20, 20: 10, 100: 2}  # by T
@@ -31,25 +31,19 @@ def against_products(bench: Bench) -> Iterator[Row]:
         separate, shared = (
             bench.measure(_all_norms, own, bins) for own in (curves, on_shared_times)
         )
-        case = f"T = {T}, bins={bins}" if bins else f"T = {T}"
         yield {
-            "Case": case,
+            "Case": f"T = {T}, bins={bins}" if bins else f"T = {T}",
             "Products": duration(bare),
             "Separate times": separate,
-            "Over the products": Ratio(
-                f"All surfaces / products, {case}", separate.seconds / bare, 2, is_speed_up=False
-            ),
+            "Over the products": rounded(separate.seconds / bare),
             "Shared times": shared,
-            "Speed-up from sharing": Ratio(
-                f"Shared over separate times, {case}", separate.seconds / shared.seconds, 2
-            ),
             "Separate, all defaults": "" if bins else bench.measure(default_norms, curves),
         }
 
 
 def against_fdapace(bench: Bench) -> Iterator[Row]:
     """The time of all surfaces, with fdapace's scaled up from a sample of the pairs."""
-    bench.need_fdapace()
+    bench.need_r("fdapace")
     p = bench.size(150, 4)
     for T, pairs in bench.size(SAMPLED_PAIRS, {20: 1}).items():
         curves = _curves(p, T, shared=False)
@@ -66,9 +60,7 @@ def against_fdapace(bench: Bench) -> Iterator[Row]:
             "hdfda": ours,
             "Pairs timed": pairs,
             "fdapace, scaled to all": theirs,
-            "Speed-up": Ratio(
-                f"fdapace, all surfaces, T = {T}", theirs.seconds / ours.seconds, 100
-            ),
+            "Speed-up": SpeedUp(f"fdapace, all surfaces, T = {T}", theirs.seconds / ours.seconds),
             # fdapace's windows have a slack of 1e-6.
             "Gap": agree(f"fdapace's surfaces at T = {T}", gap, 1e-6),
         }

@@ -60,6 +60,11 @@ class Cohort:
     constant: tuple[int, ...] = ()
     changes: Changes | None = None
 
+    @property
+    def threads(self) -> int:
+        """The most that work on each variable gains from."""
+        return 1 + len(self.curves.times) // (_ROWS_A_THREAD * len(self.variables))
+
     def sample(self, j: int) -> Sample:
         """The observations of the model's variable at position `j`."""
         return sample_of(self.curves, self.variables[j], self.domain)
@@ -91,8 +96,9 @@ class Cohort:
         firsts: dict[Hashable, int] = {}
         twins = [firsts.setdefault((kind(j), self._digest(j)), j) for j in positions]
         distinct = list(firsts.values())
-        threads = 2 + len(self.curves.times) // (_ROWS_A_THREAD * len(self.variables))
-        answers = dict(zip(distinct, parallel.run(task, distinct, label, threads), strict=True))
+        answers = dict(
+            zip(distinct, parallel.run(task, distinct, label, self.threads + 1), strict=True)
+        )
         return [answers[j] for j in twins]
 
     def _digest(self, j: int) -> bytes:

@@ -62,7 +62,9 @@ class CurvePlots(ModelBase):
                 dict(zip(columns, (*names, box.depths, box.is_outlying), strict=True))
             )
 
-        tables = parallel.run(of_variable, self.fitted_positions(variables).tolist(), "Depths")
+        tables = parallel.run(
+            of_variable, self.fitted_positions(variables).tolist(), "Depths", cohort.threads
+        )
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
     def plot_box(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":

@@ -164,7 +164,9 @@ class Model(Questions, Dynamics, CurvePlots):
                 rows.append(np.vstack([band, own.followed(grid)]))
             return np.hstack(rows)
 
-        bands = np.hstack([np.empty((4, 0)), *parallel.run(of_variable, chosen.tolist(), "Bands")])
+        bands = np.hstack(
+            [np.empty((4, 0)), *parallel.run(of_variable, chosen.tolist(), "Bands", cohort.threads)]
+        )
         axes = [self.variables[chosen], *[pd.Index(list(groups), name=by)] * (by is not None)]
         table = pd.MultiIndex.from_product([*axes, pd.Index(grid, name="time")]).to_frame(False)
         mean, lower, upper, followed = bands

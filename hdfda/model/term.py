@@ -138,7 +138,12 @@ class Term:
             effects = Effects(self.cohort.posterior(j), self.design.units, times, limited)
             return np.hstack([band(effects, own) for own in settings.values()])
 
-        bands = np.hstack([np.empty((4, 0)), *parallel.run(of_variable, chosen.tolist(), "Bands")])
+        bands = np.hstack(
+            [
+                np.empty((4, 0)),
+                *parallel.run(of_variable, chosen.tolist(), "Bands", self.cohort.threads),
+            ]
+        )
         axes = self.cohort.variables[chosen], pd.Index(list(settings), name=label)
         table = pd.MultiIndex.from_product([*axes, pd.Index(times, name="time")]).to_frame(False)
         columns = ["mean", "lower", "upper", "standard_error"]
