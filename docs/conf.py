@@ -42,9 +42,9 @@ REFERENCE = {
 
 
 def add_directives(app: Sphinx, name: str, source: list[str]) -> None:
-    """Make the pages that a README lists its table of contents, and fill in the reference."""
+    """Make the pages in a README's last table its contents, and fill in the reference."""
     if name in ("README", "vignettes/README"):
-        links = dict.fromkeys(re.findall(r"\]\(([^)#]+)\.md\)", source[0].partition("\n|")[2]))
+        links = dict.fromkeys(re.findall(r"\]\(([^)#]+)\.md\)", source[0].rpartition("\n|---")[2]))
         source[0] += "\n```{toctree}\n:hidden:\n" + "\n".join(links) + "\n```\n"
     if name == "docs/api":
         for title, directive in REFERENCE.items():

@@ -16,6 +16,11 @@ import r_compat
 ROOT = Path(__file__).parents[1]
 MANUAL = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 VIGNETTES = sorted(ROOT.glob("vignettes/*.md"))  # test_vignettes.py runs these
+# Pages whose examples take over a second.
+SLOW = re.compile(
+    "README|clustering|command-line|dask|fpca|graphs|imputation|report|scikit-learn|study|survival"
+    "|thresholding"
+)
 
 # Commands that a test cannot run, with what covers them instead.
 NOT_RUN = [
@@ -79,7 +84,13 @@ def run_commands(code, monkeypatch):
         assert not end.value.code, command
 
 
-@pytest.mark.parametrize("page", list(filter(blocks_of, MANUAL)), ids=name_of)
+def in_its_tier(page):
+    return pytest.param(page, marks=pytest.mark.slow if SLOW.fullmatch(page.stem) else [])
+
+
+@pytest.mark.parametrize(
+    "page", [in_its_tier(own) for own in MANUAL if blocks_of(own)], ids=name_of
+)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
@@ -100,10 +111,20 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
                 assert language in ("math", "json"), f"Nothing runs a ```{language} block."
 
 
+def anchors_of(page):
+    prose = re.sub(r"(?s)```.*?```", "", read(page))
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings}
+
+
 @pytest.mark.parametrize("page", MANUAL + VIGNETTES, ids=name_of)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", read(page))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    def is_broken(path, anchor):
+        target = page.parent / path if path else page
+        return not target.exists() or (anchor and anchor not in anchors_of(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(page))
+    assert [link for link in links if is_broken(*link)] == []
 
 
 def test_the_reference_lists_every_public_name():

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from r_support import need_r, rscript
 
 import hdfda
 
@@ -47,88 +46,93 @@ def test_the_page_has_the_scripts_prose_and_code(script):
     assert not re.search(r"\.py:\d+", page), "A warning has brought its path along."
 
 
-def test_sparse_clinical_data(run):
-    v = run(1, shown=1)
+@pytest.mark.slow
+def test_comparing_two_arms(run):
+    v = run(1)
     assert v.model.summary()["converged"].all()
-    assert list(v.model.outliers()["variable"]) == ["albumin"] * 2
-    assert (v.table.query("variable == 'albumin'")["value"] > 5).mean() < 0.005
-    means = v.means.set_index("time")
-    assert means["mean"].is_monotonic_increasing
-    assert means["mean"][5] > 2 * means["mean"][0]
-    assert (means["upper"] - means["lower"]).is_monotonic_increasing
-    remaining = v.remaining.mean_table()["bili"]
-    assert np.ptp(remaining) < np.ptp(means["mean"]) / 5
-    first = v.bili.eigenfunctions[0]
-    assert v.bili.explained[0] > 0.9
+    means = v.means.set_index("time")["mean"]
+    assert means.is_monotonic_increasing
+    assert means[5] > 2 * means[0]
+    assert np.ptp(v.smoothed.mean_table()["bili"]) < np.ptp(means) / 5
+    tests = v.comparison.summary()
+    assert tests.index[0] == "ast"
+    assert tests["p_value"]["ast"] < 0.05 < tests["q_value"].min()
+    limits = v.at_two_years.set_index("variable")
+    assert 0.93 < limits["lower"]["protime"] < 1 < limits["upper"]["protime"] < 1.07
+    assert limits["upper"]["ast"] < 1
+    assert limits["lower"]["bili"] < 2 / 3 < 1 < limits["upper"]["bili"]
+    first = v.pca["bili"].eigenfunctions[0]
+    assert v.pca["bili"].explained[0] > 0.9
     assert 0 < first[0] == first.min() < first[-1] / 1.5
-    assert v.died.is_monotonic_increasing
-    assert 0.75 < v.errors["model"] / v.errors["last value"] < 1
-    assert v.errors["joint"] == pytest.approx(v.errors["model"], rel=0.03)
+
+
+@pytest.mark.slow
+def test_counts_in_a_time_course(run):
+    v = run(2)
+    assert v.naive.isin(v.taxa[10:]).mean() > 0.5
+    assert (v.model.summary()["family"] == "count").all()
+    assert v.taxa[:10].isin(v.found).all()
+    assert len(v.found) < 14
+    windows = v.windows.set_index("variable")
+    assert list(windows.index) == ["taxon00", "taxon05"]
+    assert windows["start"].min() > 7
+    assert windows["end"]["taxon05"] < 14 < 27 < windows["end"]["taxon00"]
+    assert windows["estimate"]["taxon05"] < 1 < windows["estimate"]["taxon00"]
+
+
+@pytest.mark.slow
+def test_filling_gaps(run):
+    v = run(3)
+    visits = len(v.table[["subject", "time"]].drop_duplicates())
+    assert round((v.gaps["variable"] == "chol").sum() / visits, 1) == 0.4
+    assert v.errors["impute"] < 0.9 * v.errors["interpolation"]
     assert 0.9 < v.covered < 0.99
-    assert Path("forecasts.pdf").stat().st_size
+    assert len(v.imputed) > len(v.observed)
+    measured, single, pooled = v.estimates["standard error"]
+    assert single < 0.8 * pooled
+    assert pooled == pytest.approx(measured, rel=0.2)
 
 
+@pytest.mark.slow
+def test_predicting_survival(run):
+    v = run(4)
+    assert list(v.risk.selected) == ["bili", "protime"]
+    ratios = v.ratios.xs("value", level="term")
+    assert ratios["lower"]["bili"] > ratios["upper"]["protime"] > ratios["lower"]["protime"] > 1
+    assert ratios["lower"]["platelet"] < 1 < ratios["upper"]["platelet"]
+    assert v.performance["difference_lower"]["roc_area", "covariates"] > 0.1
+    last_values = v.performance.xs("last values", level="model")
+    assert (last_values["difference_lower"] * last_values["difference_upper"] < 0).all()
+    calibration = v.risk.calibration()
+    assert (calibration["predicted"] - calibration["observed"]).abs().max() < 0.1
+    early, late = (v.risk.predict(v.three, t * v.YEAR, 3 * v.YEAR, v.patients)[4] for t in (1, 5))
+    assert late > 2 * early
+    assert (v.patients["status"][4], v.patients["futime"][4] // v.YEAR) == (2, 5)
+
+
+@pytest.mark.slow
 def test_gene_network(run):
-    v = run(2, shown=1)
-    scores = {name: v.joint.scores[v.batch == name] for name in "ABCD"}
+    v = run(5, shown=1)
+    assert len(v.model.outliers()) == 5
+    assert v.naive.group_sizes
+    assert v.joint.explained[0] > 0.5
+    assert (v.scores["block"].diff() != 0).to_numpy().nonzero()[0].tolist() == [0, 5, 10, 27]
 
     def apart(first, second, k):
-        low, high = sorted([first[:, k], second[:, k]], key=np.mean)
+        low, high = sorted([v.scores.iloc[first, k], v.scores.iloc[second, k]], key=np.mean)
         return low.max() < high.min()
 
-    assert v.joint.explained[0] > 0.5
-    assert apart(v.joint.scores[:10], v.joint.scores[10:], 0)
-    for first, second in ["AB", "CD"]:
-        assert any(apart(scores[first], scores[second], k) for k in (1, 2))
+    assert apart(slice(10), slice(10, 44), 0)
+    for halves in [(slice(5), slice(5, 10)), (slice(10, 27), slice(27, 44))]:
+        assert apart(*halves, 1) or apart(*halves, 2)
     assert v.graph.n_edges >= 3
     assert np.sum(v.naive.adjacency & v.graph.adjacency) < v.naive.adjacency.sum() / 2
     assert 0 < (v.graph.summary()["status"] != "ok").sum() < 10
-    assert np.mean(v.false_edges) <= 1
-    assert (v.edges["stability"].head(3) > 0.5).all()
-    assert 0 < v.shared < min(v.graph.n_edges, v.finer.n_edges)
 
 
-def test_known_truth(run):
-    v = run(3)
-    sizes = np.triu(v.universal.statistic, 1)
-    assert sizes[15:, 15:].mean() > sizes[:15, :15].mean()
-    assert v.found["share"][0.0] < 0.02
-    assert v.found["share"][0.2] < 0.5
-    assert v.found["share"][[0.6, 0.8]].min() > 0.9
-    assert v.errors["adaptive"] < v.errors["smoothed"] / 2
-    assert v.errors["adaptive"] < v.errors["universal"] < v.errors["smoothed"]
-    assert len(v.universal.edges()) < 10
-
-    assert set(v.models["sparse_fpca"].selected) == set(v.signal.active)
-    plain, sparse = v.agreement.values()
-    assert sparse.min() > 0.95
-    assert plain[1] < plain[0] < sparse[0] - 0.05
-    assert set(v.covarying.selected) == set(v.quiet.active)
-    assert "none stands out" in repr(v.lost)
-    assert v.active.sum() >= max(13, len(v.linked) - 2)
-
-
-def test_coming_from_fdapace(run, tmp_path):
-    v = run(4)
-    differences = v.same["difference, %"].abs()
-    assert differences.iloc[:3].max() < 0.005
-    assert differences.max() < 5
-    assert np.exp(np.log(v.ratios).mean()).between(0.8, 1).all()
-    assert hdfda.read("fits.rds").variables.equals(v.curves.variables)
-
-
-def test_fdapace_prints_what_the_vignette_quotes(tmp_path):
-    need_r("fdapace")
-    page = SCRIPTS[3].with_suffix(".md").read_text("utf-8")
-    (code,) = re.findall(r"```r\n(.*?)```", page, re.DOTALL)
-    quoted = re.findall(r'^ +\("[^"]+", ([\d.]+), ', page, re.MULTILINE)
-    hdfda.to_rds(hdfda.datasets.pbcseq().log("bili"), tmp_path / "labs.rds")
-    printed = rscript(code, tmp_path).split()
-    np.testing.assert_allclose(np.array(printed, float), np.array(quoted, float), rtol=1e-5)
-
-
+@pytest.mark.slow
 def test_planning_a_study(run):
-    v = run(5)
+    v = run(6)
     assert list(v.errors["regime"].unique()) == ["sparse", "semi-dense", "ultra-dense"]
     assert v.errors["smoothed"][:4].is_monotonic_decreasing
     assert v.errors["ratio"].iloc[0] > 1.5
@@ -138,24 +142,3 @@ def test_planning_a_study(run):
     assert population["twice_the_subjects"].between(-0.39, -0.19).all()
     assert (v.advice["twice_the_visits"].abs() < 0.1).all()
     assert v.advice.loc["curves", "better"] == "more visits"
-
-
-def test_predicting_an_outcome(run):
-    v = run(6)
-    assert v.latest.index.equals(v.event.index)
-    assert v.curves.subjects.equals(v.event.index)
-    assert v.areas.idxmax() == "whole record (a leak)"
-    assert v.areas.min() > 0.85
-    assert v.low < 0 < v.high
-    assert (v.calibration["predicted"] - v.calibration["observed"]).abs().max() < 0.08
-    assert list(v.importance.index[v.importance > 0]) == ["bili", "albumin"]
-    skewed = ["bili", "alk.phos", "ast", "chol"]
-    unlogged = v.latest.assign(**np.exp(v.latest[skewed]))
-    risk = v.held_out(v.logistic(v.SimpleImputer()), unlogged)
-    assert v.roc_auc_score(v.event, risk) < v.areas["latest values"]
-    clear = v.model.coefficient_bands(v.model.selected).query("lower > 0 or upper < 0")
-    assert clear["variable"].nunique() == 2
-    assert clear["time"].between(0.5 * v.YEAR, 1.5 * v.YEAR).all()
-    functions = v.model.coefficient_table()
-    assert functions["albumin"].sum() < 0
-    assert functions["bili"].loc[v.YEAR :].sum() > abs(functions["bili"].loc[: v.YEAR].sum())

@@ -1,6 +1,6 @@
 """The one rule for observations that no fit should rest on: copies, stray times, doubted values.
 
-docs/smoothing.md states it in full, under "Doubted values".
+docs/methods.md states it in full, under "Screening".
 """
 
 from hdfda.data.screening.result import Screening
