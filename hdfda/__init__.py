@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # NumPy and pandas load when a name is first used, so the command can handle Ctrl-C before that.
 if TYPE_CHECKING:
