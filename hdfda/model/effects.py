@@ -49,7 +49,8 @@ class Effects:
         for column, count in self.limited.items():
             functions[MEAN + column, count:] = 0.0  # the basis starts with a constant and a line
         latent = replace(own.latent, functions=functions)
-        return Linear(seen, latent, own.transformation, n_modes, self.units, self.limited)
+        linear = Linear(seen, latent, own.transformation, n_modes, self.units, self.limited)
+        return linear.with_plausible_sizes()
 
     def band(
         self,

@@ -9,17 +9,19 @@ from hdfda.inference.sandwich import Sandwich
 from hdfda.model import kalman
 from hdfda.model.bases import Modes
 from hdfda.model.observations import Observations
-from hdfda.model.parameters import Latent
+from hdfda.model.parameters import MEAN, Latent
 from hdfda.model.transformation import Transformation
 
 # Prior mean squares on the latent scale: of a constant or a line, and of a mode of frequency q
 # times 1 + q^2. They are so wide that they matter only where a group has next to no data.
 _WIDEST_LINE, _WIDEST_MODE = 100.0, 4.0
+_SIZES = _WIDEST_MODE * 0.7 ** np.arange(40)
+_LIKELIHOOD_DROP = 1.92  # to the end of a 95% interval
 
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """Generalised least squares for the terms' curves, all with one number of modes, unsmoothed.
+    """Generalised least squares for the terms' curves, all with one number of modes.
 
     An interval or a count enters as the Gaussian value that has the same effect on the filter, so
     that this is one step of Newton's method.
@@ -35,6 +37,8 @@ class Linear:
         The subjects that share a number are one cluster, and clusters are independent.
     limited : dict
         The number of modes of the terms that may not have all: 1 for a constant, 2 for a line.
+    sizes : ndarray of shape (n_terms, 1), optional
+        Of each term's prior on the modes beyond its line.
     """
 
     seen: Observations
@@ -43,6 +47,7 @@ class Linear:
     n_modes: int
     units: np.ndarray
     limited: dict[int, int]
+    sizes: np.ndarray | float = _WIDEST_MODE
 
     @cached_property
     def modes(self) -> Modes:
@@ -63,9 +68,30 @@ class Linear:
     def precisions(self) -> np.ndarray:
         """The prior's, for the free coefficients."""
         modes = self.modes
-        squares = _WIDEST_MODE / (1 + modes.frequencies**2)
-        squares[: modes.n_free] = _WIDEST_LINE
-        return np.broadcast_to(1 / (squares * modes.information), self.is_free.shape)[self.is_free]
+        squares = self.sizes / (1 + modes.frequencies**2) * np.ones(self.is_free.shape)
+        squares[:, : modes.n_free] = _WIDEST_LINE
+        return 1 / (squares * modes.information)[self.is_free]
+
+    def with_plausible_sizes(self) -> "Linear":
+        """With each term's prior as wide as its estimated modes allow, at 95% confidence.
+
+        That smooths far less than the likeliest prior would, so the bias stays small. But a curve
+        no longer swings freely where few were seen.
+        """
+        modes, rough = self.modes, slice(self.modes.n_free, None)
+        estimates = self.latent.functions[MEAN : MEAN + self.latent.n_terms] @ modes.analysis.T
+        estimates[self.is_free] += self.root @ self.step
+        errors = np.ones(estimates.shape)
+        errors[self.is_free] = np.vecdot(self.root, self.root)
+        spectrum = modes.information / (1 + modes.frequencies**2) * self.is_free
+        variances = (errors + _SIZES[:, None, None] * spectrum)[..., rough]
+        likelihoods = -0.5 * np.sum(
+            np.log(variances) + estimates[:, rough] ** 2 / variances, axis=2
+        )
+        is_plausible = likelihoods >= likelihoods.max(axis=0) - _LIKELIHOOD_DROP
+        narrower = replace(self, sizes=_SIZES[is_plausible.argmax(axis=0), None])
+        vars(narrower).update(modes=modes, _whitened=self._whitened)
+        return narrower
 
     @cached_property
     def root(self) -> np.ndarray:
