@@ -19,6 +19,8 @@ _SILENT_SECONDS = 5.0  # of waiting for another run
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a file to write, which takes the place of `path` if the block ends without an error."""
+    if path.exists() and not path.is_file():
+        raise OSError("it is a folder or a device, not a file")
     staged = path.with_name(f".hdfda-{uuid.uuid4().hex}")
     try:
         yield staged

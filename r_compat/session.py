@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from hdfda.errors import HdfdaError
-from hdfda.interop.r_export import serialize
+from hdfda.interop.r_format import serialize
 from hdfda.io.rvalues import RValue, unserialize
 
 _R = "R 4.5 or later, from https://cran.r-project.org or conda-forge"
@@ -41,7 +41,7 @@ class RError(HdfdaError):
 def call(code: str, argument: Any = None) -> RValue:
     """Apply the R function that `code` evaluates to. Calls from several threads take turns.
 
-    `argument` is anything that `hdfda.interop.r_export.serialize` takes.
+    `argument` is anything that `hdfda.interop.r_format.serialize` takes.
     """
     with tempfile.TemporaryDirectory(prefix="r_compat-") as folder:
         path = Path(folder, "exchange.rds")

@@ -14,7 +14,8 @@ import pandas as pd
 
 import hdfda
 import r_compat
-from hdfda.interop.r_export import curve_lists, serialize
+from hdfda.interop.r_export import curve_lists
+from hdfda.interop.r_format import serialize
 from hdfda.io.rfiles import table_of
 from hdfda.io.rvalues import unserialize
 from r_compat import session

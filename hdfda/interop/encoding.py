@@ -3,7 +3,8 @@
 import dataclasses
 import datetime
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,23 @@ from hdfda.interop.kinds import RENAMED, class_of, kind_of
 from hdfda.interop.sharing import SHARED
 
 _PLAIN_ARRAYS = "biufmMU"
+# Smaller arrays are stored end to end. A model has a dozen for each variable, and an entry of the
+# archive costs as much time as this many numbers.
+_LEAST_ALONE = 4096
 
 
 class Encoder:
-    """Collects the `objects` and `arrays` of a result. What is shared is stored once."""
+    """Collects the `objects` and arrays of a result. What is shared is stored once."""
 
     def __init__(self) -> None:
         self.objects: list[dict[str, Any]] = []
-        self.arrays: list[np.ndarray] = []
-        self._seen: dict[Any, tuple[Any, dict[str, int]]] = {}
+        self._entries: list[list[np.ndarray]] = []  # the arrays that each one holds
+        self._pools: dict[np.dtype, tuple[int, int]] = {}  # by type: the entry, and its length
+        self._seen: dict[Any, tuple[Any, dict[str, Any]]] = {}
+
+    def arrays(self) -> Iterator[np.ndarray]:
+        """The arrays that the JSON refers to, in order."""
+        return (own[0] if len(own) == 1 else np.concatenate(own) for own in self._entries)
 
     def encode(self, value: Any) -> Any:
         """The JSON that stands for `value`."""
@@ -49,11 +58,27 @@ class Encoder:
         # Each result holds its own read-only view, so arrays are told apart by their memory.
         identity = str(value.__array_interface__) if is_array else id(value)
         if identity not in self._seen:
-            place = self.arrays if is_array else self.objects
-            place.append(value if is_array else self._describe(value))
             # The value is kept, so that its address cannot be reused.
-            self._seen[identity] = value, {"array" if is_array else "object": len(place) - 1}
+            self._seen[identity] = value, self._array(value) if is_array else self._object(value)
         return self._seen[identity][1]
+
+    def _object(self, value: Any) -> dict[str, Any]:
+        self.objects.append(self._describe(value))
+        return {"object": len(self.objects) - 1}
+
+    def _array(self, array: np.ndarray) -> dict[str, Any]:
+        # Its order in memory is kept, since that decides the last bit of a matrix product.
+        array = array if array.flags.forc else array.copy(order="K")
+        if array.size >= _LEAST_ALONE:
+            self._entries.append([array])
+            return {"array": len(self._entries) - 1}
+        entry, start = self._pools.get(array.dtype, (len(self._entries), 0))
+        if entry == len(self._entries):
+            self._entries.append([])
+        order: Any = "F" if array.flags.fnc else "C"
+        self._entries[entry].append(array.ravel(order))
+        self._pools[array.dtype] = entry, start + array.size
+        return {"part": [entry, start, order, *array.shape]}
 
     def _describe(self, value: Any) -> Any:
         fields: dict[str, Any]
@@ -93,6 +118,10 @@ def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) ->
         ((tag, content),) = node.items()
         return readers[tag](value_of(content))
 
+    @cache
+    def part(entry: int, start: int, order: Any, *shape: int) -> np.ndarray:
+        return array(entry)[start : start + math.prod(shape)].copy().reshape(shape, order=order)
+
     readers: dict[str, Callable[[Any], Any]] = {
         "timestamp": pd.Timestamp,
         "date": datetime.date.fromisoformat,
@@ -100,6 +129,7 @@ def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) ->
         "tuple": tuple,
         "mapping": dict,
         "array": array,
+        "part": lambda place: part(*place),
         "object": built.__getitem__,
     }
     for entry in objects:

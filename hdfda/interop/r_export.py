@@ -16,7 +16,9 @@ from hdfda.components.result import FPCA
 from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
-from hdfda.errors import DataError, check_type
+from hdfda.disk import replacing
+from hdfda.errors import DataError, HdfdaError, check_type
+from hdfda.interop.r_format import serialize
 from hdfda.io.rvalues import RValue
 from hdfda.results.labels import listing, position
 
@@ -60,22 +62,12 @@ def to_rds(
         content = RValue(entries, {"names": label_texts(result.variables)})
     else:
         content = build(position(result.variables, variable))
-    Path(path).write_bytes(gzip.compress(serialize(content), compresslevel=1, mtime=0))
-
-
-def serialize(value: Any) -> bytes:
-    """Encode `value` as R's ``serialize`` does, which is an .rds file without compression.
-
-    It may be None, a number, a string, an array, an RValue, or a list or a dict of these.
-    """
-    from rdata.conversion import convert_python_to_r_data
-    from rdata.unparser import unparse_data
-
-    writers: Any = {
-        RValue: _r_object,
-        np.generic: lambda own, to: to.convert_to_r_object(own.item()),
-    }
-    return unparse_data(convert_python_to_r_data(value, constructor_dict=writers))
+    packed = gzip.compress(serialize(content), compresslevel=1, mtime=0)
+    try:
+        with replacing(Path(path).expanduser().resolve()) as staged:
+            staged.write_bytes(packed)
+    except OSError as error:
+        raise HdfdaError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def curve_lists(curves: Curves, j: int, keep_absent: bool = True) -> dict[str, Any]:
@@ -94,15 +86,6 @@ def label_texts(labels: pd.Index) -> np.ndarray:
             "a null character. Rename them."
         )
     return texts
-
-
-def _r_object(value: RValue, converter: Any) -> Any:
-    """Tell rdata how to write an RValue, whose values must be flat and without names."""
-    built = converter.convert_to_r_object(value.values)
-    if value.attributes:
-        built.attributes = converter.convert_to_r_attributes(value.attributes)
-        built.info.attributes, built.info.object = True, "class" in value.attributes
-    return built
 
 
 def _lists(sample: Sample, subjects: pd.Index, kept: np.ndarray) -> dict[str, Any]:

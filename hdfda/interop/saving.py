@@ -6,6 +6,7 @@ import os
 import struct
 import zipfile
 import zlib
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
         raise HdfdaError(f"{path} exists, and hdfda did not save it. Move it, or use another name.")
     try:
         with replacing(target) as staged:
-            _write(staged, manifest, encoder.arrays)
+            _write(staged, manifest, encoder.arrays())
     except OSError as error:
         raise HdfdaError(f"Cannot save to {path}: {error.strerror or error}.") from None
 
@@ -106,7 +107,7 @@ def _is_replaceable(path: Path) -> bool:
     return path.suffix == SUFFIX or not start or start[_NAME_OFFSET:] == _MANIFEST.encode()
 
 
-def _write(path: Path, manifest: dict[str, Any], arrays: list[np.ndarray]) -> None:
+def _write(path: Path, manifest: dict[str, Any], arrays: Iterable[np.ndarray]) -> None:
     # Entries have no date, so that one result always gives the same bytes.
     with path.open("wb") as file:
         with zipfile.ZipFile(file, "w") as archive:
@@ -116,14 +117,9 @@ def _write(path: Path, manifest: dict[str, Any], arrays: list[np.ndarray]) -> No
                 info = zipfile.ZipInfo(_array_name(i))
                 info.file_size = array.nbytes  # tells the writer when it needs 64-bit sizes
                 with archive.open(info, "w") as entry:
-                    np.save(entry, _in_its_own_order(array), allow_pickle=False)
+                    np.save(entry, array, allow_pickle=False)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _in_its_own_order(array: np.ndarray) -> np.ndarray:
-    """The array with its order in memory kept: that decides the last bit of a matrix product."""
-    return array if array.flags.forc else array.copy(order="K")
 
 
 def _read_array(archive: zipfile.ZipFile, position: int) -> np.ndarray:

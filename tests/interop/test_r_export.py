@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from r_support import AWKWARD_LABELS, need_r, rscript
+from rdata.conversion import convert_python_to_r_data
+from rdata.unparser import unparse_data
 
 import hdfda
 from hdfda.interop.r_export import to_rds
+from hdfda.interop.r_format import serialize
 from hdfda.io.rvalues import unserialize
 from r_compat import session
 
@@ -44,6 +47,22 @@ def test_curves_come_back_unchanged(tmp_path, subjects, through_r):
         need_r()
         session.call("function(path) saveRDS(lapply(readRDS(path), as.list), path)", str(path))
     pd.testing.assert_frame_equal(hdfda.read(path).to_long(), curves.to_long(), check_exact=True)
+
+
+def test_values_are_written_as_rdata_writes_them():
+    texts = np.array(["a", None, "\u03b2", ""], dtype=object)
+    counts = np.ma.array([1, 2, -3], mask=[False, True, False])
+    plain = [None, True, 3, 0.5, "x", texts, counts, counts > 0, np.array([np.nan, -np.inf]), []]
+    # With one attribute each, since rdata refers back to a name that it has already written.
+    for value in (plain, np.arange(6.0).reshape(2, 3), {"a": 1.0, "\u03b2": plain}):
+        assert serialize(value) == unparse_data(convert_python_to_r_data(value))
+    with pytest.raises(OverflowError):
+        serialize(2**31)
+
+
+def test_a_file_that_cannot_be_written_is_named(tmp_path):
+    with pytest.raises(hdfda.HdfdaError, match=r"absent.*No such file"):
+        to_rds(labelled_curves(range(7)), tmp_path / "absent" / "curves.rds")
 
 
 def test_fields_hold_the_model(pca, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from r_support import AWKWARD_LABELS, need_r, rscript
 
 import hdfda
-from hdfda.interop.r_export import serialize
+from hdfda.interop.r_format import serialize
 from hdfda.io.rfiles import read_r_table
 from hdfda.io.rvalues import RValue
 

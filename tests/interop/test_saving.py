@@ -87,6 +87,16 @@ def test_tables_and_collections_keep_their_types(path):
     assert_identical(whole, reloaded(whole, path))
 
 
+def test_small_arrays_share_an_entry_and_keep_their_shape_and_order(path):
+    block = np.arange(24.0).reshape(2, 3, 4)
+    small = [block, block.T, block[:, ::2], block[:0], block[0, :0], np.array(7.0), block[0] > 3]
+    arrays = [*small, np.array(["a", "bcd"]), np.arange(5000.0).reshape(50, 100).T]
+    loaded = reloaded(arrays, path)
+    assert_identical(loaded, arrays)
+    assert [own.flags.fnc for own in loaded] == [own.flags.fnc for own in arrays]
+    assert len(zipfile.ZipFile(path).namelist()) == 5  # the manifest, three types, the large one
+
+
 def test_what_is_shared_is_stored_once_and_the_bytes_repeat(pca, path):
     hdfda.save(pca, path)
     alone = path.read_bytes()
