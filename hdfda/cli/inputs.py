@@ -178,7 +178,7 @@ def read_subject_columns(
     try:
         return script.call(role, read_subject_table, path, columns=columns, **settings)
     except DataError as error:
-        message = re.sub(r"\w+= \(--(sheet|subject)\b[^)]*\)", rf"--{role}-\1", str(error))
+        message = re.sub(r"(?<= )(sheet|subject)=(?=[ .,])", rf"--{role}-\1", str(error))
         raise DataError(message) from None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hdfda.cli.messages import with_options
 from hdfda.cli.signals import STOPS, interrupting
 from hdfda.errors import HdfdaError, HdfdaWarning
 
@@ -34,7 +35,7 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
         text = text.replace(_LEFT_OUT, "")  # a command has no result to ask
         if text not in shown:
             shown.add(text)
-            print(f"{program}: warning: {text}", file=sys.stderr)
+            print(f"{program}: warning: {with_options(text)}", file=sys.stderr)
 
     with interrupting() as received, warnings.catch_warnings():
         warnings.showwarning = show
@@ -45,7 +46,7 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
                 number = received[0] if received else signal.SIGINT
                 line, status = STOPS[number], _SIGNAL_STATUS + number
             elif isinstance(error, HdfdaError | OSError):
-                line, status = f"error: {error}", ERROR_STATUS
+                line, status = f"error: {with_options(str(error))}", ERROR_STATUS
             elif isinstance(error, MemoryError):
                 advice = "Use fewer variables (--variables) or a coarser grid (--grid)."
                 line, status = f"error: out of memory. {error} {advice}", ERROR_STATUS
@@ -72,7 +73,7 @@ def noting_warnings() -> Iterator[list[str]]:
             )
             return
         if isinstance(message, HdfdaWarning):
-            texts.append(str(message))
+            texts.append(with_options(str(message)))
         show(message, *details)
 
     with warnings.catch_warnings():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from hdfda.cli.messages import with_options
 from hdfda.errors import HdfdaError
 from hdfda.report.section import Section, left_out
 
@@ -29,4 +30,4 @@ def usual_step(
     try:
         return run()
     except HdfdaError as error:
-        return left_out(name, title, str(error))
+        return left_out(name, title, with_options(str(error)))

@@ -30,7 +30,7 @@ def log(curves: "Curves", marks: np.ndarray, offset: float) -> "Curves":
         raise DataError(
             f"Cannot take the logarithm of {curves.values[first]:g}"
             f"{f' with offset={offset:g}' if offset else ''}: {curves.place(first)}. Give an "
-            f"offset= (--log-offset) above {0 - least:g} to add to the values first, leave that "
+            f"offset= above {0 - least:g} to add to the values first, leave that "
             "variable untransformed, or correct its values that are not positive."
         )
     values = np.log(shifted, where=chosen, out=curves.values.copy())
@@ -41,7 +41,7 @@ def log(curves: "Curves", marks: np.ndarray, offset: float) -> "Curves":
 def prevalent(curves: "Curves", share: float) -> "Curves":
     """Keep the variables that are not zero in at least `share` of their observations."""
     if isinstance(share, bool) or not isinstance(share, numbers.Real) or not 0 <= share <= 1:
-        raise HdfdaError(f"share (--prevalence) must be from 0 to 1, such as 0.1, not {share!r}.")
+        raise HdfdaError(f"share= must be from 0 to 1, such as 0.1, not {share!r}.")
     is_present = curves.values != 0
     if curves.censored is not None:
         is_present &= curves.censored >= 0  # what was not detected may be zero
@@ -54,7 +54,7 @@ def prevalent(curves: "Curves", share: float) -> "Curves":
         raise DataError(
             f"No variable is present in {100 * share:g}% of its observations: the most prevalent, "
             f"{listing([curves.variables[best]])}, is not zero in {100 * shares[best]:.3g}%. Give "
-            "a lower share (--prevalence)."
+            "a lower share= to keep some."
         )
     kept = _only(curves, curves.variables[marks])
     step = Step(PREVALENT, tuple(kept.variables.tolist()), float(share))
@@ -152,13 +152,12 @@ def _check_composition(curves: "Curves", offset: float) -> None:
     if (least := curves.values.min()) + offset <= 0:
         raise DataError(
             f"{start} with offset={offset:g}: {curves.place(int(np.argmin(curves.values)))} is "
-            f"{least:g}. Give an offset= (--log-offset) above {0 - least:g}."
+            f"{least:g}. Give an offset= above {0 - least:g}."
         )
     if curves.censored is not None:
         raise DataError(
             f"{start}: {curves.place(int(np.argmax(curves.censored != 0)))} is past a limit, so "
-            "no ratio of its sample is known. Read the data with censored='limit' or 'half' "
-            "(--censored)."
+            "no ratio of its sample is known. Read the data with censored='limit' or 'half'."
         )
 
 
@@ -172,8 +171,7 @@ def _complete_samples(curves: "Curves", curve: np.ndarray) -> np.ndarray:
     if (twice := pd.Index(sample * p + variable).duplicated()).any():
         raise DataError(
             f"Cannot take centred log ratios: {curves.place(int(np.argmax(twice)))} has several "
-            "values. Keep one, or name the column that tells the samples apart with replicate= "
-            "(--replicate)."
+            "values. Keep one, or name the column that tells the samples apart with replicate=."
         )
     if (is_short := np.bincount(sample) < p).any():
         rows = sample == np.argmax(is_short)

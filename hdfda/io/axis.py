@@ -267,9 +267,8 @@ class Axis:
 def _disagreement(name: str, other: str) -> DataError:
     return DataError(
         f"The columns {name!r} and {other!r} both look like times, and they disagree. Name the "
-        "right one with time= (--time). If one is the hour of the other's day, name it with "
-        "time_of_day= (--time-of-day); if the times start again at each of its values, with "
-        "replicate= (--replicate)."
+        "right one with time=. If one is the hour of the other's day, name it with time_of_day=; "
+        "if the times start again at each of its values, with replicate=."
     )
 
 

@@ -172,18 +172,18 @@ def treated(cells: Numbers, censored: str) -> np.ndarray:
 
 
 _PAST_A_LIMIT = (
-    "gives a limit, not a value ({}). Say how to treat such cells with censored= (--censored): "
-    "'keep' marks them as past a limit, 'limit' takes the limit, 'half' takes half of a lower "
-    "limit, and 'drop' leaves them out."
+    "gives a limit, not a value ({}). Say how to treat such cells with censored=, where 'keep' "
+    "marks them as past a limit, 'limit' takes the limit, 'half' takes half of a lower limit, "
+    "and 'drop' leaves them out."
 )
 _REFUSALS = {
     Kind.NUMBER: "is infinite ({}). Correct the cell, or empty it to mark it as missing.",
     Kind.BELOW: _PAST_A_LIMIT,
     Kind.ABOVE: _PAST_A_LIMIT,
     Kind.AMBIGUOUS: "could be read two ways, as thousands or as a fraction ({}). State the "
-    "decimal mark with decimal='.' or decimal=',' (--decimal).",
+    "decimal mark with decimal='.' or decimal=','.",
     Kind.TEXT: "is text, not a number ({}). Correct the cell, or if it means 'missing' list it "
-    "in missing= (--missing).",
+    "in missing=.",
 }
 
 

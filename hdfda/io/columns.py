@@ -73,7 +73,7 @@ class Roles:
         cause = f"{listing(found)} could each be the" if found else "There is no"
         return DataError(
             f"{cause} {role} column. The columns are {listing(names)}; "
-            f"name the right one with {role}= (--{role} on the command line)."
+            f"name the right one with {role}=."
         )
 
     def long_roles(self, others: Sequence[str]) -> dict[str, str]:

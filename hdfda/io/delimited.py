@@ -84,7 +84,7 @@ def _sniff(sample: str) -> str:
 
     dialect = clevercsv.Detector().detect(sample[:50_000], delimiters=present)
     if dialect is None or not dialect.delimiter:
-        raise ValueError("its separator is unclear. Give separator= (--separator)")
+        raise ValueError("its separator is unclear. Give separator=")
     return str(dialect.delimiter)
 
 

@@ -17,7 +17,7 @@ from hdfda.io.repeats import Repeats, ambiguity
 from hdfda.io.tables import Table
 from hdfda.results.labels import listing
 
-_NAME_IT = " Label every row, and name the column with replicate= (--replicate)."
+_NAME_IT = " Label every row, and name the column with replicate=."
 
 
 @dataclass
@@ -106,7 +106,7 @@ class Design:
             raise DataError(
                 f"Column {self.columns['time']!r} never changes within a subject, unlike "
                 f"{listing(moving)}, so it may not be the time of the measurements. Name the "
-                "column of times with time= (--time), even if it is this one."
+                "column of times with time=, even if it is this one."
             )
 
     def _doubt(self, name: str, is_time: bool, values: np.ndarray | None) -> str | None:

@@ -88,8 +88,8 @@ def check_units(column: pd.Series, variables: np.ndarray, names: pd.Index) -> No
         raise DataError(
             f"Variable {listing(names[np.flatnonzero(is_mixed)])} has more than one unit in column "
             f"{column.name!r}, such as {listing(found, 3)}. Nothing is converted: put each "
-            "variable's values in one unit, leave it out with variables= (--variables), or read a "
-            f"variable for each unit with specimen={column.name!r} (--specimen)."
+            "variable's values in one unit, leave it out with variables=, or read a "
+            f"variable for each unit with specimen={column.name!r}."
         )
 
 
@@ -104,6 +104,6 @@ def warn_if_staggered(times: np.ndarray, subjects: pd.Series) -> None:
     if spans["min"].max() - spans["min"].min() > (spans["max"] - spans["min"]).median() / 2:
         warn(
             "Times are on the calendar, and subjects start on widely different dates. To count "
-            f"from each one's first visit, give origin={FIRST_VISIT!r} (--origin {FIRST_VISIT}); "
+            f"from each one's first visit, give origin={FIRST_VISIT!r}; "
             f"to keep the calendar, origin={CALENDAR!r}."
         )

@@ -128,8 +128,8 @@ def check_not_long(
         if is_long or (is_code and any(sizes)):
             raise DataError(
                 f"The table looks long, with the variables' names in column {name!r}. If it is, "
-                "name it and the values with variable= and value= (--variable, --value). If it is "
-                f"wide, name the columns to read with variables= (--variables). Or say {REMEDY}"
+                "name it and the values with variable= and value=. If it is "
+                f"wide, name the columns to read with variables=. Or say {REMEDY}"
             )
 
 

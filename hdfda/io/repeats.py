@@ -14,9 +14,9 @@ from hdfda.errors import DataError
 from hdfda.io.groups import changes, codes_of, crossed
 
 REMEDY = (
-    "what the column is: site= (--site) if different subjects share an id, specimen= (--specimen) "
-    "if different variables share a name, replicate= (--replicate) for periods or trials, or time= "
-    "(--time). To pool the rows as they are, give replicate=False (--pool)."
+    "what the column is: site= if different subjects share an id, specimen= "
+    "if different variables share a name, replicate= for periods or trials, or time=. "
+    "To pool the rows as they are, give replicate=False."
 )
 
 

@@ -50,7 +50,7 @@ def reshaped(
         if not subject and not has_time and names[0] in ("", *roles.candidates(names, "variable")):
             raise DataError(
                 f"{roles.refusal(names, 'subject')} If each column is a sample, give a sheet with "
-                "their subjects and times as samples= (--samples)."
+                "their subjects and times as samples=."
             )
         return table, roles
     # Stems such as S1 and S2 are likelier subjects than variables.
@@ -66,7 +66,7 @@ def reshaped(
         raise DataError(
             f"The rows of {table.origin} could be subjects with the variables {listing(stems)}, or "
             f"variables of those subjects. The columns are {listing(names)}; name the one that "
-            "labels the rows with subject= or variable= (--subject, --variable)."
+            "labels the rows with subject= or variable=."
         )
     # What was recorded at the start alone, such as age_baseline, describes the subject.
     labels = {label for own in times.values() if len(own) > 1 for label in own}
@@ -168,7 +168,7 @@ def with_samples(
             raise DataError(
                 f"{cell_name(features, int(np.argmax(faulty)))} of {matrix.origin}: the name of "
                 f"the variable {cause}. Give each row its own, or name a column that does with "
-                "variable= (--variable)."
+                "variable=."
             )
     name, places = _sample_column(sheet, cells.columns, matrix.origin)
     notes = [f"a column a sample, described by {sheet.origin}", *below]
@@ -178,7 +178,7 @@ def with_samples(
     if len(left) and is_whole:
         raise DataError(
             f"The headers {listing(left)} of {matrix.origin} name no subject and time, as the "
-            "others do. Describe the samples in a sheet, and give it as samples= (--samples)."
+            "others do. Describe the samples in a sheet, and give it as samples=."
         )
     absent = {
         f"columns that are not in {sheet.origin}": left,

@@ -107,7 +107,7 @@ def _only_usable(content: RValue, path: str | os.PathLike[str]) -> RValue:
     if len(usable) > 1:
         raise DataError(
             f"{path} holds several objects that could be read: "
-            f"{listing(key for key, _ in usable)}. Pick one: sheet= (--sheet)."
+            f"{listing(key for key, _ in usable)}. Pick one with sheet=."
         )
     return usable[0][1] if usable else content
 

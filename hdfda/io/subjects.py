@@ -38,5 +38,5 @@ def check_subjects(
         if could_be_ids and not is_stated and (count or subjects.is_unique):
             raise DataError(
                 f"{listing([subjects.name, name])} could each be the subject column, and they "
-                "disagree. Name the right one with subject= (--subject)."
+                "disagree. Name the right one with subject=."
             )

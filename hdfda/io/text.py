@@ -19,24 +19,20 @@ def read_utf8(path: Path, encoding: str | None) -> bytes:
         return content  # as it is, which saves a third of the time of reading
     import chardet
 
-    guess = (
-        encoding
-        or (
-            chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-                "encoding"
-            ]
-        )
-    )
+    guess = encoding
+    if guess is None:
+        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+        guess = found["encoding"]
     try:
         text = content.decode(guess or "utf-8")
     except (UnicodeDecodeError, LookupError) as error:
-        raise ValueError(f"{error}. State the right encoding= (--encoding)") from None
+        raise ValueError(f"{error}. State the right encoding=") from None
     if encoding is None and guess == "Windows-1252" and not text.isascii():
         cells = dict.fromkeys(re.split('["\r\n,;\t|]', text))
         warnings.warn(
             "The file is not UTF-8, and was read as cp1252. If "
             f"{listing([cell for cell in cells if not cell.isascii()], 3)} looks wrong, state "
-            "the encoding with encoding= (--encoding).",
+            "the right encoding=.",
             HdfdaWarning,
             stacklevel=2,
         )

@@ -122,7 +122,7 @@ def read_times(column: pd.Series, cells: Numbers, style: TimeStyle) -> Times:
         raise DataError(
             f"{cell_name(column, first)}: {texts[codes[first]]!r} is not a number, a date or a "
             "duration like the others. Correct the cell, or give the layout of the dates with "
-            "date_format= (--date-format), such as '%d/%m/%Y'."
+            "date_format=, such as '%d/%m/%Y'."
         )
     is_clock = parsed.dtype.kind == "m" and texts.str.match(r"\d\d?:").all()
     return Times(
@@ -139,7 +139,7 @@ def unplaced_error(column: pd.Series, rows: np.ndarray) -> DataError:
     labels = list(dict.fromkeys(map(text_of, column[rows].unique())))
     return DataError(
         f"{cell_name(column, int(np.argmax(rows)))}: no time is known for the visit "
-        f"{listing(labels)}. Give each its time with visit_times= (--visit-times), such as "
+        f"{listing(labels)}. Give each its time with visit_times=, such as "
         f"{{{labels[0]!r}: 0}}, or None to leave its rows out."
     )
 
@@ -207,8 +207,8 @@ def check_midnight(clock: pd.Series, curves: np.ndarray) -> None:
         origin = f"{int(start):02}:00"
         raise DataError(
             f"Column {clock.name!r} holds times of day that seem to run past midnight, though no "
-            f"date says so. Say when the first day starts with origin= (--origin): {origin!r} puts "
-            "earlier times on the next day, and '00:00' keeps them as they are."
+            f"date says so. Say when the first day starts with origin=. With {origin!r}, "
+            "earlier times are on the next day; '00:00' keeps them as they are."
         )
 
 
@@ -241,7 +241,7 @@ def _dates_if_coded(times: pd.Series) -> pd.Series:
             row = int(np.argmax(dates.isna() & times.notna()))
             raise DataError(
                 f"{cell_name(times, row)}: {times.iloc[row]:.0f} is no date like 20240131. Correct "
-                "it, or give its layout with date_format= (--date-format), such as '%d%m%Y'."
+                "it, or give its layout with date_format=, such as '%d%m%Y'."
             )
     if is_named and 30_000 < first <= last < 120_000:
         return _SPREADSHEET_EPOCH + pd.to_timedelta(times, "D").dt.round("ms")
@@ -285,7 +285,7 @@ def _dates(
             raise DataError(
                 f"{cell_name(cells, i)}: the date {texts[i]!r} could be read two ways, as "
                 f"{best[i]:%d %B %Y} or {other[i]:%d %B %Y}. State the order of day, month and "
-                "year with date_format= (--date-format): 'dmy', 'mdy' or 'ymd'."
+                "year with date_format=, as 'dmy', 'mdy' or 'ymd'."
             )
     start, hours = best.dt.strftime("%Y-%m-%d "), pd.Series(hours, dtype=object).fillna("00:00")
 

@@ -99,11 +99,11 @@ class Timing:
             raise DataError(
                 f"Column {moments.name!r} holds dates or durations, but the model's times were "
                 "plain numbers. Give numbers, or say what the model's times mean with time_unit= "
-                "and origin= (--time-unit, --origin)."
+                "and origin=."
             )
         is_dated = counted.origin not in (None, FIRST_VISIT) and not is_time_of_day(counted.origin)
         if kind != "M" and is_dated and wanted.origin == counted.origin:
             raise DataError(
                 f"Column {moments.name!r} holds no dates, but the model's times were dates, "
-                f"counted in {counted}. Give dates, or name their column with time= (--time)."
+                f"counted in {counted}. Give dates, or name their column with time=."
             )

@@ -23,7 +23,7 @@ def read_statistical(path: Path, encoding: str | None) -> tuple[pd.DataFrame, di
         cells, about = reader(str(path), dates_as_pandas_datetime=True, **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeDecodeError) as error:
         raise ValueError(
-            f"{str(error).rstrip('.')}. If the file is whole, state its encoding= (--encoding)"
+            f"{str(error).rstrip('.')}. If the file is whole, state its encoding="
         ) from None
     texts = [name for name, column in cells.items() if column.dtype.kind == "O"]
     cells[texts] = cells[texts].mask(cells[texts] == "")

@@ -53,7 +53,7 @@ def durations(texts: pd.Series) -> tuple[pd.Series, str | None]:
     elif is_hyphened.any() and not (amounts > 0).any():
         raise DataError(
             f"The hyphen of {listing(texts[is_hyphened], 3)} may or may not be a minus sign. Give "
-            "each label its time with visit_times= (--visit-times)."
+            "each label its time with visit_times=."
         )
     seconds = (amounts * units.map(SECONDS).astype(float)).mask(labels.isin(_ZERO), 0.0)
     twelve_hour = texts.where(texts.str.fullmatch(r"\d\d?:\d\d(:\d\d)? ?[AP]M", case=False))

@@ -20,7 +20,7 @@ from hdfda.io.specimens import Pieces
 from hdfda.results.headers import key
 from hdfda.results.labels import as_labels, listing
 
-_TO_READ_THEM = " To read them as curves, list all you want in variables= (--variables)."
+_TO_READ_THEM = " To read them as curves, list all you want in variables=."
 
 
 def read_wide(reading: Reading) -> Content:
@@ -148,7 +148,7 @@ def _note_skipped(
     if is_empty:
         raise DataError(
             "; ".join([f"{reading.table.origin} has no column of curves", *notes.values()])
-            + ". Name the columns with variables= (--variables), or for a long file with "
+            + ". Name the columns with variables=, or for a long file with "
             "variable= and value=."
         )
     for reason, note in notes.items():

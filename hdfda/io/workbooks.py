@@ -36,7 +36,7 @@ def read_workbook(content: bytes, roles: Roles, wanted: str | None) -> tuple[pd.
     fitting = [name for name, head in heads.items() if any(map(roles.fit, head))]
     fitting = [name for name in fitting if any(map(roles.fit_well, heads[name]))] or fitting
     if len(fitting) > 1:
-        raise ValueError(f"the sheets {listing(fitting)} all hold data. Pick one: sheet= (--sheet)")
+        raise ValueError(f"the sheets {listing(fitting)} all hold data. Pick one with sheet=")
     name = fitting[0] if fitting else max(sheets, key=lambda name: sheets[name].height)
     if not heads[name]:
         return pd.DataFrame(), name

@@ -199,6 +199,5 @@ def _last_visits(curves: Curves) -> np.ndarray:
 def _outside_error(place: str, domain: tuple[float, float]) -> DataError:
     return DataError(
         f"A time is outside the fitted domain, {domain[0]:.10g} to {domain[1]:.10g}: "
-        f"{place}. Set outside= (--outside) to 'clip' or 'drop', or fit on a wider domain= "
-        "(--domain)."
+        f"{place}. Set outside= to 'clip' or 'drop', or fit on a wider domain=."
     )

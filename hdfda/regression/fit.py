@@ -72,7 +72,7 @@ def regress(
     if not pd.api.types.is_numeric_dtype(y):
         raise DataError(
             f"{name} must hold numbers, not {listing(y.unique(), 3)}. For classes, use "
-            "discriminant (--classify)."
+            "hdfda.discriminant."
         )
     values = y.to_numpy(float)
     if not np.isfinite(values).all():
@@ -117,7 +117,7 @@ def discriminant(
     if (rare := np.bincount(codes) < _LEAST_IN_CLASS).any():
         raise DataError(
             f"The class {listing(classes[rare])} has only one subject, and needs "
-            f"{_LEAST_IN_CLASS}. Merge it with another, or for a number use regress (--regress)."
+            f"{_LEAST_IN_CLASS}. Merge it with another, or for a number use hdfda.regress."
         )
     loss, unit = Multinomial(codes), units_of(groups, labels.index)
     to_log_odds = loss.contrasts[1:] - loss.contrasts[0]

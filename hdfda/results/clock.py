@@ -85,7 +85,7 @@ def on_clock(
         if times.dtype.kind != "m" or times.max() > pd.Timedelta(days=1):
             raise DataError(
                 f"Column {times.name!r} holds no bare times of day, so times cannot be counted "
-                f"from {origin!r}. Leave out origin= (--origin)."
+                f"from {origin!r}. Leave out origin=."
             )
         times = times - pd.Timedelta(f"{origin}:00")
         times = times.mask(times < pd.Timedelta(0), times + pd.Timedelta(days=1))
@@ -95,7 +95,7 @@ def on_clock(
     elif origin is not None:
         raise DataError(
             f"Column {times.name!r} holds no dates, so times cannot be counted from "
-            f"{origin!r}. Give dates, or leave out origin= (--origin)."
+            f"{origin!r}. Give dates, or leave out origin=."
         )
     if times.dtype.kind == "m":
         unit = wanted.unit or (None if is_dated else own_unit) or "days"

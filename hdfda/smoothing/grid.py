@@ -195,5 +195,5 @@ def _check_one_clock(curves: Curves) -> None:
                 f"{sample.times.max():.10g}, but the data run from {first:.10g} to {last:.10g}: "
                 "the variables seem to be on different clocks. Convert them to one time unit, or "
                 "rescale each to [0, 1] with curves.rescale_time(). If the times are right, state "
-                "the domain."
+                "the domain=."
             )

@@ -90,7 +90,7 @@ def test_an_outcome_in_another_sheet(study, check, capsys):
                 table.eval("level = 2 * level").to_excel(book, sheet_name=other, index=False)
     check("one.xlsx --sheet labs --outcomes one.xlsx", table["level"])
     assert main(["analyze", "two.xlsx", "--regress", "level"]) == 2
-    assert "Pick one: --outcomes-sheet" in capsys.readouterr().err
+    assert "Pick one with --outcomes-sheet" in capsys.readouterr().err
     check("two.xlsx --outcomes-sheet doubled", 2 * table["level"])
 
 

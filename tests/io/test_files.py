@@ -40,7 +40,7 @@ def test_ids_become_integers_only_if_all_round_trip(read_text, ids, expected):
     [
         ("", "is empty"),
         ("subject,variable,time,value\n", "empty"),
-        ("subject,variable,value\n1,a,2\n", "no time column.*--time"),
+        ("subject,variable,value\n1,a,2\n", "no time column.*time="),
         ("subject,variable,time\n1,a,2\n", "no value column"),
         ("subject,variable,time,value\n1,a,0,2\n\n1,a,1,high\n", "'value', line 4: 'high' is text"),
         ("subject,variable,time,value\n1,a,0,-inf\n", "line 2: '-inf' is infinite"),
