@@ -1,7 +1,7 @@
 """The errors and warnings that hdfda raises on purpose."""
 
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 
 
 class HdfdaError(ValueError):
@@ -45,6 +45,12 @@ def whole(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise HdfdaError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def check_flag(name: str, value: object) -> None:
+    """Refuse an option that is not True or False, such as "no", which would count as true."""
+    if not isinstance(value, Hashable) or value not in (True, False):
+        raise HdfdaError(f"{name} must be True or False, not {value!r}.")
 
 
 def check_level(level: object) -> None:

@@ -1,16 +1,6 @@
-import matplotlib
 import pytest
-from matplotlib import pyplot
 
 import hdfda
-
-matplotlib.use("Agg")
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    pyplot.close("all")
 
 
 @pytest.fixture(scope="session")

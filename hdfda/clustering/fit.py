@@ -12,12 +12,14 @@ from hdfda.clustering.shapes import shape_of, subspaces_of
 from hdfda.errors import HdfdaError, check_type
 from hdfda.model.parameters import Parameters
 from hdfda.model.result import Model
-from hdfda.results.labels import listing
+from hdfda.results.labels import Labels, listing
 
 _FEWEST_SUBJECTS, _LEAST_SHARE = 4, 0.02  # of a cluster that is not asked for
 
 
-def cluster(model: Model, n_clusters: int | str = "auto", *, variables: Any = None) -> Clusters:
+def cluster(
+    model: Model, n_clusters: int | str = "auto", *, variables: Labels | None = None
+) -> Clusters:
     """Group the subjects by their curves, with a mixture that allows for how well each is known.
 
     Parameters
@@ -32,6 +34,12 @@ def cluster(model: Model, n_clusters: int | str = "auto", *, variables: Any = No
     Returns
     -------
     Clusters
+
+    References
+    ----------
+    Bovy, Hogg and Roweis (2011). Extreme deconvolution: inferring complete distribution functions
+    from noisy, heterogeneous and incomplete observations. Annals of Applied Statistics, 5,
+    1657-1677.
 
     Examples
     --------
@@ -57,7 +65,11 @@ def cluster(model: Model, n_clusters: int | str = "auto", *, variables: Any = No
 
 
 def cluster_variables(
-    model: Model, n_clusters: int | str = "auto", *, by: str | None = None, variables: Any = None
+    model: Model,
+    n_clusters: int | str = "auto",
+    *,
+    by: str | None = None,
+    variables: Labels | None = None,
 ) -> VariableClusters:
     """Group the variables by the shape of their mean course, or of a covariate's effect.
 
@@ -92,11 +104,7 @@ def cluster_variables(
     found = search(subspaces, count, 1)
     chances = found.mixture.chances(subspaces[found.place].evidence) @ found.membership
     settings = positions, chances, found.stability, found.tried, count is None
-    names = (
-        ("mean",)
-        if model.design is None or by is None
-        else tuple(model.design.names[k] for k in terms)
-    )
+    names = tuple(model.design.names[k] if k and model.design else "mean" for k in terms)
     return VariableClusters(
         model, *settings, by, names, times, np.reshape(shapes, (len(shapes), len(terms), -1))
     )

@@ -16,9 +16,8 @@ def main_groups(points: np.ndarray, chances: np.ndarray, count: int | None) -> n
     while levels[-1].shape[1] > (count or 2):
         sizes = (members := chances @ levels[-1]).sum(axis=0) + 1e-9
         centres = members.T @ points / sizes[:, None]
-        costs = np.sum((centres[:, None] - centres) ** 2, axis=2) / np.add.outer(
-            1 / sizes, 1 / sizes
-        )
+        squares = np.sum((centres[:, None] - centres) ** 2, axis=2)
+        costs = squares / np.add.outer(1 / sizes, 1 / sizes)
         np.fill_diagonal(costs, np.inf)
         a, b = np.unravel_index(costs.argmin(), costs.shape)
         levels.append(
@@ -35,14 +34,12 @@ def _silhouette(points: np.ndarray, labels: np.ndarray) -> float:
     from scipy.spatial.distance import cdist
 
     members = labels[:, None] == np.unique(labels)
+    if members.shape[1] < 2:
+        return 0.0
     sums, sizes = cdist(points, points) @ members, members.sum(axis=0)
     others = members @ sizes - 1
-    within, nearest = (
-        sums[members] / np.maximum(others, 1),
-        np.where(members, np.inf, sums / sizes).min(axis=1),
-    )
-    if len(sizes) < 2:
-        return 0.0
+    within = sums[members] / np.maximum(others, 1)
+    nearest = np.where(members, np.inf, sums / sizes).min(axis=1)
     return float(
         np.mean((others > 0) * (nearest - within) / (np.maximum(nearest, within) + 1e-300))
     )

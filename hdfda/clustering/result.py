@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,13 @@ from hdfda.arrays import Frozen
 from hdfda.clustering.mixture import Mixture
 from hdfda.clustering.scores import Scores
 from hdfda.data.curves import Curves
-from hdfda.errors import check_level
+from hdfda.errors import HdfdaError, check_level
 from hdfda.model.cohort import Cohort
 from hdfda.model.mean import PopulationMean
 from hdfda.model.result import Model
 from hdfda.plotting.bands import banded_lines, grouped_lines
 from hdfda.results.base import Derived
-from hdfda.results.labels import listing, locate, position
+from hdfda.results.labels import Labels, listing, locate, position
 from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
@@ -81,6 +81,19 @@ class Partition(Derived, Frozen):
 
         The stability is its average Jaccard index with the most similar cluster, when the mixture
         is fitted anew to resamples. It is 1 if the cluster always comes back whole.
+
+        References
+        ----------
+        Hennig (2007). Cluster-wise assessment of cluster stability. Computational Statistics and
+        Data Analysis, 52, 258-271.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster(hdfda.fit(curves), 2)
+        >>> int(clusters.summary()["size"].sum())
+        100
         """
         sizes, certainty = self._tallies
         columns = {"size": sizes.astype(int), "certainty": certainty, "stability": self.stability}
@@ -140,32 +153,98 @@ class Clusters(Partition):
     membership: np.ndarray
 
     def predict_proba(
-        self, curves: Curves, covariates: pd.DataFrame | None = None, outside: str = "error"
+        self,
+        curves: Curves | None = None,
+        covariates: pd.DataFrame | None = None,
+        outside: str = "error",
     ) -> pd.DataFrame:
-        """The `probabilities` of the subjects of `curves`; see `Model.predict` for the others.
+        """Each subject's probability of each cluster.
 
-        A subject with no observation of the variables has the clusters' shares.
+        Parameters
+        ----------
+        curves : Curves, optional
+            By default the fitted subjects. One with no observation gets the clusters' shares.
+        covariates : DataFrame, optional
+            Those of the subjects of `curves`, if the model has a formula.
+        outside : {"error", "clip", "drop"}
+            What to do with an observation outside the fitted times.
+
+        Returns
+        -------
+        DataFrame
+            With a row a subject and a column a cluster.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster(hdfda.fit(curves), 2)
+        >>> clusters.predict_proba(curves.select([1, 2, 3])).shape
+        (3, 2)
         """
         cohort = self.model.cohort(curves, covariates, outside)
         evidence = Scores.of(cohort, self.positions.tolist(), self.scoring).evidence(self.loadings)
         chances = self.mixture.chances(evidence) @ self.membership
-        return pd.DataFrame(chances, curves.subjects, self._numbers)
+        return pd.DataFrame(chances, cohort.curves.subjects, self._numbers)
 
     def predict(
-        self, curves: Curves, covariates: pd.DataFrame | None = None, outside: str = "error"
+        self,
+        curves: Curves | None = None,
+        covariates: pd.DataFrame | None = None,
+        outside: str = "error",
     ) -> pd.Series:
-        """The `labels` of the subjects of `curves`, from `predict_proba`."""
+        """Each subject's likeliest cluster.
+
+        Parameters
+        ----------
+        curves, covariates, outside
+            As for `predict_proba`.
+
+        Returns
+        -------
+        Series
+            Indexed by subject.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster(hdfda.fit(curves), 2)
+        >>> clusters.predict(curves.select([1, 2])).equals(clusters.labels.loc[[1, 2]])
+        True
+        """
         return self.predict_proba(curves, covariates, outside).idxmax(axis=1).rename("cluster")
 
-    def mean_bands(self, variables: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """Each cluster's mean curves, with pointwise bands at this `level`.
+    def mean_bands(self, variables: Labels | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Each cluster's mean curves, with pointwise bands.
 
-        By default the `variables` are those that were clustered by. The columns are variable,
-        cluster, time, mean, lower and upper. The bands take the labels as given. These curves chose
-        the labels, so bands that do not overlap are no evidence that the clusters differ.
+        The bands take the labels as given. These curves chose the labels, so bands that do not
+        overlap are no evidence that the clusters differ.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default those that were clustered by.
+        level : float
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            With the columns variable, cluster, time, mean, lower and upper.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster(hdfda.fit(curves), 2)
+        >>> clusters.mean_bands("bili")["cluster"].unique().tolist()
+        [1, 2]
         """
         check_level(level)
         positions = self.positions if variables is None else self.model.fitted_positions(variables)
+        if not len(positions):
+            raise HdfdaError("variables is empty. Name at least one, or leave it out.")
         cohort, grid = self.model.cohort(), self.model.grid
 
         def of_variable(j: int) -> pd.DataFrame:
@@ -188,6 +267,14 @@ class Clusters(Partition):
 
         It is the variance of the clusters' means, summed over the variable's standardised
         components.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster(hdfda.fit(curves), 2)
+        >>> sorted(clusters.importance().index)
+        ['albumin', 'bili']
         """
         weights = self.mixture.weights[:, None] * self.membership
         shares = weights.sum(axis=0)
@@ -196,8 +283,27 @@ class Clusters(Partition):
         found = pd.Series(spread, self.variables[self.positions], name="importance")
         return found.sort_values(ascending=False, kind="stable")
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the clusters' `mean_bands`; by default of the variables with most `importance`."""
+    def plot(self, variables: Labels | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the clusters' `mean_bands`.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default those with most `importance`.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster(hdfda.fit(curves), 2)
+        >>> figure = clusters.plot("bili")
+        """
         cohort = self.model.cohort()
 
         def draw(name: Hashable, ax: "Axes") -> object:
@@ -224,10 +330,8 @@ class Clusters(Partition):
         return found
 
     def __repr__(self) -> str:
-        subjects, variables = (
-            counted(self.n_subjects, "subject"),
-            counted(len(self.positions), "variable"),
-        )
+        subjects = counted(self.n_subjects, "subject")
+        variables = counted(len(self.positions), "variable")
         return "\n".join([f"Clusters of {subjects}, by {variables}", *self._lines()])
 
 
@@ -255,22 +359,48 @@ class VariableClusters(Partition):
     shapes: np.ndarray
 
     def shape_table(self) -> pd.DataFrame:
-        """The `shapes`, with the columns variable, term, time, shape and cluster."""
+        """The `shapes`, with the columns variable, term, time, shape and cluster.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster_variables(hdfda.fit(curves), 2)
+        >>> clusters.shape_table().groupby("variable")["cluster"].first().nunique()
+        2
+        """
         axes = [self._members, pd.Index(self.terms, name="term"), pd.Index(self.times, name="time")]
         table = pd.MultiIndex.from_product(axes).to_frame(index=False)
         clusters = self.labels.to_numpy().repeat(self.shapes[0].size)
         return table.assign(shape=self.shapes.ravel(), cluster=clusters)
 
-    def plot(self, terms: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the shapes under each cluster's average, with a panel for each of some `terms`."""
+    def plot(self, terms: Labels | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the shapes under each cluster's average.
+
+        Parameters
+        ----------
+        terms : labels, optional
+            Among the result's `terms`. Each has a panel; by default all.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> clusters = hdfda.cluster_variables(hdfda.fit(curves), 2)
+        >>> figure = clusters.plot()
+        """
         known, labels = pd.Index(self.terms), self.labels.to_numpy()
 
         def draw(term: str, ax: "Axes") -> object:
             plotting.panel(ax, "mean course" if self.by is None else term, self.time_label, "shape")
-            shapes, ends = (
-                self.shapes[:, position(known, term)],
-                np.tile(self.times[[0, -1]], (len(labels), 1)),
-            )
+            shapes = self.shapes[:, position(known, term)]
+            ends = np.tile(self.times[[0, -1]], (len(labels), 1))
             groups = {str(k): (shapes[labels == k], ends[labels == k]) for k in self._numbers}
             return grouped_lines(ax, self.times, groups)
 

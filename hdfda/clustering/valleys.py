@@ -56,15 +56,12 @@ def _valley(mixture: Mixture, a: int, b: int, evidence: Evidence, chances: np.nd
     information = responses @ step
     if not (is_used := (information > 1e-6) & (chances > _LEAST_CHANCE)).any():
         return -np.inf
-    places = (np.vecdot(weights, scores) - responses @ mixture.means[a])[is_used] / information[
-        is_used
-    ]
-    responses, chances = responses[is_used] / information[is_used, None], chances[is_used]
-    variances = 1 / information[is_used] + np.vecdot(responses @ (covariances - average), responses)
-    shares, centres = (
-        mixture.weights[[a, b]] / mixture.weights[[a, b]].sum(),
-        np.array([[0], [distance]]),
-    )
+    information, chances = information[is_used], chances[is_used]
+    places = (np.vecdot(weights, scores) - responses @ mixture.means[a])[is_used] / information
+    responses = responses[is_used] / information[:, None]
+    variances = 1 / information + np.vecdot(responses @ (covariances - average), responses)
+    shares = mixture.weights[[a, b]] / mixture.weights[[a, b]].sum()
+    centres = np.array([[0], [distance]])
 
     def density(x: np.ndarray, variance: np.ndarray) -> np.ndarray:
         return shares @ (

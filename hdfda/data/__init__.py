@@ -1,1 +1,1 @@
-"""Observations: the `Curves` container, file readers and the bundled data sets."""
+"""Observations: the `Curves` container, its transformations, and the screening of its values."""

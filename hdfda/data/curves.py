@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda import plotting
 from hdfda.arrays import check_size
-from hdfda.data import covariates, joining, layouts, transforms
+from hdfda.data import covariates, layouts, transforms
 from hdfda.data.ordering import canonical_order, offsets_of, picked
 from hdfda.data.sample import Sample
 from hdfda.data.subjects import Subject
@@ -20,7 +21,7 @@ from hdfda.errors import DataError, HdfdaError, HdfdaWarning
 from hdfda.results.base import Result
 from hdfda.results.clock import Clock, on_clock, typed_times
 from hdfda.results.history import History
-from hdfda.results.labels import as_labels, listing, locate, position
+from hdfda.results.labels import Labels, as_labels, listing, locate, position
 from hdfda.results.wording import counted, counted_range, time_range
 
 if TYPE_CHECKING:
@@ -98,13 +99,31 @@ class Curves(Result):
         replicate: Hashable | None = "replicate",
         censored: Hashable | None = "censored",
     ) -> "Curves":
-        """Build curves from a table with one observation a row; the arguments name its columns.
-
-        `replicate` labels the trials within a subject, and `censored` holds -1, 0 or 1 as the
-        attribute does. Under their default names these two may be absent, and None ignores them.
+        """Build curves from a table with one observation a row.
 
         Rows with a missing time or value are dropped, with a warning that counts them. Dates
         and durations become days; `hdfda.read` takes a table too, and has more options.
+
+        Parameters
+        ----------
+        table : DataFrame
+        subject, variable, time, value : label
+            The names of those columns.
+        replicate, censored : label or None
+            The column that labels the trials within a subject, and one that holds -1, 0 or 1 as the
+            attribute does. Under their default names they may be absent, and None ignores them.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"id": [1, 1, 2], "time": [0, 7, 1], "value": [11, 12, 9]})
+        >>> hdfda.Curves.from_long(table.assign(variable="hb"), subject="id").counts.tolist()
+        [[2], [1]]
         """
         names = subject, variable, time, value
         replicate = layouts.optional_column(table, replicate, "replicate", names)
@@ -119,13 +138,33 @@ class Curves(Result):
         table: pd.DataFrame,
         subject: Hashable = "subject",
         time: Hashable = "time",
-        variables: Any = None,
+        variables: Labels | None = None,
         replicate: Hashable | None = "replicate",
     ) -> "Curves":
         """Build curves from a table with one visit a row and one variable a column.
 
-        `variables` defaults to all the other columns. An empty cell is "not observed".
-        `replicate` is as in `from_long`.
+        Parameters
+        ----------
+        table : DataFrame
+            An empty cell is "not observed".
+        subject, time : label
+            The names of those columns.
+        variables : labels, optional
+            The columns of measurements. By default all the others.
+        replicate : label or None
+            As in `from_long`.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"subject": 1, "time": [0, 7], "hb": [11, 12], "crp": [4, None]})
+        >>> hdfda.Curves.from_wide(table).counts.tolist()
+        [[2, 1]]
         """
         taken = [subject, time, *([] if variables is None else as_labels(variables))]
         replicate = layouts.optional_column(table, replicate, "replicate", taken)
@@ -134,7 +173,11 @@ class Curves(Result):
 
     @classmethod
     def from_array(
-        cls, values: Any, times: Any, subjects: Any = None, variables: Any = None
+        cls,
+        values: ArrayLike,
+        times: ArrayLike,
+        subjects: Labels | None = None,
+        variables: Labels | None = None,
     ) -> "Curves":
         """Build curves from an array in which NaN is "not observed".
 
@@ -144,11 +187,27 @@ class Curves(Result):
         times : array of shape (T,), (n, T) or (n, p, T)
         subjects, variables : sequence, optional
             Labels along the first two axes, 0, 1, ... by default. The result is sorted by them.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.Curves.from_array([[1, 2], [3, float("nan")]], times=[0, 7])
+        >>> curves.counts.tolist()
+        [[2], [1]]
         """
         return cls.from_rows(layouts.array_rows(values, times, subjects, variables))
 
     @classmethod
-    def from_lists(cls, Ly: Any, Lt: Any, subjects: Any = None) -> "Curves":
+    def from_lists(
+        cls,
+        Ly: Sequence[ArrayLike] | Mapping[Hashable, Sequence[ArrayLike]],
+        Lt: Sequence[ArrayLike] | Mapping[Hashable, Sequence[ArrayLike]],
+        subjects: Labels | None = None,
+    ) -> "Curves":
         """Build curves from fdapace's layout.
 
         Parameters
@@ -157,12 +216,45 @@ class Curves(Result):
             Each subject's values and times. One list `Lt` may serve all the variables.
         subjects : sequence, optional
             Labels of the lists' entries, 0, 1, ... by default.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.Curves.from_lists(Ly=[[1.5, 2.5], [3.0]], Lt=[[0, 7], [2]]).domain
+        (0.0, 7.0)
         """
         return cls.from_rows(layouts.list_rows(Ly, Lt, subjects))
 
     @classmethod
     def from_rows(cls, rows: layouts.Rows, history: History | None = None) -> "Curves":
-        """Check and sort observations. Every other constructor ends here."""
+        """Check and sort observations. Every other constructor ends here.
+
+        Parameters
+        ----------
+        rows : Rows
+            The labels of the subjects and the variables; and each observation's positions among
+            those, its time and its value.
+        history : History, optional
+            How they were read.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> import numpy as np, pandas as pd
+        >>> from hdfda.data.layouts import Rows
+        >>> first, times, values = np.zeros(2, int), np.array([7.0, 0.0]), np.array([12.0, 11.0])
+        >>> rows = Rows(pd.Index(["a"]), pd.Index(["hb"]), first, first, times, values)
+        >>> hdfda.Curves.from_rows(rows).values.tolist()
+        [11.0, 12.0]
+        """
         subjects, variables, subject, variable, times, values, censored, replicate, trials = rows
         check_size(
             "The index of curves by subject and variable",
@@ -205,11 +297,6 @@ class Curves(Result):
             None if trials is None else trials.rename("replicate"),
         )
 
-    @classmethod
-    def take(cls, sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "Curves":
-        """The subjects at `places` among those of all the `sources`, under sorted `labels`."""
-        return joining.take(sources, places, labels)
-
     @cached_property
     def domain(self) -> tuple[float, float]:
         """The first and the last observed time."""
@@ -220,8 +307,31 @@ class Curves(Result):
         """Observations in each curve, of shape (n, p)."""
         return np.diff(self.offsets).reshape(len(self.variables), -1).T
 
+    @property
+    def observation_subjects(self) -> np.ndarray:
+        """The position of each observation's subject, of shape (n_observations,)."""
+        return np.repeat(np.arange(len(self.offsets) - 1) % len(self), np.diff(self.offsets))
+
     def sample(self, j: int) -> Sample:
-        """The observations of the variable at position `j`."""
+        """The observations of one variable, as plain arrays.
+
+        Parameters
+        ----------
+        j : int
+            The variable's position, from 0.
+
+        Returns
+        -------
+        Sample
+            With each observation's subject, as a position, and its time and value.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.Curves.from_array([[1, 2], [3, 4]], times=[0, 7])
+        >>> curves.sample(0).subject.tolist()
+        [0, 0, 1, 1]
+        """
         n = len(self.subjects)
         offsets = self.offsets[j * n : (j + 1) * n + 1]
         rows = slice(offsets[0], offsets[-1])
@@ -230,9 +340,24 @@ class Curves(Result):
         return Sample(n, subject, self.times[rows], self.values[rows], *marks)
 
     def where(self, keep: np.ndarray) -> "Curves":
-        """The observations marked by the booleans `keep`, of shape (n_observations,).
+        """Keep some of the observations.
 
-        The subjects, variables and replicates stay the same, even those left with no observation.
+        Parameters
+        ----------
+        keep : boolean array of shape (n_observations,)
+            In the order of `times` and `values`.
+
+        Returns
+        -------
+        Curves
+            With the same subjects, variables and replicates, even those left with no observation.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.Curves.from_array([[1, 2], [3, 4]], times=[0, 7])
+        >>> curves.where(curves.values > 2).counts.tolist()
+        [[0], [2]]
         """
         keep = np.asarray(keep)
         if keep.dtype != bool or keep.shape != self.times.shape:
@@ -254,12 +379,31 @@ class Curves(Result):
         )
 
     def select(
-        self, subjects: Any = None, variables: Any = None, times: tuple[float, float] | None = None
+        self,
+        subjects: Labels | None = None,
+        variables: Labels | None = None,
+        times: tuple[float, float] | None = None,
     ) -> "Curves":
-        """Keep the subjects and variables with these labels, in their present order.
+        """Keep some subjects, variables or times, in their present order.
 
-        `times` keeps the observations from a first to a last time, both included. A subject
-        with none of those stays, with absent curves.
+        Parameters
+        ----------
+        subjects, variables : labels, optional
+            By default all.
+        times : (float, float), optional
+            The first and the last time, both included. A subject with no observation between them
+            stays, with absent curves.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> early = hdfda.datasets.pbcseq().select([1, 2], ["bili"], times=(0, 200))
+        >>> early.times.tolist()
+        [0.0, 192.0, 0.0, 182.0]
         """
         rows = _marked(self.subjects, subjects, "subject")
         columns = _marked(self.variables, variables, "variable")
@@ -280,10 +424,24 @@ class Curves(Result):
         )
 
     def with_covariates(self, table: pd.DataFrame | pd.Series) -> "Curves":
-        """Add the columns of `table` to `covariates`, in place of any that have their names.
+        """Add columns to `covariates`, in place of any that have their names.
 
-        The table is indexed by subject, or has a column "subject". It needs a row for every
-        subject of the curves, and its other rows are left out.
+        Parameters
+        ----------
+        table : DataFrame or Series
+            Indexed by subject, or with a column "subject". It needs a row for every subject of the
+            curves, and its other rows are left out.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> hdfda.datasets.pbcseq().with_covariates(people[["age", "sex"]]).covariates.shape
+        (312, 2)
         """
         return covariates.attach(self, table)
 
@@ -291,21 +449,61 @@ class Curves(Result):
         """A column named "curves" with a cell a subject, to put beside outcomes and covariates.
 
         `hdfda.FPCATransformer` takes any rows of it.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> table = hdfda.datasets.subjects("pbcseq").join(hdfda.datasets.pbcseq().by_subject())
+        >>> table.loc[7, "curves"]
+        <curves of 7>
         """
         cells = [Subject(self, i) for i in range(len(self))]
         return pd.Series(cells, self.subjects, dtype=object, name="curves")
 
-    def log(self, variables: Any = None, offset: float = 0.0) -> "Curves":
-        """Take natural logarithms, log(value + offset), of some variables, by default all.
+    def log(self, variables: Labels | None = None, offset: float = 0.0) -> "Curves":
+        """Take natural logarithms: log(value + offset).
 
         A limit is transformed with the values, and stays a limit.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default all.
+        offset : float
+            Added first, such as 1 for counts with zeros.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.datasets.pbcseq().log("bili", offset=1).label("bili")
+        'log(bili + 1)'
         """
         return transforms.log(self, _marked(self.variables, variables, "variable"), offset)
 
     def prevalent(self, share: float = 0.1) -> "Curves":
-        """Keep the variables that are not zero in at least this `share` of their observations.
+        """Keep the variables that are often present.
 
-        A value below a detection limit counts as zero.
+        Parameters
+        ----------
+        share : float
+            The least share of a variable's observations that are not zero. A value below a
+            detection limit counts as zero.
+
+        Returns
+        -------
+        Curves
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> counts = [[[5, 0, 2, 1], [0, 0, 0, 1]]]
+        >>> curves = hdfda.Curves.from_array(counts, range(4), variables=["common", "rare"])
+        >>> curves.prevalent(0.5).variables.tolist()
+        ['common']
         """
         return transforms.prevalent(self, share)
 
@@ -314,23 +512,80 @@ class Curves(Result):
 
         A sample is one subject, time and replicate. It must have every variable once, with an
         exact value that is not negative.
+
+        Parameters
+        ----------
+        offset : float
+            Added first, so that a zero has a logarithm.
+
+        Returns
+        -------
+        Curves
+
+        References
+        ----------
+        Aitchison (1982). The statistical analysis of compositional data. Journal of the Royal
+        Statistical Society B, 44, 139-177.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.Curves.from_array([[[1], [4]]], times=[0]).clr(offset=0).values.round(3).tolist()
+        [-0.693, 0.693]
         """
         return transforms.clr(self, offset)
 
     def rescale_time(self) -> "Curves":
-        """Map each variable's own range of times to [0, 1], to put them all on one clock."""
+        """Map each variable's own range of times to [0, 1], to put them all on one clock.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.Curves.from_array([[1, 2], [3, 4]], times=[0, 7])
+        >>> curves.rescale_time().domain
+        (0.0, 1.0)
+        """
         return transforms.rescale_time(self)
 
-    def transformed_like(self, other: "Curves") -> "Curves":
-        """Repeat the transformations of `other`, in their order and with their settings.
+    def transformed_like(self, other: Result) -> "Curves":
+        """Repeat the transformations of other curves, in their order and with their settings.
 
-        After a prevalence filter or log ratios, only the variables of `other` are kept. Log
-        ratios need all the variables that they were taken over, even those dropped later.
+        Parameters
+        ----------
+        other : Curves or a fitted result
+
+        Returns
+        -------
+        Curves
+            After a prevalence filter or log ratios, with only the variables of `other`. Log ratios
+            need all the variables that they were taken over, even those dropped later.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq()
+        >>> old, new = curves.select(range(1, 301)).log("bili"), curves.select(range(301, 313))
+        >>> new.transformed_like(old).label("bili")
+        'log bili'
         """
-        return transforms.repeat(self, other)
+        return transforms.repeat(self, curves_behind(other))
 
     def check_comparable(self, fitted: "Curves") -> None:
-        """Refuse to stand beside the curves of a model if their times mean something else."""
+        """Refuse times that have another unit or origin than a model's, and warn of other scales.
+
+        Parameters
+        ----------
+        fitted : Curves
+            Those that the model was fitted to.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> weeks = hdfda.read(hdfda.datasets.path("pbcseq"), time_unit="weeks")
+        >>> weeks.check_comparable(hdfda.datasets.pbcseq())
+        Traceback (most recent call last):
+        hdfda.errors.DataError: These curves count weeks, but the model counts days. ...
+        """
         own, other = self.history.clock, fitted.history.clock
         pairs = [(own.unit, other.unit), (own.origin, other.origin)]
         if any(None not in pair and pair[0] != pair[1] for pair in pairs):
@@ -344,10 +599,19 @@ class Curves(Result):
         """One row an observation, with the columns subject, variable, time and value.
 
         The columns replicate and censored follow, if the data have those.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.datasets.pbcseq().to_long().head(2)
+           subject variable   time  value
+        0        1  albumin    0.0   2.60
+        1        1  albumin  192.0   2.94
         """
-        curve = np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
-        variable, subject = np.divmod(curve, len(self.subjects))
-        labels = {"subject": self.subjects[subject], "variable": self.variables[variable]}
+        labels = {
+            "subject": self.subjects[self.observation_subjects],
+            "variable": self.variables.repeat(np.diff(self.offsets[:: len(self)])),
+        }
         table = pd.DataFrame({**labels, "time": self.times, "value": self.values})
         if self.replicates is not None:
             table["replicate"] = self.replicates[self.replicate]
@@ -359,6 +623,12 @@ class Curves(Result):
         """One row a variable: who has it, when, and the range of its values.
 
         If some values are past a limit, the column censored counts them.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.datasets.pbcseq().summary().loc["chol", ["subjects", "observations"]].tolist()
+        [304, 1124]
         """
         counts = self.counts
         sizes = {"subjects": np.count_nonzero(counts, axis=0), "observations": counts.sum(axis=0)}
@@ -375,12 +645,30 @@ class Curves(Result):
         return pd.DataFrame(sizes, self.variables).join(pd.DataFrame(ends, self.variables[seen]))
 
     def plot(
-        self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
+        self,
+        variables: Labels | None = None,
+        subjects: Labels | None = None,
+        ax: "Axes | None" = None,
     ) -> "Figure":
         """Draw the observations of some variables, and join those of some subjects.
 
-        By default the variables are the first few, and the subjects are five whose averages run
-        from low to high. Subjects that are given get a legend.
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        subjects : labels, optional
+            These get a legend. By default five are joined, whose averages run from low to high.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> figure = hdfda.datasets.pbcseq().plot("bili", subjects=[2, 7])
         """
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
 
@@ -404,7 +692,23 @@ class Curves(Result):
         return {name: j for j, name in enumerate(self.variables)}
 
     def place(self, observation: int) -> str:
-        """Name the variable, subject and time of an observation, for a message."""
+        """Name the variable, subject and time of an observation, for a message.
+
+        Parameters
+        ----------
+        observation : int
+            Its position in `times` and `values`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.datasets.pbcseq().place(1)
+        "variable 'albumin', subject 1, time 192"
+        """
         curve = int(np.searchsorted(self.offsets, observation, side="right")) - 1
         j, i = divmod(curve, len(self.subjects))
         place = (

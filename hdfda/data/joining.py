@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from hdfda.data import covariates
+from hdfda.data.curves import Curves
 from hdfda.data.ordering import offsets_of, picked
 from hdfda.errors import DataError
 from hdfda.results.labels import listing, natural_order
 
-if TYPE_CHECKING:
-    from hdfda.data.curves import Curves
 
-
-def take(sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "Curves":
+def take(sources: Sequence[Curves], places: np.ndarray, labels: pd.Index) -> Curves:
     """The subjects at `places` among those of all the `sources`, under sorted `labels`."""
     first = sources[0]
     for other in sources[1:]:
@@ -57,7 +54,7 @@ def take(sources: Sequence["Curves"], places: np.ndarray, labels: pd.Index) -> "
     )
 
 
-def _joined_replicates(sources: Sequence["Curves"]) -> tuple[np.ndarray | None, pd.Index | None]:
+def _joined_replicates(sources: Sequence[Curves]) -> tuple[np.ndarray | None, pd.Index | None]:
     """The replicate of every observation of the `sources`, among the labels of them all."""
     known = [own.replicates for own in sources if own.replicates is not None]
     if not known:

@@ -214,9 +214,14 @@ def _rescaled(curves: "Curves", ranges: tuple[tuple[Hashable, float, float], ...
     first, length = np.array([by_name.get(name, (0.0, 1.0)) for name in curves.variables]).T
     times = (curves.times - _of_variables(curves, first)) / _of_variables(curves, length)
     history = curves.history
-    # A second rescaling moves nothing, and new data need the ranges of the first.
     if not history.time_ranges:
-        history = replace(history.after(Step(RESCALE_TIME)), time_ranges=ranges)
+        history = history.after(Step(RESCALE_TIME))
+    # New data are on the original clock, so a second rescaling is composed with the first.
+    whole = {name: (start, span) for name, start, span in history.time_ranges}
+    for name, start, span in ranges:
+        origin, unit = whole.get(name, (0.0, 1.0))
+        whole[name] = origin + unit * start, unit * span
+    history = replace(history, time_ranges=tuple((name, *own) for name, own in whole.items()))
     visits = retimed_visits(curves, times)
     return replace(curves, times=times, history=history, visit_covariates=visits)
 

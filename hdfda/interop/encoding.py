@@ -40,6 +40,8 @@ class Encoder:
             return {"timestamp": None if value is pd.NaT else value.isoformat()}
         if isinstance(value, datetime.date):
             return {"date": value.isoformat()}
+        if isinstance(value, pd.Interval):  # a class from pandas.cut
+            return {"interval": self.encode([value.left, value.right, value.closed])}
         if isinstance(value, np.generic) and value.dtype.kind in "biufU":
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
@@ -101,7 +103,7 @@ class Encoder:
         else:
             raise HdfdaError(
                 f"Cannot save a {type(value).__name__}. Give curves, a result of hdfda, or a list "
-                "or dict of them, with labels that are text, numbers, dates or tuples."
+                "or dict of them. Labels may be text, numbers, dates, intervals or tuples."
             )
         return {"kind": kind, "fields": {name: self.encode(own) for name, own in fields.items()}}
 
@@ -125,6 +127,7 @@ def decode(root: Any, objects: list[Any], array: Callable[[int], np.ndarray]) ->
     readers: dict[str, Callable[[Any], Any]] = {
         "timestamp": pd.Timestamp,
         "date": datetime.date.fromisoformat,
+        "interval": lambda parts: pd.Interval(*parts),
         "float": float,
         "tuple": tuple,
         "mapping": dict,

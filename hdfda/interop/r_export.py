@@ -51,6 +51,13 @@ def to_rds(
     keep_absent : bool
         Whether every subject has a row or an entry in every variable, in one order. If not, a
         variable has only its observed subjects, as fdapace's ``SelectK`` needs for AIC and BIC.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.to_rds(hdfda.datasets.pbcseq(), "bili.rds", variable="bili")
+    >>> hdfda.read("bili.rds").counts.shape
+    (312, 1)
     """
     if isinstance(result, Curves):
         build: Any = partial(curve_lists, result, keep_absent=keep_absent)

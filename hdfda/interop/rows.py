@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda.data.curves import Curves
+from hdfda.data.joining import take
 from hdfda.data.subjects import Subject
 from hdfda.errors import DataError
 from hdfda.interop.scikit_fda import from_skfda, is_skfda
@@ -48,7 +49,12 @@ def curves_of_rows(X: Any, times: Any = None, y: Any = None) -> Rows:
     if isinstance(X, Curves):
         _check_outcome(y, X.subjects, X.subjects)
         return Rows(X, np.arange(len(X)))
-    cells = np.asarray(X)
+    try:
+        cells = np.asarray(X)
+    except ValueError:
+        raise DataError(
+            "The rows of X differ in length. Give Curves.from_lists(Ly, Lt), or pad them with NaN."
+        ) from None
     has_subjects = cells.dtype == object and any(isinstance(cell, Subject) for cell in cells.flat)
     if has_subjects and cells.size == len(cells):
         rows = cells.ravel().tolist()
@@ -105,7 +111,7 @@ def _gather(rows: Sequence[Subject], labels: pd.Index) -> Rows:
     sources = list(dict.fromkeys(row.source for row in rows))
     starts = dict(zip(sources, np.cumsum([0, *map(len, sources)]), strict=False))
     places = np.array([starts[row.source] + row.position for row in rows])
-    return Rows(Curves.take(sources, places[order], subjects), np.argsort(order))
+    return Rows(take(sources, places[order], subjects), np.argsort(order))
 
 
 def _check_outcome(y: Any, labels: pd.Index, known: pd.Index) -> None:

@@ -40,6 +40,13 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     result : Curves, a result, or a list, tuple or dict of them
     path : path
         Used as it is. The usual suffix is ".hdfda".
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.save({"curves": hdfda.datasets.pbcseq()}, "study.hdfda")
+    >>> hdfda.load("study.hdfda")["curves"].n_subjects
+    312
     """
     _check_order("save", result, path)
     encoder = Encoder()
@@ -66,13 +73,38 @@ def save_model(result: Any, path: str | os.PathLike[str]) -> None:
     result : a fitted model, or a list, tuple or dict of them
         Such as the result of `fit`, `fpca`, `regress` or `graphical_lasso`.
     path : path
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+    >>> hdfda.save_model(hdfda.fpca(hdfda.fit(curves), 2), "model.hdfda")
+    >>> hdfda.load("model.hdfda").transform(curves.select([1, 2, 3])).shape
+    (3, 2)
     """
     _check_order("save_model", result, path)
     save(without_subjects(result), path)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` or `save_model` wrote. The file is data only: no code in it can run."""
+    """Read what `save` or `save_model` wrote. The file is data only: no code in it can run.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Curves, a result, or a list, tuple or dict of them
+        What was saved, with the same numbers to the last bit.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.save(hdfda.datasets.pbcseq().log("bili"), "curves.hdfda")
+    >>> hdfda.load("curves.hdfda").label("bili")
+    'log bili'
+    """
     try:
         file = Path(path).expanduser().open("rb")
     except OSError as error:

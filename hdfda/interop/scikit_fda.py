@@ -10,10 +10,12 @@ from hdfda.data import layouts
 from hdfda.data.curves import Curves
 from hdfda.errors import DataError
 from hdfda.results.history import History
-from hdfda.results.labels import as_labels
+from hdfda.results.labels import Labels, as_labels
 
 
-def from_skfda(data: Any, subjects: Any = None, variables: Any = None) -> Curves:
+def from_skfda(
+    data: Any, subjects: Labels | None = None, variables: Labels | None = None
+) -> Curves:
     """Convert scikit-fda's data. Each coordinate is a variable, and NaN is "not observed".
 
     Parameters
@@ -28,6 +30,13 @@ def from_skfda(data: Any, subjects: Any = None, variables: Any = None) -> Curves
     -------
     Curves
         Sorted by those labels, like all curves.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> from skfda import FDataGrid
+    >>> hdfda.from_skfda(FDataGrid([[1, 2], [3, 4]], grid_points=[0, 7])).domain
+    (0.0, 7.0)
     """
     named = isinstance(data, Mapping)
     parts = list(data.values() if named else data if isinstance(data, list | tuple) else [data])

@@ -91,7 +91,27 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         self.times = times
 
     def fit(self, X: Any, y: Any = None) -> "FPCATransformer":
-        """Fit the components. Of `y`, only the labels are read, to catch a wrong order."""
+        """Fit the components.
+
+        Parameters
+        ----------
+        X : Curves, a column of subjects, an array or scikit-fda's data
+            With a row a subject; see the class.
+        y : Series, optional
+            Only its labels are read, to catch rows that are in another order than those of `X`.
+
+        Returns
+        -------
+        FPCATransformer
+            This one.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.simulate(30, 1, 6, seed=0).curves
+        >>> hdfda.FPCATransformer(2).fit(curves).model_.n_subjects
+        30
+        """
         check_choice("method", self.method, ("componentwise", *_JOINT))
         check_choice("outside", self.outside, OUTSIDE)
         if isinstance(self.refine, Model):
@@ -109,7 +129,25 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray | pd.DataFrame:
-        """Scores of shape (n, n_features), with the rows in the order of `X`."""
+        """Score some subjects.
+
+        Parameters
+        ----------
+        X : Curves, a column of subjects, an array or scikit-fda's data
+            With the variables of the training subjects.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n, n_features)
+            With the rows in the order of `X`. ``set_output`` can make it a table.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> rows = hdfda.simulate(30, 1, 6, seed=0).curves.by_subject()
+        >>> hdfda.FPCATransformer(2).fit(rows.iloc[:25]).transform(rows.iloc[25:]).shape
+        (5, 2)
+        """
         check_is_fitted(self)
         rows = curves_of_rows(X, self.times)
         self._check_layout(rows, _time_columns(X, rows))
@@ -123,7 +161,24 @@ class FPCATransformer(TransformerMixin, BaseEstimator):
         return scores.to_numpy(copy=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Names of the scores, such as "bili_pc1", or "pc1" for joint components."""
+        """Names of the scores, such as "bili_pc1", or "pc1" for joint components.
+
+        Parameters
+        ----------
+        input_features : optional
+            Not used; scikit-learn passes it.
+
+        Returns
+        -------
+        ndarray of str
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> hdfda.FPCATransformer(2).fit(curves).get_feature_names_out().tolist()
+        ['bili_pc1', 'bili_pc2']
+        """
         check_is_fitted(self)
         return np.array(self.model_.names, dtype=object)
 

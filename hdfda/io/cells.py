@@ -152,13 +152,17 @@ def usable(cells: Numbers, table: pd.DataFrame | pd.Series, censored: str = "ref
     values, kinds = cells
     worst = Kind.MISSING if censored == "refuse" else Kind.ABOVE
     refused = (kinds > worst) | np.isinf(values)
+    reasons = _REFUSALS
+    if censored == "half":  # half of a negative limit would lie above it
+        refused |= (kinds == Kind.BELOW) & (values < 0)
+        reasons = _REFUSALS | {Kind.BELOW: _NO_HALF}
     if refused.any():
         refused, kinds = refused.reshape(len(table), -1), kinds.reshape(len(table), -1)
         first, j = np.argwhere(refused)[0]
         column, count = pd.DataFrame(table).iloc[:, j], refused[:, j].sum()
         raise DataError(
             f"{cell_name(column, first)}: {text_of(column.iloc[first])!r} "
-            + _REFUSALS[kinds[first, j]].format(f"{count:,} unusable cell(s) in this column")
+            + reasons[kinds[first, j]].format(f"{count:,} unusable cell(s) in this column")
         )
     return treated(cells, censored)
 
@@ -176,6 +180,7 @@ _PAST_A_LIMIT = (
     "marks them as past a limit, 'limit' takes the limit, 'half' takes half of a lower limit, "
     "and 'drop' leaves them out."
 )
+_NO_HALF = "has no half that lies below it ({}). Give censored='keep' or censored='limit'."
 _REFUSALS = {
     Kind.NUMBER: "is infinite ({}). Correct the cell, or empty it to mark it as missing.",
     Kind.BELOW: _PAST_A_LIMIT,

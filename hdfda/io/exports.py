@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ _REDCAP_OWN = (
     "|Survey (Identifier|Timestamp)"
 )
 _CHECK_BOX = r".*___.+|.*\(choice=.*\)"
+_RENAMED_BOX = r".*\D\d+"  # ae___1 once a tool has tidied the headers: ae_1, Ae 1, ae1
 _CDISC_BY_VISIT = r"A?VISIT|EPOCH|APHASE|APERIODC?|TRT[PA]N?|DOSE[PA]?"
 _CDISC_BY_RECORD = (
     "DOMAIN|PARAM.*|PARCAT.*|AVAL.*|P?CHG.*|BASE.*|[AB]NR.*|A[0-9].*|ABLFL|ANL.*FL|DTYPE|ASEQ"
@@ -188,9 +190,7 @@ def _omop(headers: _Headers, table: str) -> Export:
             time=f"{table}_datetime {table}_date",
             variable=f"{table}_concept_id",
             value="value_as_number",
-        )
-        | (
-            {} if headers.first(f"{table}_datetime") else headers.roles(time_of_day=f"{table}_time")
+            time_of_day="" if headers.first(f"{table}_datetime") else f"{table}_time",
         ),
         headers.pairs(value_as_number="unit_concept_id unit_source_value"),
         {name: own[0] for name, own in limits.items() if own},
@@ -211,6 +211,17 @@ def _mimic(headers: _Headers) -> Export:
         by_visit="(hadm|stay|icustay)_id",
         clean=_without_errors,
     )
+
+
+def renamed_check_boxes(export: Export, names: list[str], values: np.ndarray) -> list[str]:
+    """The columns of (n_rows, n_names) `values` that may be REDCap's check boxes, renamed.
+
+    If any check box still has its own form of name, the headers are as they were exported.
+    """
+    if export.name != REDCAP or export.matching(_CHECK_BOX, names):
+        return []
+    is_binary = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
+    return export.matching(_RENAMED_BOX, compress(names, is_binary))
 
 
 def texts(column: pd.Series) -> pd.Series:

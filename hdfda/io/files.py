@@ -1,5 +1,6 @@
 """Read curves, and tables of subjects, from users' files."""
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -22,9 +23,10 @@ from hdfda.io.reshaping import reshaped, with_samples
 from hdfda.io.subjects import subject_labels
 from hdfda.io.tables import FileFormat, Source, open_table
 from hdfda.io.visits import stated_times
+from hdfda.results.base import Result
 from hdfda.results.clock import Clock
 from hdfda.results.history import History
-from hdfda.results.labels import as_labels, listing, locate, natural_order
+from hdfda.results.labels import Labels, as_labels, listing, locate, natural_order
 
 _ROLES = ("subject", "time", "variable", "value", "replicate", "site", "specimen", "time_of_day")
 
@@ -42,19 +44,19 @@ def read(
     time_of_day: str | None = None,
     visit_times: Mapping[Any, float | str | None] | None = None,
     samples: Source | None = None,
-    variables: Any = None,
-    missing: Any = None,
+    variables: Labels | None = None,
+    missing: Labels | None = None,
     censored: str | None = None,
     date_format: str | None = None,
     time_unit: str | None = None,
-    origin: Any = None,
+    origin: str | datetime.date | None = None,
     sheet: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-    like: Any = None,
+    like: Result | None = None,
 ) -> Curves:
-    """Read curves from text, a workbook, Parquet, or the formats of R, SAS, SPSS and Stata.
+    r"""Read curves from text, a workbook, Parquet, or the formats of R, SAS, SPSS and Stata.
 
     A file with a variable column is long, with one observation a row. Any other is wide, with
     one visit a row and one variable a column, or has its times in its headers. Columns that are no
@@ -108,6 +110,21 @@ def read(
     like : Curves or a fitted result, optional
         Treat the file as those data were: the same columns, variables, options, time unit and
         origin, and transformations. Use it for new subjects that a model is to score.
+
+    Returns
+    -------
+    Curves
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> with open("visits.csv", "w") as file:
+    ...     print("id,day,hb,crp", "1,0,11,<5", "1,7,12,8", "2,1,9,14", sep="\n", file=file)
+    >>> hdfda.read("visits.csv").select(variables="crp").to_long()
+       subject variable  time  value  censored
+    0        1      crp   0.0    5.0        -1
+    1        1      crp   7.0    8.0         0
+    2        2      crp   1.0   14.0         0
     """
     known = None if like is None else curves_behind(like)
     earlier = History() if known is None else known.history
@@ -167,24 +184,42 @@ def read_subject_table(
     subject: str | None = None,
     *,
     site: str | None = None,
-    columns: Any = None,
-    missing: Any = None,
+    columns: Labels | None = None,
+    missing: Labels | None = None,
     sheet: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read outcomes or covariates from a table with one row a subject.
+    r"""Read outcomes or covariates from a table with one row a subject.
 
-    The formats and the options are those of `read`. If you name the `columns` that you want, the
-    table may repeat a subject, as one of visits does, provided that its cells agree or are missing.
-    A workbook's sheet is then by default the one that has the first of them.
+    Parameters
+    ----------
+    path : path, or a table of pandas, polars or pyarrow
+        In any format that `read` takes.
+    subject : str, optional
+        The column of ids. By default the usual names are recognised.
+    site : str, optional
+        As for `read`.
+    columns : list of str, optional
+        The only columns to read. The table may then repeat a subject, as one of visits does, if its
+        cells agree or are missing. A workbook's sheet is by default the one that has the first.
+    missing, sheet, separator, decimal, encoding : optional
+        As for `read`.
 
     Returns
     -------
     DataFrame
         Indexed by subject, in natural order, with labels that match those of `read`. A column
         is numeric if every cell is plainly a number or missing, and is text otherwise.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> with open("people.csv", "w") as file:
+    ...     print("id,arm,age", "s10,drug,61", "s2,placebo,-9", sep="\n", file=file)
+    >>> hdfda.read_subject_table("people.csv", missing=[-9])["age"].to_dict()
+    {'s2': nan, 's10': 61.0}
     """
     wanted = [] if columns is None else as_labels(columns).tolist()
     named = {"subject": subject} | ({"wanted": wanted[0]} if wanted else {})
@@ -194,12 +229,8 @@ def read_subject_table(
     cells, _ = without_notes(table.cells.loc[:, table.cells.columns != ""], name)
     if wanted:
         locate(cells.columns.unique().drop(name), wanted, "column")
-        cells = cells.loc[
-            :,
-            cells.columns.isin(
-                [name, *roles.candidates(cells, "site")[: site is not None], *wanted]
-            ),
-        ]
+        sites = [] if site is None else roles.candidates(cells, "site")[:1]
+        cells = cells.loc[:, cells.columns.isin([name, *sites, *wanted])]
     if cells.columns.has_duplicates:
         twice = listing(cells.columns[cells.columns.duplicated()])
         raise DataError(f"Column {twice} occurs twice in {table.origin}. Rename one.")
@@ -214,12 +245,8 @@ def read_subject_table(
     cells = cells.drop(columns=list(used.values()))
     style = NumberStyle(decimal, table.expects_point, _spellings(missing))
     subjects = as_labels(labels.cat.categories).rename("subject")
-    found = {
-        title: _one_each(column, labels, table.origin)
-        for title, column in typed(
-            cells.apply(table.labelled) if table.value_labels else cells, style
-        ).items()
-    }
+    cells = typed(cells.apply(table.labelled) if table.value_labels else cells, style)
+    found = {title: _one_each(column, labels, table.origin) for title, column in cells.items()}
     return pd.DataFrame(found, subjects).iloc[natural_order(subjects)]
 
 

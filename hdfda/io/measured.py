@@ -10,10 +10,12 @@ from hdfda.io import vocabulary as usual
 from hdfda.io.cells import Kind, Numbers
 from hdfda.io.groups import changes, codes_of, crossed
 from hdfda.io.repeats import REMEDY, Repeats
+from hdfda.results.headers import key
 
 NAMELESS, BOOKKEEPING, EMPTY, TEXT = "no header", "an id or a time", "empty", "text"
 STATIC, DESIGN = "never changes within a subject", "a part of the design"
 OWN, CHECK_BOX, NOT_ASKED = "the export's own", "check boxes", "not asked for"
+RENAMED_BOX = "0 or 1 under a numbered name, like a renamed check box"
 WITH_UNITS = "numbers with text; remove the units from the cells"
 
 _MOST_BESIDE_A_CODE = 8  # a long table has few columns of numbers: a result, its limits
@@ -64,15 +66,19 @@ def is_measured(column: pd.Series, is_any_number: bool = False) -> bool:
 
     A few whole numbers are codes, unless the header is such that `is_any_number` a measurement.
     """
-    distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
+    distinct = _distinct_numbers(column)
     is_varied = (distinct % 1 > 0).any() or 2 * len(distinct) > max(len(column), 10)
     return bool(2 * distinct.count() > len(distinct) and (is_varied or is_any_number))
 
 
 def is_fractional(column: pd.Series) -> bool:
     """Whether a column holds a number that is not whole, and so is no count of trials."""
-    distinct = pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
-    return bool((distinct % 1 > 0).any())
+    return bool((_distinct_numbers(column) % 1 > 0).any())
+
+
+def _distinct_numbers(column: pd.Series) -> pd.Series:
+    """Each distinct cell as a number, or NaN if it is text."""
+    return pd.to_numeric(pd.Series(column.dropna().unique(), dtype=object), errors="coerce")
 
 
 def has_units_in_cells(column: pd.Series) -> bool:
@@ -93,7 +99,7 @@ def check_not_long(
     """
     names = table.columns.tolist()
     curves = [j for j, why in enumerate(reasons) if why is None]
-    values = [j for j in curves if usual.meaning(names[j])[0] == "value" and names[j] not in "yY"]
+    values = [j for j in curves if usual.meaning(names[j])[0] == "value" and key(names[j]) != "y"]
     is_repeated = 5 * len(repeats.rows) > len(table)
     is_narrow = len(curves) <= _MOST_BESIDE_A_CODE
     for j, (name, why) in enumerate(zip(names, reasons, strict=True)):

@@ -123,7 +123,7 @@ def _stacked(
     labels = list(dict.fromkeys(label for own in times.values() for label in own))
     rest = cells.drop(columns=spread)
     stacked = rest.iloc[np.tile(np.arange(len(rest)), len(labels))]
-    time = "time" if "time" not in map(key, rest) else "time in the headers"
+    time = "time" if "time" not in map(key, [*rest, *times]) else "time in the headers"
     plain = [re.sub(r"(?i)^t(ime)?[ _.]?(?=[-\d])|(?<=[a-z])\.(?=\d)", "", own) for own in labels]
     columns: dict[str, Any] = {time: np.repeat(plain, len(rest))}
     absent = np.full(len(rest), np.nan)

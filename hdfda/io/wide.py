@@ -13,6 +13,7 @@ from hdfda.io import vocabulary as usual
 from hdfda.io.cells import Numbers, exact_integers, read_numbers, treated, usable
 from hdfda.io.design import Design
 from hdfda.io.doubts import check_units, warn
+from hdfda.io.exports import renamed_check_boxes
 from hdfda.io.reading import Content, Reading
 from hdfda.io.repeats import Repeats
 from hdfda.io.selection import chosen_variables
@@ -86,7 +87,9 @@ def _reasons(
     declared = dict.fromkeys(export.matching(export.own, names), measured.OWN)
     declared |= dict.fromkeys(export.matching(export.flags, names), measured.CHECK_BOX)
     reasons = measured.reasons_to_skip(others, numbers, reading.subject, times)
-    return [declared.get(name, why) for name, why in zip(names, reasons, strict=True)]
+    boxes = dict.fromkeys(renamed_check_boxes(export, names, numbers.values), measured.RENAMED_BOX)
+    each = zip(names, reasons, strict=True)
+    return [declared.get(name) or why or boxes.get(name) for name, why in each]
 
 
 def _check_rows(
@@ -152,7 +155,7 @@ def _note_skipped(
             "variable= and value=."
         )
     for reason, note in notes.items():
-        if reason in (measured.STATIC, measured.DESIGN, measured.WITH_UNITS):
+        if reason in (measured.STATIC, measured.DESIGN, measured.WITH_UNITS, measured.RENAMED_BOX):
             reading.account.warn(note, _TO_READ_THEM)
         elif reading.known is None:
             reading.account.notes.append(note)

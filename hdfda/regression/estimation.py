@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda.components.result import FPCA
+from hdfda.errors import check_flag
 from hdfda.joint.result import JointModel
 from hdfda.model.queries import sample_of
 from hdfda.regression.features import (
@@ -18,7 +19,7 @@ from hdfda.regression.features import (
     observation_counts,
     score_scale,
 )
-from hdfda.regression.inputs import Covariates
+from hdfda.regression.inputs import Covariates, check_not_outcome
 from hdfda.regression.last_values import (
     last_value_columns,
     last_value_scale,
@@ -133,7 +134,10 @@ def estimate(
     nonlinear: bool,
 ) -> tuple[dict[str, Any], Outer]:
     """The fields of a `LinearModel`, and what its outer folds and its baselines' predict."""
+    check_flag("use_absence", use_absence)
+    check_flag("nonlinear", nonlinear)
     subjects, n_units = outcome.response.index, outcome.unit.max() + 1
+    check_not_outcome(table, outcome.response)
     covariates, n, p = Covariates.of(table, subjects), len(subjects), len(pca)
     covariates.check_distinct(coded := covariates.columns(table, subjects))
     fold = balanced_folds(outcome.strata, outcome.unit, 10 if n_units < _MANY_UNITS else 5)

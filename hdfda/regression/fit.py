@@ -1,7 +1,5 @@
 """The entry points of regression and classification."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -14,7 +12,16 @@ from hdfda.joint.result import JointModel
 from hdfda.model.fit import fit
 from hdfda.model.result import Model
 from hdfda.regression.estimation import Outcome, estimate
-from hdfda.regression.inputs import called, covariate_table, distinct, known_responses, units_of
+from hdfda.regression.inputs import (
+    BySubject,
+    CovariatesLike,
+    called,
+    covariate_table,
+    distinct,
+    known_responses,
+    units_of,
+)
+from hdfda.regression.linear import with_measures
 from hdfda.regression.result import Discriminant, Regression
 from hdfda.regression.selection import WEAK_PRIOR, given_setting
 from hdfda.results.labels import listing
@@ -23,18 +30,19 @@ from hdfda.solvers.losses import Multinomial, Squares
 Source = FPCA | Curves | Model | JointModel | ModelledJointFPCA
 
 _LEAST_IN_CLASS = 2
+_MOST_RANGE = 1e140
 
 
 def regress(
     pca: Source,
-    y: Any,
-    covariates: Any = None,
+    y: BySubject,
+    covariates: CovariatesLike | None = None,
     penalty: float | str = "cv",
     *,
     ridge: float = 0.0,
     use_absence: bool = True,
     nonlinear: bool = True,
-    groups: Any = None,
+    groups: BySubject | None = None,
 ) -> Regression:
     """Regress a number on the curves, and select the variables that matter.
 
@@ -65,11 +73,24 @@ def regress(
     Returns
     -------
     Regression
+
+    References
+    ----------
+    Yuan and Lin (2006). Model selection and estimation in regression with grouped variables.
+    Journal of the Royal Statistical Society B, 68, 49-67.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> dead = hdfda.datasets.subjects("pbcseq").query("status == 2")
+    >>> first_year = hdfda.datasets.pbcseq().select(dead.index, ["bili"], times=(0, 365))
+    >>> hdfda.regress(first_year.log(), dead["futime"]).selected.tolist()
+    ['bili']
     """
     given = given_setting(penalty, ridge)
     y = known_responses(y, _subjects(pca), "y")
     name = called(y, "y")
-    if not pd.api.types.is_numeric_dtype(y):
+    if not pd.api.types.is_numeric_dtype(y) or y.dtype.kind == "c":
         raise DataError(
             f"{name} must hold numbers, not {listing(y.unique(), 3)}. For classes, use "
             "hdfda.discriminant."
@@ -79,6 +100,11 @@ def regress(
         raise DataError(f"{name} is infinite for subject {listing(y.index[np.isinf(values)])}.")
     if y.nunique() < 2:
         raise DataError(f"{name} does not vary between subjects, so there is nothing to predict.")
+    if not 1 / _MOST_RANGE < np.ptp(values) < _MOST_RANGE:
+        raise DataError(
+            f"{name} has a range of {np.ptp(values):.3g}, whose square is beyond the computer's "
+            "numbers. Give it in another unit."
+        )
     centre, spread = values.mean(), values.std()
     loss, unit = Squares((values - centre) / spread), units_of(groups, y.index)
     outcome = Outcome(y, loss, values, unit, np.array([[spread]]), centre, 0.0)
@@ -88,24 +114,50 @@ def regress(
     fields["tried"]["error"] *= 2  # the loss is half the squared error
     fields["importance"] /= spread
     fields["recording"] /= spread
-    return Regression(**fields).judged(outer)
+    return with_measures(Regression(**fields), outer)
 
 
 def discriminant(
     pca: Source,
-    labels: Any,
-    covariates: Any = None,
+    labels: BySubject,
+    covariates: CovariatesLike | None = None,
     penalty: float | str = "cv",
     *,
     ridge: float = 0.0,
     use_absence: bool = True,
     nonlinear: bool = True,
-    groups: Any = None,
+    groups: BySubject | None = None,
 ) -> Discriminant:
     """Tell two or more classes apart by their curves, and select the variables that matter.
 
-    This is a penalised logistic regression. `labels` is a Series indexed by subject. The other
-    arguments are those of `regress`.
+    This is a logistic regression, multinomial for more than two classes, with a group lasso.
+
+    Parameters
+    ----------
+    pca : FPCA, Curves, Model, JointModel or JointFPCA
+        As for `regress`.
+    labels : Series
+        Each subject's class, indexed by subject. A subject whose class is missing is left out.
+    covariates, penalty, ridge, use_absence, nonlinear, groups
+        As for `regress`.
+
+    Returns
+    -------
+    Discriminant
+
+    References
+    ----------
+    Yuan and Lin (2006). Model selection and estimation in regression with grouped variables.
+    Journal of the Royal Statistical Society B, 68, 49-67.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+    >>> people = hdfda.datasets.subjects("pbcseq")
+    >>> model = hdfda.discriminant(curves, people["status"] == 2)
+    >>> model.selected.tolist()
+    ['bili']
     """
     given = given_setting(penalty, ridge)
     labels = known_responses(labels, _subjects(pca), "labels")
@@ -125,7 +177,7 @@ def discriminant(
     pca, joint = _components(pca)
     table = covariate_table(covariates, pca.fit.curves)
     fields, outer = estimate(pca, joint, outcome, table, given, use_absence, nonlinear)
-    return Discriminant(**fields, classes=classes).judged(outer)
+    return with_measures(Discriminant(**fields, classes=classes), outer)
 
 
 def _subjects(source: Source) -> pd.Index:

@@ -1,9 +1,9 @@
 """Match responses and covariates to subjects, by label."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,19 @@ from hdfda.errors import DataError, HdfdaError, HdfdaWarning, LabelError, check_
 from hdfda.regression.selection import unit_scale
 from hdfda.results.labels import align, as_labels, listing, locate, natural_order
 
+BySubject: TypeAlias = pd.Series | Mapping[Hashable, Any]
+CovariatesLike: TypeAlias = pd.DataFrame | pd.Series | str | Sequence[str]  # or names of columns
+
 LEAST_UNITS = 6
 
 
 def known_responses(given: Any, subjects: pd.Index, option: str) -> pd.Series:
     """The responses in the order of `subjects`, less the missing ones."""
-    given = pd.Series(given) if isinstance(given, Mapping) else given
-    check_type(option, given, pd.Series, "pandas.Series(values, index=subject_labels)")
+    given = _series(given, option)
     ordered = given.iloc[align(subjects, given.index, "subject", option)].set_axis(subjects)
-    if (missing := ordered.isna()).any():
+    if (missing := ordered.isna()).all():
+        raise DataError(f"{called(given, option)} is missing for every subject. Fill it in.")
+    if missing.any():
         warnings.warn(
             f"{called(given, option)} is missing for {missing.sum()} of {len(subjects)} subjects, "
             f"who are left out of the fit: {listing(subjects[missing])}.",
@@ -65,8 +69,7 @@ def units_of(groups: Any, subjects: pd.Index) -> np.ndarray:
 
 def rows_of(given: Any, subjects: pd.Index, option: str) -> pd.Series:
     """The entries of a Series for `subjects`, in their order. It may have others too."""
-    given = pd.Series(given) if isinstance(given, Mapping) else given
-    check_type(option, given, pd.Series, "pandas.Series(values, index=subject_labels)")
+    given = _series(given, option)
     if not (is_known := given.index.isin(subjects)).any():
         raise LabelError(
             f"{option} matches no subject: its labels are {listing(given.index, 3)}, and those "
@@ -94,6 +97,11 @@ class Covariates:
     def of(cls, table: Any, subjects: pd.Index) -> "Covariates":
         """Learn the coding from the rows of `subjects`."""
         rows = _rows(table, subjects)
+        if len(dated := rows.columns[[own.kind in "mM" for own in rows.dtypes]]):
+            raise DataError(
+                f"The covariate {listing(dated)} holds dates or durations, and each would be a "
+                "category of its own. Give numbers, such as days since the start."
+            )
         levels = [
             None if pd.api.types.is_numeric_dtype(column) else distinct(column.dropna())
             for _, column in rows.items()
@@ -150,6 +158,16 @@ class Covariates:
             )
 
 
+def check_not_outcome(table: Any, outcome: pd.Series) -> None:
+    """Refuse a `table` of covariates that holds the `outcome` itself."""
+    for name, column in _rows(table, outcome.index).items():
+        if not column.hasnans and column.tolist() == outcome.tolist():
+            raise DataError(
+                f"The covariate {name!r} is the outcome itself, so the model would only copy it. "
+                "Leave it out of the covariates."
+            )
+
+
 def covariate_table(covariates: Any, curves: Curves) -> Any:
     """A user's `covariates`, with names of columns taken from those that the `curves` hold."""
     if not isinstance(covariates, str | list | tuple):
@@ -161,6 +179,12 @@ def covariate_table(covariates: Any, curves: Curves) -> Any:
             "a table indexed by subject, or add it with curves.with_covariates(table)."
         )
     return table.iloc[:, locate(table.columns, covariates, "covariate")]
+
+
+def _series(given: Any, option: str) -> pd.Series:
+    given = pd.Series(given) if isinstance(given, Mapping) else given
+    check_type(option, given, pd.Series, "pandas.Series(values, index=subject_labels)")
+    return given
 
 
 def _rows(table: Any, subjects: pd.Index) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from hdfda.regression.inputs import Covariates
 from hdfda.regression.measures import CURVES, Measure, Task
 from hdfda.regression.wording import described, selection_line
 from hdfda.results.base import OnGrid
-from hdfda.results.labels import listing, locate, position
+from hdfda.results.labels import Labels, listing, locate, position
 from hdfda.results.wording import counted
 from hdfda.solvers import blocks
 
@@ -39,10 +39,6 @@ class LinearModel(OnGrid, ABC):
     """Linear predictors: an intercept, covariates, and the integrals of ``beta_j (X_j - mean_j)``.
 
     Where they predict clearly better, `flexible` terms are added to those.
-
-    In the methods, `curves` are new subjects; by default those of `pca`. A model with covariates,
-    or on the components of a model with a formula, needs theirs too. `outside` is as for
-    `FPCA.transform`.
 
     Attributes
     ----------
@@ -133,24 +129,48 @@ class LinearModel(OnGrid, ABC):
             covariates, and "covariates" alone. The columns are estimate, lower and upper, and the
             same three for the difference of "curves" from that row. A measure that does not exist,
             such as the calibration slope of a constant, has no row.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> bool(model.performance().loc[("roc_area", "curves"), "lower"] > 0.7)
+        True
         """
         self._check_current()
         assert self.measures is not None
         return self.measures.copy()
 
     def calibration(self) -> pd.DataFrame:
-        """The mean outcome in each fifth of the held-out predictions, with 95% intervals."""
+        """The mean outcome in each fifth of the held-out predictions, with 95% intervals.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> model.calibration().columns.tolist()
+        ['count', 'predicted', 'observed', 'lower', 'upper']
+        """
         self._check_current()
         tasks = self._tasks({CURVES: self.held_out_values})
         return judging.calibration_table(tasks[judging.calibration_slope], judging.brier in tasks)
 
-    def judged(self, outer: Outer) -> Self:
-        """With the `measures` of what the `outer` folds predicted."""
-        table = judging.performance_table(self._tasks(outer.predictors), outer.instability)
-        return replace(self, measures=table)
-
     def coefficient_table(self) -> pd.DataFrame:
-        """The coefficient functions, with a row a time. One that is not estimable is empty."""
+        """The coefficient functions, with a row a time. One that is not estimable is empty.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> model.coefficient_table().columns.tolist()
+        ['bili']
+        """
         functions = self._functions()
         functions[[own.status != OK for own in self.pca]] = np.nan
         columns = self.variables
@@ -160,7 +180,7 @@ class LinearModel(OnGrid, ABC):
         return pd.DataFrame(functions.reshape(-1, len(self.grid)).T, index, columns)
 
     def coefficient_bands(
-        self, variables: Any = None, level: float = 0.95, simultaneous: bool = True
+        self, variables: Labels | None = None, level: float = 0.95, simultaneous: bool = True
     ) -> pd.DataFrame:
         """The coefficient functions with confidence bands, whether or not they were selected.
 
@@ -179,6 +199,16 @@ class LinearModel(OnGrid, ABC):
         -------
         DataFrame
             With the columns variable, term, time, estimate, lower and upper.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> bands = model.coefficient_bands("bili", level=0.9)
+        >>> bool(bands["estimate"].between(bands["lower"], bands["upper"]).all())
+        True
         """
         self._check_current()
         wanted = locate(
@@ -197,10 +227,24 @@ class LinearModel(OnGrid, ABC):
     def scalar_effects(self, level: float = 0.95) -> pd.DataFrame:
         """The effects of covariates and of absent curves, with intervals as for the bands.
 
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+
         Returns
         -------
         DataFrame
             The columns are effect ("covariate" or "absent"), name, term, estimate, lower and upper.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2, people[["age"]])
+        >>> bool(model.scalar_effects().set_index("name").loc["age", "lower"] > 0)
+        True
         """
         self._check_current()
         names, ends = self.covariates.names, np.cumsum(group_sizes(self.pca))
@@ -223,6 +267,15 @@ class LinearModel(OnGrid, ABC):
 
         It joins a variable's linear and nonlinear terms, and is empty if the model has none of the
         second kind. The columns are variable, term, value and effect.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> model.level_table().columns.tolist()
+        ['variable', 'term', 'value', 'effect']
         """
         tables = [pd.DataFrame(columns=["variable", "term", "value", "effect"])]
         for j in np.flatnonzero(self._is_nonlinear).tolist():
@@ -233,18 +286,48 @@ class LinearModel(OnGrid, ABC):
         return pd.concat(tables[1:] or tables, ignore_index=True)
 
     def covariate_table(self) -> pd.DataFrame:
-        """The coefficients of the covariates, and the intercept."""
+        """The coefficients of the covariates, and the intercept.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2, people[["age"]])
+        >>> model.covariate_table().index.tolist()
+        ['age', 'intercept']
+        """
         names = pd.Index([*self.covariates.names, "intercept"], name="covariate")
         return pd.DataFrame(self.weights[-len(names) :], names, self._terms)
 
     def absence_table(self) -> pd.DataFrame:
-        """What is added for a subject who lacks a variable's curve, beside one with the mean."""
+        """What is added for a subject who lacks a variable's curve, beside one with the mean.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> model.absence_table().loc["bili"].tolist()  # nobody lacks it
+        [0.0]
+        """
         rows = np.cumsum(group_sizes(self.pca)) - 1
         table = pd.DataFrame(self.weights[rows], self.variables, self._terms)
         return table.where((self.pca.summary()["status"] == OK) | table.any(axis=1), axis=0)
 
     def summary(self) -> pd.DataFrame:
-        """One row a variable: the importance of its values, and that of its being recorded."""
+        """One row a variable: the importance of its values, and that of its being recorded.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> model.summary()["selected"].to_dict()
+        {'bili': True}
+        """
         table = self.pca.summary()[["status", "components"]].assign(
             selected=self.variables.isin(self.selected),
             importance=self.importance,
@@ -255,10 +338,29 @@ class LinearModel(OnGrid, ABC):
         keys = [table["importance"].isna(), -self._recording, -self.importance]
         return table.iloc[np.lexsort(keys)]
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw coefficient functions with 95% simultaneous bands; by default the most important.
+    def plot(self, variables: Labels | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw coefficient functions with 95% simultaneous bands.
 
         A variable that has only nonlinear terms shows those of `level_table`.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the selected ones, the most important first.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> figure = model.plot()
         """
         functions = self._functions()
 
@@ -283,8 +385,28 @@ class LinearModel(OnGrid, ABC):
             return plotting.each(draw, self._ranked, None, ax)
         return self._each(draw, variables, ax)
 
-    def plot_levels(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the effects of `level_table`; by default those of the most important variables."""
+    def plot_levels(self, variables: Labels | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the effects of `level_table`.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default those with nonlinear terms, the most important first.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> figure = model.plot_levels("bili")
+        """
         if variables is None:
             ranked = self.summary().query("nonlinear").index
             return plotting.each(
@@ -293,7 +415,25 @@ class LinearModel(OnGrid, ABC):
         return self._each(self._plot_levels, variables, ax)
 
     def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the outcomes of `calibration` against the predictions."""
+        """Draw the outcomes of `calibration` against the predictions.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> ax = model.plot_calibration()
+        """
         return drawing.calibration(ax, self.calibration(), str(self.outcome or "outcome"))
 
     @abstractmethod
@@ -338,10 +478,8 @@ class LinearModel(OnGrid, ABC):
         return level_effects(self.flexible, j, self._functions()[j], self.grid)
 
     def _plot_levels(self, name: Hashable, ax: "Axes") -> "Axes":
-        j, ax = (
-            position(self.variables, name),
-            plotting.panel(ax, self._title(name), "level", "effect"),
-        )
+        j = position(self.variables, name)
+        ax = plotting.panel(ax, self._title(name), "level", "effect")
         if not self._is_nonlinear[j]:
             return plotting.note(ax, "no nonlinear term")
         return plotting.coefficient_lines(ax, *self._levels(j), self._terms)
@@ -364,8 +502,8 @@ class LinearModel(OnGrid, ABC):
         for_scores = covariates if curves is not None and self.pca.has_formula else None
         if covariates is not None and for_scores is None and not len(self.covariates.labels):
             raise HdfdaError("This model was fitted without covariates, so it cannot use any.")
-        subjects = (curves or self.pca).subjects
         features = Features.of(self.pca, self.joint, curves, outside, for_scores)
+        subjects = (curves or self.pca).subjects
         table = (curves or self.pca.fit.curves).covariates if covariates is None else covariates
         design = np.hstack(
             [features.columns().clip(*self.limits), self.covariates.columns(table, subjects)]
@@ -373,21 +511,21 @@ class LinearModel(OnGrid, ABC):
         linear = design @ self.weights[:-1] + self.weights[-1]
         if self.flexible is not None:
             with warnings.catch_warnings(action="ignore", category=HdfdaWarning):  # given above
-                counts = observation_counts(
-                    self.pca, self.pca.scored(curves, outside, for_scores).curves
-                )
-            columns = self.flexible.columns(self.pca, features, counts)
+                kept = self.pca.scored(curves, outside, for_scores).curves
+            columns = self.flexible.columns(self.pca, features, observation_counts(self.pca, kept))
             linear += np.tensordot(columns, self.flexible.weights)
         return pd.DataFrame(linear, subjects)
 
     def _describe(self, subject: str) -> str:
-        setting = f"  penalty {self.penalty:.3g} ({self.rule})"
-        setting += f", ridge {self.ridge:.3g}" * (self.ridge > 0) + ", relaxed" * (
-            self.relaxation < 1
-        )
-        setting += ", with nonlinear terms" * bool(self._is_nonlinear.any())
-        setting += ", joint scores" * (self.joint is not None)
-        setting += ", extreme scores capped" * bool(np.isfinite(self.limits).any())
+        choices = {
+            f"penalty {self.penalty:.3g} ({self.rule})": True,
+            f"ridge {self.ridge:.3g}": self.ridge > 0,
+            "relaxed": self.relaxation < 1,
+            "with nonlinear terms": self._is_nonlinear.any(),
+            "joint scores": self.joint is not None,
+            "extreme scores capped": np.isfinite(self.limits).any(),
+        }
+        setting = "  " + ", ".join(text for text, applies in choices.items() if applies)
         setting += "" if self.converged else " (NOT converged)"
         if len(self.covariates.labels):
             setting += f"; covariates {listing(self.covariates.labels)}"
@@ -399,3 +537,12 @@ class LinearModel(OnGrid, ABC):
         if self.measures is not None:
             lines += [f"  held-out {line}" for line in described(self.measures)]
         return "\n".join(lines + set_aside_lines(self.variables, [own.status for own in self.pca]))
+
+
+Judged = TypeVar("Judged", bound=LinearModel)
+
+
+def with_measures(model: Judged, outer: Outer) -> Judged:
+    """The `model` with the measures of what the `outer` folds predicted."""
+    table = judging.performance_table(model._tasks(outer.predictors), outer.instability)
+    return replace(model, measures=table)

@@ -130,17 +130,17 @@ def performance_table(
             gap = curves.estimate - measured.estimate
             spread = np.linalg.norm(curves.influence - measured.influence) * critical
             spread *= np.sqrt(1 + max(instability[model], instability[CURVES]))
-            limits = _limits(measure, own, measured, reach)
-            rows[measure.__name__, model] = (
-                measured.estimate,
-                *limits,
-                gap,
-                gap - spread,
-                gap + spread,
-            )
+            limits, gaps = _limits(measure, own, measured, reach), (gap, gap - spread, gap + spread)
+            rows[measure.__name__, model] = measured.estimate, *limits, *gaps
     index = pd.MultiIndex.from_tuples(list(rows), names=["measure", "model"])
     columns = ["estimate", "lower", "upper", "difference", "difference_lower", "difference_upper"]
     return pd.DataFrame(list(rows.values()), index, columns)
+
+
+def _pooled(tasks: list[Task]) -> tuple[np.ndarray, ...]:
+    """The outcomes, weights and units of all the `tasks`."""
+    each = [(task.observed, task.weights, task.unit) for task in tasks]
+    return tuple(map(np.concatenate, zip(*each, strict=True)))
 
 
 def _averaged(measure: Measure, tasks: list[Task], model: str) -> Measured | None:
@@ -160,14 +160,8 @@ def _limits(measure: Measure, tasks: list[Task], found: Measured, critical: floa
         limits = 1 - left * np.exp(np.array([1, -1]) * min(critical * error / left, 50))
         return np.minimum(limits + np.array([-1e-12, 1e-12]), 1)  # so that rounding cannot hide 0
     if measure is roc_area:
-        cases, controls = (
-            len(
-                np.unique(
-                    np.concatenate([t.unit[(t.observed == y) & (t.weights > 0)] for t in tasks])
-                )
-            )
-            for y in (1, 0)
-        )
+        observed, weights, unit = _pooled(tasks)
+        cases, controls = (len(np.unique(unit[(observed == y) & (weights > 0)])) for y in (1, 0))
         half = (cases + controls) / 2 - 1
 
         def usual(area: np.ndarray) -> np.ndarray:
@@ -177,10 +171,14 @@ def _limits(measure: Measure, tasks: list[Task], found: Measured, critical: floa
 
         return _score_limits(found.estimate, error, usual, critical)
     if measure is accuracy:
-        n_units = len(np.unique(tasks[0].unit))
-        return _score_limits(found.estimate, error, lambda x: x * (1 - x) / n_units, critical)
+        return _share_limits(found.estimate, error, len(np.unique(tasks[0].unit)), critical)
     limits = found.estimate + np.array([-1, 1]) * critical * error
     return limits.clip(0, 1) if measure is brier else limits
+
+
+def _share_limits(share: float, error: float, n_units: int, critical: float) -> np.ndarray:
+    """Wilson's limits for a `share` of so many units, widened if its standard `error` is larger."""
+    return _score_limits(share, error, lambda x: x * (1 - x) / n_units, critical)
 
 
 def _score_limits(
@@ -202,7 +200,7 @@ def calibration_table(tasks: list[Task], is_chance: bool) -> pd.DataFrame:
     """The mean outcome in each fifth of the curves' predictions, over all the `tasks`."""
     from scipy.special import ndtri
 
-    observed, weights, _, unit = (np.concatenate(own) for own in list(zip(*tasks, strict=True))[:4])
+    observed, weights, unit = _pooled(tasks)
     predicted = np.concatenate([task.predicted[CURVES] for task in tasks])
     # Predictions that differ only between folds are one prediction.
     n_bins = _BINS if any(calibration_slope(task, task.predicted[CURVES]) for task in tasks) else 1
@@ -214,6 +212,6 @@ def calibration_table(tasks: list[Task], is_chance: bool) -> pd.DataFrame:
         error = float(np.linalg.norm(np.bincount(unit, own * (observed - mean))) / own.sum())
         limits = mean + np.array([-1, 1]) * critical * error
         if is_chance:
-            limits = _score_limits(mean, error, lambda x, n=n_units: x * (1 - x) / n, critical)  # type: ignore[misc]
+            limits = _share_limits(mean, error, n_units, critical)
         rows.append((np.count_nonzero(fifth == k), own @ predicted / own.sum(), mean, *limits))
     return pd.DataFrame(rows, columns=["count", "predicted", "observed", "lower", "upper"])

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,13 +29,48 @@ class Regression(LinearModel):
         return float(self.weights[-1, 0])
 
     def predict(
-        self, curves: Curves | None = None, covariates: Any = None, outside: str = "error"
+        self,
+        curves: Curves | None = None,
+        covariates: pd.DataFrame | None = None,
+        outside: str = "error",
     ) -> pd.Series:
-        """The expected response of each subject."""
+        """The expected response of each subject.
+
+        Parameters
+        ----------
+        curves : Curves, optional
+            The subjects to predict. By default the fitted ones.
+        covariates : DataFrame, optional
+            Indexed by subject, if the model has any. By default those that the curves hold.
+        outside : {"error", "clip", "drop"}
+            What to do with an observation outside the fitted times.
+
+        Returns
+        -------
+        Series
+            Indexed by subject.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> model = hdfda.regress(curves, hdfda.datasets.subjects("pbcseq")["age"])
+        >>> model.predict(curves.select([1, 2])).between(30, 70).tolist()
+        [True, True]
+        """
         return self._linear(curves, covariates, outside)[0].rename(self.outcome)
 
     def held_out(self) -> pd.DataFrame:
-        """Each subject's response, and its prediction by a model tuned without its fold."""
+        """Each subject's response, and its prediction by a model tuned without its fold.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> model = hdfda.regress(curves, hdfda.datasets.subjects("pbcseq")["age"])
+        >>> model.held_out().columns.tolist()
+        ['observed', 'predicted', 'fold']
+        """
         columns = {"observed": self.response, "predicted": self.held_out_values[:, 0]}
         return self._with_folds(pd.DataFrame(columns))
 
@@ -61,21 +95,81 @@ class Discriminant(LinearModel):
         return self._functions()[:, 0] if len(self.classes) == 2 else self._functions()
 
     def predict_proba(
-        self, curves: Curves | None = None, covariates: Any = None, outside: str = "error"
+        self,
+        curves: Curves | None = None,
+        covariates: pd.DataFrame | None = None,
+        outside: str = "error",
     ) -> pd.DataFrame:
-        """Probabilities, with a row a subject and a column a class."""
+        """Each subject's probability of each class.
+
+        Parameters
+        ----------
+        curves : Curves, optional
+            The subjects to predict. By default the fitted ones.
+        covariates : DataFrame, optional
+            Indexed by subject, if the model has any. By default those that the curves hold.
+        outside : {"error", "clip", "drop"}
+            What to do with an observation outside the fitted times.
+
+        Returns
+        -------
+        DataFrame
+            With a row a subject and a column a class.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> (model.predict_proba(curves.select([1, 7]))[True] > 0.5).tolist()
+        [True, False]
+        """
         log_odds = self._linear(curves, covariates, outside)
         return self._probabilities(log_odds.to_numpy(), log_odds.index)
 
     def predict(
-        self, curves: Curves | None = None, covariates: Any = None, outside: str = "error"
+        self,
+        curves: Curves | None = None,
+        covariates: pd.DataFrame | None = None,
+        outside: str = "error",
     ) -> pd.Series:
-        """The most probable class of each subject."""
+        """The most probable class of each subject.
+
+        Parameters
+        ----------
+        curves, covariates, outside
+            As for `predict_proba`.
+
+        Returns
+        -------
+        Series
+            Indexed by subject.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> model.predict(curves.select([1, 7])).to_dict()
+        {1: True, 7: False}
+        """
         likeliest = self.predict_proba(curves, covariates, outside).idxmax(axis=1)
         return likeliest.rename(self.outcome)
 
     def held_out(self) -> pd.DataFrame:
-        """Each subject's class, and the probabilities from a model tuned without its fold."""
+        """Each subject's class, and the probabilities from a model tuned without its fold.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> model = hdfda.discriminant(curves, people["status"] == 2)
+        >>> model.held_out().columns.tolist()
+        ['observed', 'predicted', 'probability_False', 'probability_True', 'fold']
+        """
         chances = self._probabilities(self.held_out_values, self.subjects)
         table = pd.DataFrame({"observed": self.response, "predicted": chances.idxmax(axis=1)})
         return self._with_folds(table.join(chances.add_prefix("probability_")))

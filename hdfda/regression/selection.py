@@ -261,12 +261,12 @@ class Search:
         penalties = self._penalties([EMPTY] * len(distinct), weights)
         empty = problem.solve(weights, penalties, None, _OUTER, _ROUGH_STEPS)[0]
         yield EMPTY, held_out(empty, np.ones(len(models), bool))
-        pulls = problem.norms(problem.mean_loss(empty, weights)[1])
+        gradients = problem.norms(problem.mean_loss(empty, weights)[1])
         for tier, ridge in itertools.product(
             np.setdiff1d(self.tiers, [OFFSET, FREE]), [0.0, _RIDGE]
         ):
             # The rungs are powers of one number, so that no fold's outcomes move another's.
-            tops = pulls[(self.tiers > FREE) & (self.tiers <= tier)].max(axis=0)
+            tops = gradients[(self.tiers > FREE) & (self.tiers <= tier)].max(axis=0)
             firsts = np.floor(np.log(np.maximum(tops, 1e-6)) / np.log(_RATIO)) + 1
             starts = pd.Series(firsts[fit]).groupby(model).median().to_numpy()
             walks = {share: _Walk(starts) for share in ([1.0] if ridge else [1.0, _RELAXED])}

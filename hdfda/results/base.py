@@ -49,11 +49,43 @@ class Result(Shown):
         return len(self.subjects)
 
     def label(self, variable: Hashable) -> str:
-        """The name of a variable on the scale that it is analysed on, such as "log bili"."""
+        """The name of a variable on the scale that it is analysed on.
+
+        Parameters
+        ----------
+        variable : label
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> hdfda.datasets.pbcseq().log("bili").label("bili")
+        'log bili'
+        """
         return self._history.label(variable)
 
     def labelled_like(self, whole: "Result") -> Self:
-        """Let a result that holds no curves label its axes as `whole` does, and return it."""
+        """Let a result that holds no curves name its variables and times as another does.
+
+        Parameters
+        ----------
+        whole : Curves or a result
+
+        Returns
+        -------
+        Result
+            This one, which is changed in place.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> from hdfda.results.base import Result
+        >>> Result().labelled_like(hdfda.datasets.pbcseq()).time_label
+        'time (days)'
+        """
         vars(self)["_history"] = whole._history
         return self
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from results import ages, classes, outcome
 
 import hdfda
+from hdfda.data.joining import take
 from hdfda.interop.transformer import FPCATransformer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out:hdfda.HdfdaWarning")
@@ -42,7 +43,7 @@ def pca(request, model):
 def as_new(model, count=6):
     """The first subjects under labels that the model has not seen, and their covariates."""
     some = model.curves.select(model.subjects[:count])
-    some = hdfda.Curves.take([some], np.arange(count), some.subjects + 1000)
+    some = take([some], np.arange(count), some.subjects + 1000)
     table = ages(model.subjects)[:count].set_axis(some.subjects)
     return some, table if model.design else None
 

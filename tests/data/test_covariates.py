@@ -5,6 +5,7 @@ from results import assert_identical
 
 import hdfda
 from hdfda import Curves
+from hdfda.data.joining import take
 
 TABLE = pd.DataFrame(
     [
@@ -61,7 +62,7 @@ def test_visits_that_rescaling_confounds_lose_their_covariates():
 
 def test_they_follow_subjects_that_are_joined_and_repeated(curves):
     sources = [curves.select("s10"), curves.select(["s2", "s3"])]
-    joined = Curves.take(sources, np.array([1, 0, 1]), pd.Index([7, 8, 9]))
+    joined = take(sources, np.array([1, 0, 1]), pd.Index([7, 8, 9]))
     assert joined.covariates["age"].to_dict() == {7: 47, 8: 61, 9: 47}
     assert joined.visit_covariates["subject"].tolist() == [7] * 3 + [8] * 3 + [9] * 3
     assert joined.visit_covariates["diet"].tolist() == DIETS[:3] + DIETS[6:] + DIETS[:3]

@@ -5,6 +5,7 @@ from pandas.testing import assert_frame_equal
 
 import hdfda
 from hdfda import Curves
+from hdfda.data.joining import take
 
 ORDER = ["variable", "subject", "time", "value", "replicate", "censored"]
 
@@ -74,11 +75,11 @@ def test_take_joins_sources_with_different_replicates_and_limits(table):
     first = table.query("subject == 0 and replicate > 2 and censored == 0")
     second = table.query("subject == 1 and replicate < 30")
     sources = [Curves.from_long(second), Curves.from_long(first)]
-    joined = Curves.take(sources, np.array([1, 0]), pd.Index([0, 1]))
+    joined = take(sources, np.array([1, 0]), pd.Index([0, 1]))
     assert_holds(joined, pd.concat([first, second]).sort_values(ORDER))
     sources[1] = Curves.from_long(first, replicate=None)
     with pytest.raises(hdfda.DataError, match="with replicates, and others without"):
-        Curves.take(sources, np.array([1, 0]), pd.Index([0, 1]))
+        take(sources, np.array([1, 0]), pd.Index([0, 1]))
 
 
 def test_a_wide_table_has_replicates_in_natural_order():

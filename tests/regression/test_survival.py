@@ -11,7 +11,6 @@ from r_support import need_r, rscript
 
 import hdfda
 from hdfda.errors import DataError, HdfdaError, HdfdaWarning, LabelError
-from hdfda.regression.survival.follow_up import owners
 
 KNOWN = run_path(str(Path(__file__).parents[2] / "benchmarks" / "survival_accuracy.py"))
 
@@ -69,7 +68,7 @@ def test_nothing_after_a_landmark_reaches_its_prediction(study, risk):
 
 def test_nor_does_it_reach_a_held_out_prediction(study, risk):
     curves, people, fold = study.curves, study.people, risk.outcomes["fold"].to_numpy()
-    is_later = (fold[owners(curves)] == 0) & (curves.times > risk.landmarks[-1])
+    is_later = (fold[curves.observation_subjects] == 0) & (curves.times > risk.landmarks[-1])
     other = hdfda.fit(replace(curves, values=curves.values + 2 * is_later), family="gaussian")
     other = hdfda.survival(other, people["time"], people["event"], people[["age"]], folds=2)
     first, second = (own.held_out().set_index("fold")["predicted"] for own in (risk, other))
@@ -93,7 +92,7 @@ def test_a_course_of_risk_is_a_prediction_at_each_visit(study, risk):
 
 def test_a_subject_who_is_yet_to_be_seen_has_the_risk_of_its_covariates(study, risk):
     curves = study.curves.select(range(9))
-    unseen = curves.where((curves.times > 0.6) | (owners(curves) == 0))
+    unseen = curves.where((curves.times > 0.6) | (curves.observation_subjects == 0))
     nobody = risk.predict(curves.select(times=(0.6, 9)), 0.5, 2, study.people)
     assert_allclose(nobody[1:], risk.predict(unseen, 0.5, 2, study.people)[1:])
     assert nobody.rank().equals(study.people["age"][:9].rank().set_axis(curves.subjects))

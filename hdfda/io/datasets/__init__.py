@@ -17,6 +17,12 @@ def pbcseq() -> Curves:
 
     Time is days since enrolment. A curve has 1 to 16 points, and follow-up ends at death or
     transplant. From Murtaugh et al. (1994), through the R package survival (LGPL >= 2).
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.datasets.pbcseq().counts.shape
+    (312, 7)
     """
     return read(path("pbcseq"), time_unit=TIME_UNITS["pbcseq"])
 
@@ -25,19 +31,54 @@ def tcell() -> Curves:
     """Expression of 58 genes in 44 replicates of T-cell activation, at 10 times over 72 hours.
 
     From Rangel et al. (2004), through the R package longitudinal (GPL >= 3).
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.datasets.tcell().counts.shape
+    (44, 58)
     """
     return read(path("tcell"), time_unit=TIME_UNITS["tcell"])
 
 
 def subjects(name: str) -> pd.DataFrame:
-    """Outcomes and covariates of the data set `name`, indexed by subject.
+    """The outcomes and covariates of a data set.
 
-    In pbcseq, ``status`` is 0 for censored, 1 for transplant and 2 for dead, at day ``futime``.
+    Parameters
+    ----------
+    name : {"pbcseq", "tcell"}
+
+    Returns
+    -------
+    DataFrame
+        Indexed by subject. In pbcseq, ``status`` is 0 for censored, 1 for transplant and 2 for
+        dead, at day ``futime``.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.datasets.subjects("pbcseq").loc[1, ["futime", "status"]].astype(int).tolist()
+    [400, 2]
     """
     return pd.read_csv(path(name).with_name(f"{name}_subjects.csv"), index_col="subject")
 
 
 def path(name: str) -> Path:
-    """The long CSV file of the data set `name`."""
+    """Where the long CSV file of a data set is.
+
+    Parameters
+    ----------
+    name : {"pbcseq", "tcell"}
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.datasets.path("tcell").name
+    'tcell.csv.gz'
+    """
     check_choice("data set", name, NAMES)
     return Path(__file__).with_name(f"{name}.csv.gz")

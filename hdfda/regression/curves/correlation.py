@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from hdfda.plotting.bands import banded_lines
 from hdfda.regression.curves.functions import Functions, band_table, condensed
 from hdfda.regression.curves.problem import FEWEST_SUBJECTS
 from hdfda.results.base import Derived
-from hdfda.results.labels import listing, locate
+from hdfda.results.labels import Labels, listing, locate
 from hdfda.results.wording import counted, time_range
 
 if TYPE_CHECKING:
@@ -80,6 +80,14 @@ class Correlations(Derived, Frozen):
         -------
         DataFrame
             With the columns variable_1, variable_2, time, estimate, lower and upper.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.correlate(hdfda.fit(curves))
+        >>> bool(found.table().query("time < 1000")["upper"].max() < 0)
+        True
         """
         check_choice("scale", scale, SCALES)
         bands = self.latent.bands(level, simultaneous).clip(-1, 1)
@@ -89,7 +97,16 @@ class Correlations(Derived, Frozen):
         return table[self._is_known.ravel()].reset_index(drop=True)
 
     def summary(self) -> pd.DataFrame:
-        """One row a pair, the strongest first: its least, average and greatest correlation."""
+        """One row a pair, the strongest first: its least, average and greatest correlation.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.correlate(hdfda.fit(curves))
+        >>> found.summary().columns.tolist()
+        ['variable_1', 'variable_2', 'least', 'average', 'greatest']
+        """
         estimates = np.ma.array(self._on_data_scale(self.latent.estimates), mask=~self._is_known)
         ends = {
             "least": estimates.min(1),
@@ -100,8 +117,27 @@ class Correlations(Derived, Frozen):
         order = np.argsort(-abs(estimates).mean(axis=1).data, kind="stable")
         return table.iloc[order].reset_index(drop=True)
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw correlations with 95% pointwise bands: the strongest, or those among `variables`."""
+    def plot(self, variables: Labels | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the strongest correlations, with 95% pointwise bands.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            Only the pairs among these are drawn, or the pairs of one variable.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.correlate(hdfda.fit(curves))
+        >>> figure = found.plot()
+        """
         table, pairs = self.table(), self.summary().iloc[:, :2]
         if variables is not None:
             names = self.variables[locate(self.variables, variables, "variable")]
@@ -131,9 +167,8 @@ class Correlations(Derived, Frozen):
 
     def _on_data_scale(self, latent: np.ndarray) -> np.ndarray:
         """By Mehler's formula, from (..., c, R) `latent` correlations."""
-        return np.vecdot(latent[..., None] ** np.arange(1, _DEGREES + 1), self.expansions).clip(
-            -1, 1
-        )
+        powers = latent[..., None] ** np.arange(1, _DEGREES + 1)
+        return np.vecdot(powers, self.expansions).clip(-1, 1)
 
     def __repr__(self) -> str:
         lines = [f"Correlations over time: {counted(len(self.pairs), 'pair')} of variables"]
@@ -147,7 +182,7 @@ class Correlations(Derived, Frozen):
         return "\n".join(lines)
 
 
-def correlate(model: Model, variables: Any = None) -> Correlations:
+def correlate(model: Model, variables: Labels | None = None) -> Correlations:
     """The signed correlation of each pair of variables' curves at equal times, with bands.
 
     It is of the true curves, so neither noise nor errors that a visit's tests share move it.
@@ -235,14 +270,9 @@ class _Components(NamedTuple):
     @classmethod
     def of(cls, own: Parameters, pairs: Pairs, k: int, grid: np.ndarray) -> "_Components":
         """Those of variable k of the `pairs`, at the times of a `grid`."""
-        vectors, times = (
-            pairs.projections[k].functions,
-            own.scaled(np.append(pairs.visits.grid, grid)),
-        )
-        states, count = (
-            own.latent.loadings(own.basis.design(times) @ own.latent.functions.T),
-            len(vectors),
-        )
+        vectors = pairs.projections[k].functions
+        times, count = own.scaled(np.append(pairs.visits.grid, grid)), len(vectors)
+        states = own.latent.loadings(own.basis.design(times) @ own.latent.functions.T)
         ends = [states, states[:count]], [times, times[:count]]
         products = curve_covariance(own.latent, *ends, True) @ vectors
         eigenvalues = np.maximum(np.vecdot(vectors.T, products[:count].T), 1e-300)
@@ -260,9 +290,8 @@ def _expansion(own: Parameters, grid: np.ndarray) -> np.ndarray:
     curves = (curves - curves[:, :1]) / (np.ptp(curves, axis=1)[:, None] + 1e-300)
     norms = np.sqrt([math.factorial(k) for k in range(1, _DEGREES + 1)])
     terms = curves * _WEIGHTS @ np.polynomial.hermite_e.hermevander(_NODES, _DEGREES)[:, 1:] / norms
-    terms[:, 0] = np.maximum(
-        terms[:, 0], 1e-100
-    )  # a curve that sits on a bound keeps its latent correlation
+    # A curve that sits on a bound keeps its latent correlation.
+    terms[:, 0] = np.maximum(terms[:, 0], 1e-100)
     return terms / np.linalg.norm(terms, axis=1, keepdims=True)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hdfda.errors import HdfdaError
+from hdfda.errors import HdfdaError, check_flag
 from hdfda.model.result import Model
 from hdfda.regression.curves.estimation import NUISANCE_MODES, Block
 from hdfda.regression.curves.functions import RANK, Functions, condensed
@@ -22,6 +22,7 @@ from hdfda.regression.curves.response import Response
 from hdfda.regression.curves.result import Concurrent, CurveRegression, doubt_of
 from hdfda.regression.curves.selection import Tests
 from hdfda.regression.curves.terms import Term
+from hdfda.results.labels import Labels
 
 _CONCURRENT_MODES, _SURFACE_MODES = 20, 10
 
@@ -29,7 +30,7 @@ _CONCURRENT_MODES, _SURFACE_MODES = 20, 10
 def concurrent(
     model: Model,
     response: Hashable,
-    predictors: Any = None,
+    predictors: Labels | None = None,
     lag: float = 0,
     *,
     select: bool | str = "auto",
@@ -93,7 +94,7 @@ def concurrent(
 def regress_curve(
     model: Model,
     response: Hashable,
-    predictors: Any = None,
+    predictors: Labels | None = None,
     past_only: bool = False,
     *,
     select: bool | str = "auto",
@@ -111,6 +112,11 @@ def regress_curve(
     -------
     CurveRegression
 
+    References
+    ----------
+    Yao, Müller and Wang (2005). Functional linear regression analysis for longitudinal data. Annals
+    of Statistics, 33, 2873-2903.
+
     Examples
     --------
     >>> import hdfda
@@ -119,8 +125,7 @@ def regress_curve(
     >>> found.selected.tolist()
     ['bili']
     """
-    if not isinstance(past_only, bool | np.bool_):
-        raise HdfdaError(f"past_only must be True or False, not {past_only!r}.")
+    check_flag("past_only", past_only)
 
     def blocks(rows: Response, term: Term) -> list[Block]:
         own = Block(term.at_rows(rows), term.spectra, _SURFACE_MODES)

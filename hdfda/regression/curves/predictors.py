@@ -39,8 +39,7 @@ def conditional_curves(
 def until(cohort: Cohort, limits: np.ndarray) -> Cohort:
     """The subjects with only their observations up to each one's time among the (n,) `limits`."""
     curves = cohort.curves
-    subject = np.repeat(np.arange(curves.counts.size) % len(curves), np.diff(curves.offsets))
-    if (is_known := curves.times <= limits[subject]).any():
+    if (is_known := curves.times <= limits[curves.observation_subjects]).any():
         return replace(cohort, curves=curves.where(is_known))
     return replace(cohort, domain=(1.0, 0.0))  # curves cannot be empty, but this holds no time
 

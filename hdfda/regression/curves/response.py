@@ -133,10 +133,8 @@ class Response:
 
     def whitened(self, columns: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """The (N, q) `columns`, made white under the working covariance of these log `sizes`."""
-        columns, zeros = (
-            np.divide(columns, self._row_slopes[:, None], order="C"),
-            np.zeros(len(columns)),
-        )
+        columns = np.divide(columns, self._row_slopes[:, None], order="C")
+        zeros = np.zeros(len(columns))
         kalman.whiten(self._rows, self._sized(sizes), zeros, zeros, columns)
         columns *= np.sqrt(self.seen.weights)[self.sample.subject, None]
         return columns

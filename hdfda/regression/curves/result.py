@@ -24,7 +24,7 @@ from hdfda.regression.curves.functions import Functions, band_table
 from hdfda.regression.curves.predictors import conditional_curves, until
 from hdfda.regression.curves.selection import LEVEL
 from hdfda.results.base import Derived
-from hdfda.results.labels import listing, locate, position
+from hdfda.results.labels import Labels, listing, locate, position
 from hdfda.results.wording import counted, time_range
 from hdfda.smoothing.binning import Binning
 
@@ -117,6 +117,14 @@ class OnCurves(Derived, Frozen, ABC):
         """One row a predictor, the most significant first: in_fit, p_value and selected.
 
         The p-value tests that the response does not depend on it, given the others in the fit.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.concurrent(hdfda.fit(curves), "albumin", "bili")
+        >>> found.summary()["selected"].to_dict()
+        {'bili': True}
         """
         columns = {
             "in_fit": np.isin(np.arange(len(self.predictors)), self.kept),
@@ -126,10 +134,27 @@ class OnCurves(Derived, Frozen, ABC):
         return pd.DataFrame(columns, self.predictors).sort_values("p_value", kind="stable")
 
     def covariate_table(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
-        """The coefficients for one unit of each of the formula's terms, with bands at a `level`.
+        """The coefficient functions for one unit of each of the formula's terms, with bands.
 
-        The columns are term, time, estimate, lower and upper. A `simultaneous` band holds a
-        function at all the times at once.
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+        simultaneous : bool
+            Whether a band holds a function at all the times at once.
+
+        Returns
+        -------
+        DataFrame
+            With the columns term, time, estimate, lower and upper.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> model = hdfda.fit(curves, "age", hdfda.datasets.subjects("pbcseq"))
+        >>> set(hdfda.concurrent(model, "albumin", "bili").covariate_table()["term"])
+        {'age'}
         """
         design = self.model.design
         names, spreads = (design.names[1:], design.spreads) if design else ([], np.empty(0))
@@ -161,6 +186,16 @@ class OnCurves(Derived, Frozen, ABC):
         -------
         DataFrame
             `at`, with the columns variable, fitted, lower, upper and after_last_visit.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.concurrent(hdfda.fit(curves), "albumin", "bili")
+        >>> import pandas as pd
+        >>> at = pd.DataFrame({"subject": [1, 7], "time": 100})
+        >>> found.predict(at)["fitted"].between(2, 4.5).tolist()
+        [True, True]
         """
         if isinstance(at, Curves) and curves is None:
             at, curves = None, at
@@ -196,10 +231,8 @@ class OnCurves(Derived, Frozen, ABC):
         positions = locate(self.variables, self.predictors[self.kept], "variable")
         each = conditional_curves(self.model, cohort, positions, self.neighbourhood, self.sources)
         fitted = cohort.terms @ self.design.estimates + np.sum(each[:, 0] @ self.weights, axis=0)
-        (explained, left, usual, unseen, _), doubt = (
-            self.variances,
-            doubt_of(each[:, 1], self.weights),
-        )
+        explained, left, usual, unseen, _ = self.variances
+        doubt = doubt_of(each[:, 1], self.weights)
         lost = np.minimum((doubt - usual) / np.maximum(unseen - usual, 1e-300), 1.0)
         least = left * np.minimum(doubt / np.maximum(usual, 1e-300), 1.0)
         variance = np.maximum(left + explained * lost, least)
@@ -242,17 +275,53 @@ class Concurrent(OnCurves):
     lag: float
 
     def coefficient_table(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
-        """Each predictor's coefficient over the response's time, with a band at this `level`.
+        """Each predictor's coefficient over the response's time, with a band.
 
-        The columns are variable, time, estimate, lower and upper. A `simultaneous` band holds a
-        function at all the times at once. A predictor that selection left out has the estimate
-        zero, within limits for a constant coefficient.
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+        simultaneous : bool
+            Whether a band holds a function at all the times at once.
+
+        Returns
+        -------
+        DataFrame
+            With the columns variable, time, estimate, lower and upper. A predictor that selection
+            left out has the estimate zero, within limits for a constant coefficient.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.concurrent(hdfda.fit(curves), "albumin", "bili")
+        >>> bool(found.coefficient_table(simultaneous=True)["estimate"].mean() < 0)
+        True
         """
         labels = pd.DataFrame({"variable": self.predictors})
         return band_table(labels, self.grid, self.coefficients.bands(level, simultaneous))
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the coefficients of some predictors, with 95% pointwise bands."""
+    def plot(self, variables: Labels | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the coefficients of some predictors, with 95% pointwise bands.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the predictors in the fit, the most significant first.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.concurrent(hdfda.fit(curves), "albumin", "bili")
+        >>> figure = found.plot()
+        """
         bands = self.coefficients.bands(0.95, False)
 
         def draw(name: Hashable, ax: "Axes") -> object:
@@ -284,10 +353,26 @@ class CurveRegression(OnCurves):
     past_only: bool
 
     def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
-        """The surface of each predictor in the fit, with pointwise limits at this `level`.
+        """The surface of each predictor in the fit, with pointwise limits.
 
-        The columns are variable, predictor_time, time, estimate, lower and upper. With `past_only`,
-        no predictor_time is after its time.
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            With the columns variable, predictor_time, time, estimate, lower and upper. With
+            `past_only`, no predictor_time is after its time.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.regress_curve(hdfda.fit(curves), "albumin", "bili")
+        >>> found.coefficient_table().columns.tolist()
+        ['variable', 'predictor_time', 'time', 'estimate', 'lower', 'upper']
         """
         axes = [self.predictors[self.kept], self.sources]
         labels = pd.MultiIndex.from_product(axes, names=["variable", "predictor_time"])
@@ -295,8 +380,27 @@ class CurveRegression(OnCurves):
         table = band_table(labels.to_frame(index=False), self.grid, bands)
         return table[self.coefficients.roots.ravel() > 0].reset_index(drop=True)
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the surfaces of some predictors. Dots mark where the 95% limits exclude zero."""
+    def plot(self, variables: Labels | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the surfaces of some predictors. Dots mark where the 95% limits exclude zero.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the predictors in the fit, the most significant first.
+        ax : Axes, optional
+            Where to draw one panel. By default a new figure holds them all.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(range(1, 101), ["albumin", "bili"])
+        >>> found = hdfda.regress_curve(hdfda.fit(curves), "albumin", "bili")
+        >>> figure = found.plot()
+        """
         estimates, lower, upper = self.coefficients.bands(0.95, False).reshape(
             3, *self.weights.shape
         )
@@ -325,9 +429,8 @@ class CurveRegression(OnCurves):
         positions = locate(self.variables, self.predictors[self.kept], "variable")
         samples = [cohort.sample(j) for j in positions]
         visits = np.unique(np.concatenate([own.subject + 1j * own.times for own in samples]))
-        counts = visits.searchsorted(subject + 1j * times, "right") - visits.real.searchsorted(
-            subject
-        )
+        starts = visits.real.searchsorted(subject)
+        counts = visits.searchsorted(subject + 1j * times, "right") - starts
         found = np.empty((2, len(times)))
         for rows in pd.Series(counts).groupby(counts).indices.values():
             limits = np.full(len(cohort.terms), -np.inf)

@@ -68,11 +68,9 @@ def quantiles(values: np.ndarray, levels: Any) -> np.ndarray:
 
 def span_of(outcomes: pd.DataFrame) -> tuple[float, float]:
     """From when to when a few subjects are followed."""
-    first, last = (
-        quantiles(outcomes["entry"].to_numpy(), [0]),
-        quantiles(-outcomes["time"].to_numpy(), [0]),
-    )
-    return float(first[0]), -float(last[0])
+    (first,) = quantiles(outcomes["entry"].to_numpy(), [0])
+    (last,) = -quantiles(-outcomes["time"].to_numpy(), [0])
+    return float(first), float(last)
 
 
 def known_of_own(model: Model, outcomes: pd.DataFrame, landmarks: np.ndarray) -> Known:

@@ -6,13 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda.data.curves import Curves
-from hdfda.errors import DataError, HdfdaError, check_type, whole
+from hdfda.errors import DataError, HdfdaError, check_flag, check_type, whole
 from hdfda.model.fit import fit
 from hdfda.model.parameters import MEAN
 from hdfda.model.result import Model
-from hdfda.regression.inputs import Covariates, covariate_table, units_of
+from hdfda.regression.inputs import (
+    BySubject,
+    Covariates,
+    CovariatesLike,
+    check_not_outcome,
+    covariate_table,
+    rows_of,
+    units_of,
+)
 from hdfda.regression.selection import EMPTY, WEAK_PRIOR, Setting, given_setting
 from hdfda.regression.survival.estimation import (
     Estimate,
@@ -31,27 +40,33 @@ from hdfda.regression.survival.follow_up import (
 )
 from hdfda.regression.survival.landmarks import ABSENT, TERMS, VALUE
 from hdfda.regression.survival.result import Survival
-from hdfda.regression.survival.validation import Fold, instabilities, refitted
+from hdfda.regression.survival.validation import (
+    Fold,
+    held_out_table,
+    instabilities,
+    measures_of,
+    refitted,
+)
 
 _ENDS = {0.0: Setting(0.0), np.inf: EMPTY}  # of the penalty
 
 
 def survival(
     curves: Curves | Model,
-    time: Any,
-    event: Any,
-    covariates: Any = None,
+    time: BySubject,
+    event: BySubject,
+    covariates: CovariatesLike | None = None,
     penalty: float | str = "cv",
     *,
-    entry: Any = None,
+    entry: float | BySubject | None = None,
     cause: Hashable = None,
     censored: Hashable = 0,
-    landmarks: Any = None,
+    landmarks: ArrayLike | None = None,
     horizon: float | None = None,
     folds: int = 5,
     use_absence: bool = True,
     nonlinear: bool = True,
-    groups: Any = None,
+    groups: BySubject | None = None,
 ) -> Survival:
     """Model the risk of an event from the curves so far, and select the variables that matter.
 
@@ -92,6 +107,11 @@ def survival(
     -------
     Survival
 
+    References
+    ----------
+    van Houwelingen (2007). Dynamic prediction by landmarking in event history analysis.
+    Scandinavian Journal of Statistics, 34, 70-85.
+
     Examples
     --------
     >>> import hdfda
@@ -104,6 +124,8 @@ def survival(
     model = curves if isinstance(curves, Model) else None
     given = curves.curves if isinstance(curves, Model) else curves
     check_type("curves", given, Curves, "hdfda.read, or give hdfda.fit(curves)")
+    check_flag("use_absence", use_absence)
+    check_flag("nonlinear", nonlinear)
     is_end = isinstance(penalty, numbers.Real) and penalty in _ENDS
     setting = _ENDS[float(penalty)] if is_end else given_setting(penalty, 0.0)
     if whole("folds", folds, 0) == 1:
@@ -111,6 +133,8 @@ def survival(
     settings = entry, cause, censored, landmarks, horizon
     outcomes, name, kept, landmarks, horizon = checked(given, time, event, *settings)
     table, subjects = covariate_table(covariates, given), outcomes.index
+    for own in (outcomes["time"], rows_of(event, subjects, "event")):
+        check_not_outcome(table, own)
     coding = Covariates.of(table, subjects)
     coding.check_distinct(coded := coding.columns(table, subjects))
     outcomes["unit"] = units_of(groups, subjects)
@@ -125,13 +149,18 @@ def survival(
     options = Options(setting, use_absence, nonlinear, 1 + (outcomes["status"] == COMPETING).any())
     spells = Spells.of(model, outcomes, coded)
     found = spells.of_curves(options)
-    outer = [
+    outer = tuple(
         Fold.of(model, outcomes[fold != k], coded[fold != k], options)
         for k in range(fold.max() + 1 if folds else 0)
-    ]
+    )
+    instability, predictions, measures = np.empty(0), pd.DataFrame(), None
+    if outer:
+        instability = instabilities(outer, spells)
+        predictions = held_out_table(outer, outcomes, coded, landmarks, horizon)
+        measures = measures_of(predictions, outcomes, instability)
     shape = len(model.variables), len(TERMS)
     terms = spells.terms * found.hazards.weights[0, : np.prod(shape)].reshape(shape)
-    result = Survival(
+    return Survival(
         model=model,
         outcome=name,
         outcomes=outcomes,
@@ -146,56 +175,43 @@ def survival(
         converged=found.fitted.converged,
         landmarks=landmarks,
         horizon=horizon,
-        folds=tuple(outer),
-        instability=instabilities(outer, spells) if outer else np.empty(0),
-        predictions=pd.DataFrame(),
-        measures=None,
+        folds=outer,
+        instability=instability,
+        predictions=predictions,
+        measures=measures,
     )
-    return result.judged() if outer else result
 
 
 def checked(
     curves: Curves,
-    time: Any,
-    event: Any,
-    entry: Any = None,
+    time: BySubject,
+    event: BySubject,
+    entry: float | BySubject | None = None,
     cause: Hashable = None,
     censored: Hashable = 0,
-    landmarks: Any = None,
+    landmarks: ArrayLike | None = None,
     horizon: float | None = None,
 ) -> tuple[pd.DataFrame, str, Curves, np.ndarray, float]:
     """The outcomes, the event's name, the curves up to those, and the landmarks and horizon."""
     outcomes, name = follow_up(curves, time, event, entry, cause, censored)
     kept = until_the_end(curves, outcomes["time"])
-    return (
-        outcomes,
-        name,
-        kept,
-        *_window(outcomes, kept.domain[1], landmarks, horizon, span_of(outcomes)),
-    )
+    return outcomes, name, kept, *_window(outcomes, kept.domain[1], landmarks, horizon)
 
 
 def _window(
-    outcomes: pd.DataFrame,
-    last_visit: float,
-    landmarks: Any,
-    horizon: Any,
-    span: tuple[float, float],
+    outcomes: pd.DataFrame, last_visit: float, landmarks: Any, horizon: Any
 ) -> tuple[np.ndarray, float]:
     """Where to judge: by default at three landmarks, until four fifths of the events are past."""
-    first = quantiles(outcomes["entry"].to_numpy(), [0.5])[0]
+    first, span = quantiles(outcomes["entry"].to_numpy(), [0.5])[0], span_of(outcomes)
     times = outcomes.query(f"status == {EVENT}")["time"].to_numpy()
-    last = min(
-        quantiles(times[times > first], [0.8])[0] if (times > first).any() else np.inf, span[1]
-    )
+    last = span[1]
+    if (times > first).any():
+        last = min(quantiles(times[times > first], [0.8])[0], last)
     if landmarks is None:
+        room = 0.6 * (last - first)
         if horizon is not None:
             check_window(first, horizon, span)
-        room = (
-            0.6 * (last - first)
-            if horizon is None
-            else min(0.6 * (last - first), span[1] - horizon - first)
-        )
+            room = min(room, span[1] - horizon - first)
         landmarks = first + np.clip(last_visit - first, 0, room) * np.arange(1, 4) / 3
     if horizon is None:
         check_window(landmarks, 1e-9 * (span[1] - span[0]), span)

@@ -31,9 +31,9 @@ def follow_up(
             f"{time[is_negative].iloc[0]:.10g}. Correct it, or make it NaN if that is a code for "
             "missing."
         )
-    first = pd.Series(curves.times).groupby(owners(curves)).min().reindex(range(len(subjects)))
+    first = pd.Series(curves.times).groupby(curves.observation_subjects).min()
     if entry is None:
-        entry = first.set_axis(subjects)
+        entry = first.reindex(range(len(subjects))).set_axis(subjects)
     elif isinstance(entry, numbers.Real):
         entry = pd.Series(float(entry), subjects)
     entry = _times(entry, subjects, "entry")
@@ -56,7 +56,11 @@ def follow_up(
                 HdfdaWarning,
                 stacklevel=4,
             )
-    kept = ~is_missing & (entry < time)
+    if not (kept := ~is_missing & (entry < time)).any():
+        raise DataError(
+            "No subject has an event code, and a time that comes after its entry. Check time, "
+            "event and entry for missing values."
+        )
     status, name = _status(event[kept].infer_objects(), cause, censored)
     return pd.DataFrame({"entry": entry[kept], "time": time[kept], "status": status}), name
 
@@ -105,14 +109,9 @@ def _status(event: pd.Series, cause: Hashable, censored: Hashable) -> tuple[np.n
     return np.select([is_event, values != censored], [EVENT, COMPETING], CENSORED), name
 
 
-def owners(curves: Curves) -> np.ndarray:
-    """The position of each observation's subject."""
-    return np.repeat(np.arange(len(curves.offsets) - 1) % len(curves), np.diff(curves.offsets))
-
-
 def until_the_end(curves: Curves, times: pd.Series) -> Curves:
     """The `curves` without what was observed after each subject's time, if it has one."""
-    ends = times.reindex(curves.subjects, fill_value=np.inf).to_numpy()[owners(curves)]
+    ends = times.reindex(curves.subjects, fill_value=np.inf).to_numpy()[curves.observation_subjects]
     if not (is_late := curves.times > ends).any():
         return curves
     first = int(np.argmax(is_late))

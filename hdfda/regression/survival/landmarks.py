@@ -13,7 +13,6 @@ from hdfda.model.cohort import Cohort
 from hdfda.model.parameters import MEAN
 from hdfda.model.result import Model
 from hdfda.regression.last_values import last_values
-from hdfda.regression.survival.follow_up import owners
 
 TERMS = "value", "absent", "slope", "history", "bend"
 VALUE, ABSENT = range(2)
@@ -82,7 +81,7 @@ def known_at(
 
     The cut comes before the screening, in which a later value would vouch for an earlier one.
     """
-    is_past = curves.times <= landmarks[owners(curves)]
+    is_past = curves.times <= landmarks[curves.observation_subjects]
     if is_past.any():
         cohort = model.cohort(curves.where(is_past), covariates, outside, "latent", span)
         return Known(cohort, landmarks, model.domain)

@@ -1,11 +1,12 @@
 """A fitted model of the risk of an event."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda import plotting
 from hdfda.data.curves import Curves
@@ -21,14 +22,19 @@ from hdfda.regression.survival.follow_up import (
     check_window,
     has_started,
     is_followed,
-    owners,
 )
 from hdfda.regression.survival.hazards import Hazards
 from hdfda.regression.survival.landmarks import TERMS, known_at
-from hdfda.regression.survival.validation import Fold, held_out_table, risks_by_curves, tasks_of
+from hdfda.regression.survival.validation import (
+    Fold,
+    held_out_table,
+    measures_of,
+    risks_by_curves,
+    tasks_of,
+)
 from hdfda.regression.wording import described, selection_line
 from hdfda.results.base import Derived
-from hdfda.results.labels import listing, locate
+from hdfda.results.labels import Labels, listing, locate
 from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
@@ -119,7 +125,7 @@ class Survival(Derived):
         curves: Curves,
         landmark: float | pd.Series,
         horizon: float,
-        covariates: Any = None,
+        covariates: pd.DataFrame | None = None,
         *,
         outside: str = "error",
     ) -> pd.Series:
@@ -137,6 +143,20 @@ class Survival(Derived):
             Indexed by subject, if the model has any. By default those that the curves hold.
         outside : {"error", "clip", "drop"}
             What to do with an observation from before the fitted times.
+
+        Returns
+        -------
+        Series
+            Indexed by subject.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=0)
+        >>> (risk.predict(curves.select([1, 7]), landmark=365, horizon=1096) > 0.5).to_dict()
+        {1: True, 7: False}
         """
         check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
         if isinstance(landmark, pd.Series):
@@ -152,21 +172,40 @@ class Survival(Derived):
         self,
         curves: Curves,
         horizon: float | None = None,
-        covariates: Any = None,
+        covariates: pd.DataFrame | None = None,
         *,
         outside: str = "error",
     ) -> pd.DataFrame:
         """The risks of `predict`, with each of a subject's visits as the landmark in turn.
 
-        A visit so late that the horizon passes the end of follow-up has no row, nor has one before
-        its start. The columns are subject, landmark and risk.
+        Parameters
+        ----------
+        curves : Curves
+        horizon : float, optional
+            By default the model's `horizon`.
+        covariates, outside
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            With the columns subject, landmark and risk. A visit so late that the horizon passes the
+            end of follow-up has no row, nor has one before its start.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=0)
+        >>> risk.by_visit(curves.select([1]), horizon=365)["landmark"].tolist()
+        [0.0, 192.0]
         """
         check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
         horizon = self.horizon if horizon is None else horizon
         check_window(self.span[0], horizon, self.span)
-        visits = pd.DataFrame(
-            {"subject": owners(curves), "landmark": curves.times}
-        ).drop_duplicates()
+        visits = pd.DataFrame({"subject": curves.observation_subjects, "landmark": curves.times})
+        visits = visits.drop_duplicates()
         visits = visits[has_started(visits["landmark"], self.span)]
         visits = visits[is_followed(visits["landmark"], horizon, self.span)]
         if not len(visits):
@@ -183,6 +222,11 @@ class Survival(Derived):
     def hazard_ratios(self, level: float = 0.95) -> pd.DataFrame:
         """The event's hazard ratios, each adjusted for the rest of the model.
 
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+
         Returns
         -------
         DataFrame
@@ -191,6 +235,15 @@ class Survival(Derived):
             penalty lifted, and ``lower`` and ``upper`` are its limits. ``in_model`` is the ratio
             that predictions use. Values are in the data's units, and one standard deviation apart
             on the latent scale. A slope, history or bend is in standard deviations.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=0)
+        >>> bool(risk.hazard_ratios().loc[("bili", "value"), "lower"] > 1)
+        True
         """
         from scipy.special import ndtri
 
@@ -202,7 +255,17 @@ class Survival(Derived):
         return pd.concat([table[["reference", "compared"]], np.exp(ratios)], axis=1)
 
     def summary(self) -> pd.DataFrame:
-        """One row a variable: the importance of its values, and that of its being recorded."""
+        """One row a variable: the importance of its values, and that of its being recorded.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=0)
+        >>> risk.summary()["selected"].to_dict()
+        {'bili': True}
+        """
         table = self.model.status.to_frame().assign(
             selected=self.variables.isin(self.selected),
             importance=self.importance,
@@ -210,14 +273,31 @@ class Survival(Derived):
         )
         return table.iloc[np.lexsort([-self.recording, -self.importance])]
 
-    def held_out(self, landmarks: Any = None, horizon: float | None = None) -> pd.DataFrame:
+    def held_out(
+        self, landmarks: ArrayLike | None = None, horizon: float | None = None
+    ) -> pd.DataFrame:
         """The risks of those at risk at each landmark, from models that never saw their fold.
+
+        Parameters
+        ----------
+        landmarks : float or sequence of float, optional
+        horizon : float, optional
+            When the risks are predicted, and for how long. By default as given to `survival`.
 
         Returns
         -------
         DataFrame
             Indexed by subject, with the columns landmark; observed, which is 1 for the event within
             the horizon; weight, for censoring; predicted, by_last_values, by_covariates; and fold.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=2)
+        >>> len(risk.held_out(landmarks=365, horizon=1096))  # still followed after a year
+        290
         """
         self._check_folds()
         if landmarks is None and horizon is None:
@@ -227,28 +307,84 @@ class Survival(Derived):
         landmarks = np.unique(landmarks).astype(float)
         return held_out_table(self.folds, self.outcomes, self.coded, landmarks, horizon)
 
-    def performance(self, landmarks: Any = None, horizon: float | None = None) -> pd.DataFrame:
+    def performance(
+        self, landmarks: ArrayLike | None = None, horizon: float | None = None
+    ) -> pd.DataFrame:
         """The accuracy of `held_out`, weighted for censoring and averaged over the landmarks.
 
-        The table is that of `Discriminant.performance`.
+        Parameters
+        ----------
+        landmarks : float or sequence of float, optional
+        horizon : float, optional
+            When the risks are predicted, and for how long. By default as given to `survival`.
+
+        Returns
+        -------
+        DataFrame
+            As from `Discriminant.performance`.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=2)
+        >>> bool(risk.performance().loc[("roc_area", "curves"), "lower"] > 0.7)
+        True
         """
         self._check_folds()
         if landmarks is None and horizon is None and self.measures is not None:
             return self.measures.copy()
-        return self._measured(self.held_out(landmarks, horizon))
+        return measures_of(self.held_out(landmarks, horizon), self.outcomes, self.instability)
 
-    def calibration(self, landmarks: Any = None, horizon: float | None = None) -> pd.DataFrame:
-        """The observed risk in each fifth of the `held_out` ones, with 95% intervals."""
+    def calibration(
+        self, landmarks: ArrayLike | None = None, horizon: float | None = None
+    ) -> pd.DataFrame:
+        """The observed risk in each fifth of the `held_out` ones, with 95% intervals.
+
+        Parameters
+        ----------
+        landmarks : float or sequence of float, optional
+        horizon : float, optional
+            When the risks are predicted, and for how long. By default as given to `survival`.
+
+        Returns
+        -------
+        DataFrame
+            With the columns count, predicted, observed, lower and upper.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=2)
+        >>> risk.calibration().shape
+        (5, 5)
+        """
         tasks = tasks_of(self.held_out(landmarks, horizon), self.outcomes)
         return judging.calibration_table(tasks, True)
 
-    def judged(self) -> "Survival":
-        """With the `predictions` and `measures` of its folds."""
-        table = held_out_table(self.folds, self.outcomes, self.coded, self.landmarks, self.horizon)
-        return replace(self, predictions=table, measures=self._measured(table))
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the hazard ratios of the terms in the model; if it has none, of the values."""
+        """Draw the hazard ratios of the terms in the model; if it has none, of the values.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=0)
+        >>> ax = risk.plot()
+        """
         table = self.hazard_ratios()
         if (is_used := table["in_model"] != 1).any():
             table = table[is_used]
@@ -270,12 +406,35 @@ class Survival(Derived):
     def plot_risk(
         self,
         curves: Curves,
-        subjects: Any = None,
+        subjects: Labels | None = None,
         horizon: float | None = None,
-        covariates: Any = None,
+        covariates: pd.DataFrame | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw the risks of `by_visit` for some `subjects`, by default the first six."""
+        """Draw the risks of `by_visit`.
+
+        Parameters
+        ----------
+        curves : Curves
+        subjects : labels, optional
+            By default the first six.
+        horizon, covariates
+            As for `by_visit`.
+        ax : Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=0)
+        >>> ax = risk.plot_risk(curves, subjects=[2, 4], horizon=365)
+        """
         check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
         chosen = curves.subjects[:_MOST_SUBJECTS] if subjects is None else subjects
         horizon = self.horizon if horizon is None else horizon
@@ -286,7 +445,25 @@ class Survival(Derived):
         return drawing.risk_steps(ax, list(table.groupby("subject", sort=False)["risk"]))
 
     def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the observed risks of `calibration` against the predicted ones."""
+        """Draw the observed risks of `calibration` against the predicted ones.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> curves = hdfda.datasets.pbcseq().select(variables=["bili"])
+        >>> people = hdfda.datasets.subjects("pbcseq")
+        >>> risk = hdfda.survival(curves, people["futime"], people["status"] == 2, folds=2)
+        >>> ax = risk.plot_calibration()
+        """
         return drawing.calibration(ax, self.calibration(), self.outcome)
 
     @property
@@ -312,12 +489,6 @@ class Survival(Derived):
             self.model, curves, landmarks, table if has_formula else None, outside, self.span
         )
         return risks_by_curves(self.hazards, known, subjects, coded, horizon)
-
-    def _measured(self, table: pd.DataFrame) -> pd.DataFrame:
-        tasks: Any = dict.fromkeys(judging.OF_CHANCES, tasks_of(table, self.outcomes))
-        return judging.performance_table(
-            tasks, dict(zip(judging.MODELS, self.instability, strict=True))
-        )
 
     def _check_folds(self) -> None:
         if self.measures is None:

@@ -13,7 +13,7 @@ from hdfda.errors import HdfdaError, HdfdaWarning
 from hdfda.model.fit import fit_screened
 from hdfda.model.result import Model
 from hdfda.regression.last_values import last_value_columns
-from hdfda.regression.measures import MODELS, Task
+from hdfda.regression.measures import MODELS, OF_CHANCES, Task, performance_table
 from hdfda.regression.selection import instability
 from hdfda.regression.survival.estimation import Options, Spells, known_of_own
 from hdfda.regression.survival.follow_up import EVENT, censoring_weights
@@ -78,10 +78,8 @@ class Fold(Frozen):
         with warnings.catch_warnings(action="ignore", category=HdfdaWarning):  # as in the whole fit
             own = refitted(model, model.curves.select(others.index))
             spells = Spells.of(own, others, covariates)
-            hazards, (nodes, *baselines) = (
-                spells.of_curves(options).hazards,
-                spells.baselines(options),
-            )
+            hazards = spells.of_curves(options).hazards
+            nodes, *baselines = spells.baselines(options)
         screening = replace(model.screening, limits=own.screening.limits)
         return cls(replace(own, screening=screening, weights=None), (hazards, *baselines), nodes)
 
@@ -89,10 +87,8 @@ class Fold(Frozen):
         self, outcomes: pd.DataFrame, covariates: np.ndarray, landmark: float, horizon: float
     ) -> list[np.ndarray]:
         """By each of `MODELS`, for the subjects of `outcomes`."""
-        places, now = (
-            self.model.subjects.get_indexer(outcomes.index),
-            np.full(len(outcomes), landmark),
-        )
+        places = self.model.subjects.get_indexer(outcomes.index)
+        now = np.full(len(outcomes), landmark)
         with warnings.catch_warnings(action="ignore", category=HdfdaWarning):
             known = known_of_own(self.model, outcomes, now)
             found = [risks_by_curves(self.hazards[0], known, places, covariates, horizon)]
@@ -104,7 +100,7 @@ class Fold(Frozen):
         return found
 
 
-def instabilities(folds: list[Fold], spells: Spells) -> np.ndarray:
+def instabilities(folds: tuple[Fold, ...], spells: Spells) -> np.ndarray:
     """That of each of `MODELS`, from the folds' log hazard ratios at all subjects' `spells`."""
     last = last_value_columns(spells.last_values, folds[0].nodes, True)
     each = spells.terms.reshape(len(last), -1), last, last[:, :0]
@@ -150,6 +146,15 @@ def held_out_table(
         columns |= dict(zip(PREDICTED.values(), risks, strict=True))
         tables.append(pd.DataFrame(columns | {"fold": own["fold"]}, own.index))
     return pd.concat(tables)
+
+
+def measures_of(
+    table: pd.DataFrame, outcomes: pd.DataFrame, instabilities: np.ndarray
+) -> pd.DataFrame:
+    """The `performance_table` of a `held_out_table`, given the `instabilities` of the `MODELS`."""
+    tasks = tasks_of(table, outcomes)
+    by_model = dict(zip(MODELS, instabilities, strict=True))
+    return performance_table(dict.fromkeys(OF_CHANCES, tasks), by_model)
 
 
 def tasks_of(table: pd.DataFrame, outcomes: pd.DataFrame) -> list[Task]:
