@@ -1,6 +1,5 @@
 """Every public analysis of a set of curves, and everything that a result can be asked for."""
 
-import contextlib
 import dataclasses
 import inspect
 from functools import cached_property
@@ -11,7 +10,23 @@ import pandas as pd
 
 import hdfda
 
-_NO_ANSWERS = ("log", "by_subject")
+_NO_ANSWERS = ("log", "clr", "by_subject")
+
+
+def _is_judged(result):
+    """Whether it is no model of an outcome from before those had outer folds."""
+    return getattr(result, "measures", ()) is not None
+
+
+# When a method can answer with no argument. Any other always must.
+_CAN_ANSWER = {
+    "within_components": lambda model: model.curves.replicates is not None,
+    "advice": lambda plan: len(plan.n) > 1 and len(plan.T) > 1,
+    "predict": lambda model: not len(getattr(getattr(model, "covariates", ()), "labels", ())),
+    **dict.fromkeys(
+        ["performance", "calibration", "coefficient_bands", "scalar_effects"], _is_judged
+    ),
+}
 
 
 def outcome(pca):
@@ -32,6 +47,7 @@ def ages(subjects):
 def survival(pca):
     """Those with high first scores leave sooner, though all after the last visit."""
     (first, last), ranks = pca.fit.curves.domain, outcome(pca).rank(pct=True)
+    ranks = (ranks + 0.4 * np.sin(np.arange(len(ranks)) ** 2)).rank(pct=True)  # or fits are slow
     time, event = last + (last - first) * (1.1 - ranks), np.resize([1, 1, 0, 1, 2], len(ranks))
     table = pd.Series(event, pca.subjects), ages(pca.subjects)
     return hdfda.survival(pca.model, time, *table, cause=1, folds=2)
@@ -78,9 +94,8 @@ ANALYSES = {
     "gaussian model": lambda pca: hdfda.fit(pca.fit.curves, family="gaussian"),
     "binary model": of_family("binary", np.round),
     "ordinal model": of_family("ordinal", lambda ranks: np.ceil(4 * ranks)),
-    "count model": of_family(
-        "count", lambda ranks: np.floor(6 + 3 * ranks)
-    ),  # too even for Poisson
+    # Too even for Poisson
+    "count model": of_family("count", lambda ranks: np.floor(6 + 3 * ranks)),
     "poisson model": of_family(
         "count", lambda ranks: np.random.default_rng(0).poisson(np.exp(3 * ranks - 1)) * 1.0
     ),
@@ -140,8 +155,7 @@ def sample_results(curves):
 def members(result, plots=False):
     """The value of each public field and property, and of each method that needs no argument.
 
-    With `plots`, only the plot methods are called; without, only the others. One that refuses
-    with our own error is left out.
+    With `plots`, only the plot methods are called; without, only the others.
     """
     if not dataclasses.is_dataclass(result):
         return {} if plots else {"table": result}
@@ -154,9 +168,9 @@ def members(result, plots=False):
             values[name] = getattr(result, name)
         elif inspect.isfunction(member):
             parameters = list(inspect.signature(member).parameters.values())[1:]
-            if all(parameter.default is not parameter.empty for parameter in parameters):
-                with contextlib.suppress(hdfda.HdfdaError):
-                    values[name] = getattr(result, name)()
+            has_defaults = all(own.default is not own.empty for own in parameters)
+            if has_defaults and _CAN_ANSWER.get(name, lambda _: True)(result):
+                values[name] = getattr(result, name)()
     return values
 
 

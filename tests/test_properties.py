@@ -1,4 +1,7 @@
-"""Whatever the design, every public function gives a finite result or one of our own errors."""
+"""Whatever the design, every public function gives a finite result.
+
+It may refuse, with an error of ours, only a design that lacks what `is_possible` says it needs.
+"""
 
 import io
 
@@ -78,13 +81,42 @@ def possible_values(result, variable):
     return [own.transformation.family.least, own.transformation.family.most]
 
 
+def is_possible(name, pca):
+    """Whether the design surely holds enough for an analysis. Most need nothing but an FPCA."""
+    curves, status = pca.fit.curves, pca.summary()["status"].to_numpy()
+    n, seen = len(curves), (curves.counts > 0) * 1
+    has_components = np.array([own.n_components > 0 for own in pca])
+    varies = has_components | np.char.startswith(status.astype(str), "no variation")
+    is_pair = np.triu(seen.T @ seen >= 10, 1) & np.outer(varies, varies)
+    has_graph = (is_pair & np.outer(has_components, has_components)).any()
+    visits = curves.to_long().groupby(["variable", "subject"])["time"].nunique()
+    has_no_gap = np.diff(np.unique(curves.times)).max() < 0.1 * np.ptp(curves.domain)
+    needs = {
+        ("model with a formula", "comparison"): n >= 6,
+        ("multivariate_fpca", "sparse_fpca", "plan"): has_components.any(),
+        ("regress", "discriminant"): n >= 8 and has_components.any(),
+        ("nonlinear regress",): n >= 8 and has_components[0],
+        ("survival",): n >= 12,
+        ("threshold with a factor",): n >= 3 and varies.sum() >= 2,
+        ("graphical_lasso", "graphical_lasso_path", "compare_graphs"): has_graph,
+        ("concurrent", "regress_curve"): is_pair[0, 1:2].any(),
+        ("correlate",): is_pair.any(),
+        ("fixed bandwidths",): has_no_gap and n >= 16,
+        ("trapezoid scores",): visits.min() >= 20,
+    }
+    return all(is_met for names, is_met in needs.items() if name in names)
+
+
 def check_analysis(name, pca):
+    """The result of an analysis and its `members`, all finite; nothing if it duly refuses."""
     try:
         result = EVERY_ANALYSIS[name](pca)
     except hdfda.HdfdaError:
-        return None
-    assert repr(result)
-    for member, value in members(result).items():
+        if is_possible(name, pca):
+            raise
+        return None, {}
+    assert "nan" not in repr(result).split() or name == "regime"
+    for member, value in (answers := members(result)).items():
         if name != "regime" and member not in UNBOUNDED:
             assert_finite(f"{name}: {member}", value)
     for answer in for_new_subjects(result, pca.fit.curves):
@@ -99,15 +131,45 @@ def check_analysis(name, pca):
             answer = answer[~is_open]
         numbers = answer if isinstance(answer, np.ndarray) else pd.DataFrame(answer)
         assert_finite(name, numbers if numbers is answer else numbers.to_numpy(dtype=float))
-    return result
+    return result, answers
 
 
+@pytest.fixture(scope="module")
+def ample_pca():
+    """Two dense variables, in units that lie far apart."""
+    curves = hdfda.simulate(16, 2, 20, seed=0, shared_times=True).curves
+    values = curves.values.reshape(2, 16, 20).swapaxes(0, 1) * [[1e-12], [1e12]]
+    times = 1e6 * curves.times[: 16 * 20].reshape(16, 20)
+    return hdfda.fpca(hdfda.smooth(hdfda.Curves.from_array(values, times), grid=11))
+
+
+@pytest.mark.parametrize("name", EVERY_ANALYSIS)
+def test_an_ample_design_gets_every_answer(ample_pca, name):
+    assert is_possible(name, ample_pca)
+    for member, value in check_analysis(name, ample_pca)[1].items():
+        if isinstance(value, pd.DataFrame | pd.Series) and value.size:
+            numbers = pd.DataFrame(value).select_dtypes("floating")
+            assert numbers.empty or numbers.notna().any(axis=None), member
+
+
+def test_a_needless_refusal_is_noticed(ample_pca, monkeypatch):
+    def refuse(*_, **__):
+        raise hdfda.HdfdaError("No.")
+
+    monkeypatch.setitem(EVERY_ANALYSIS, "correlate", refuse)
+    monkeypatch.setattr(hdfda.Curves, "summary", lambda self: refuse())
+    for name in ("correlate", "curves"):
+        with pytest.raises(hdfda.HdfdaError, match="No"):
+            check_analysis(name, ample_pca)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
-def test_any_design_gives_finite_results_or_our_own_errors(seed, tmp_path):
+def test_any_design_gives_finite_results_or_a_due_refusal(seed, tmp_path):
     curves = random_curves(seed)
     curves.to_long().to_csv(tmp_path / "data.csv", index=False)
     assert_identical(hdfda.read(tmp_path / "data.csv").to_long(), curves.to_long())
-    assert repr(hdfda.regime(curves))
+    assert hdfda.regime(curves).index.equals(curves.variables)
     try:
         pca = hdfda.fpca(hdfda.smooth(curves))
     except hdfda.HdfdaError:
@@ -115,7 +177,7 @@ def test_any_design_gives_finite_results_or_our_own_errors(seed, tmp_path):
         visits = curves.to_long().groupby(["variable", "subject"])["time"].nunique()
         assert (visits > 1).groupby("variable").sum().max() < 3 or not np.ptp(curves.values)
         return
-    results = [check_analysis(name, pca) for name in EVERY_ANALYSIS]
+    results = [check_analysis(name, pca)[0] for name in EVERY_ANALYSIS]
     hdfda.to_rds(pca, tmp_path / "pca.rds")
     hdfda.save(results, tmp_path / "all.hdfda")
     assert_identical(results, hdfda.load(tmp_path / "all.hdfda"))
@@ -150,7 +212,7 @@ def awkward_pca():
     ],
 )
 def test_labels_stay_text_in_plots(awkward_pca, name):
-    assert members(ANALYSES[name](awkward_pca), plots=True)
+    assert "plot" in members(ANALYSES[name](awkward_pca), plots=True)
     for figure in map(pyplot.figure, pyplot.get_fignums()):
         figure.savefig(io.BytesIO(), dpi=20)  # "$x_$" as mathematics would raise here
         labelled = [text for text in figure.findobj(Text) if "_$" in text.get_text()]

@@ -151,3 +151,9 @@ def test_a_history_without_steps_repeats_its_logarithms_and_ranges():
     assert_allclose(curves.values, [np.log(np.log(20)), np.log(3)])
     assert curves.times.tolist() == [0.5, 0.5]
     assert curves.label("x") == "log log x"
+
+
+def test_two_rescalings_are_repeated_as_one():
+    curves = hdfda.Curves.from_array([[1, 2, 3, 4]], [10, 12, 16, 30])
+    twice = curves.rescale_time().select(times=(0.05, 0.5)).rescale_time()
+    np.testing.assert_allclose(curves.transformed_like(twice).times, [-0.5, 0, 1, 4.5], atol=1e-12)

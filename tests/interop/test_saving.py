@@ -63,6 +63,7 @@ def test_a_loaded_result_answers_exactly_as_before(pca, path, name):
         ["=1+1", "\u03b2\n\U0001f600"],
         [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)],
         pd.date_range("2024", periods=2),
+        pd.interval_range(0.5, periods=2, closed="left"),
         pd.date_range("2024", periods=2, tz="Europe/Paris"),
     ],
 )
@@ -78,6 +79,7 @@ def test_tables_and_collections_keep_their_types(path):
             "mixed": [1, "b"],
             "count": pd.array([1, None], "Int64"),
             "grade": pd.Categorical(["b", None], ["b", "a"], ordered=True),
+            "band": pd.cut([1, 9], [0, 5, np.inf]),
             0: [np.nan, -np.inf],
         },
         pd.MultiIndex.from_tuples([("x", 1), ("x", 2)], names=["site", None]),

@@ -90,6 +90,18 @@ def test_what_describes_the_subjects_is_kept(read_text):
     assert read_text(EVENTS).covariates.to_dict("list") == {"age": [50], "race___1": [1]}
 
 
+@pytest.mark.parametrize("box", ["Ae 1", "ae_1", "ae1"])
+def test_a_renamed_check_box_is_no_curve(read_text, box):
+    rows = "1,Week 0,11,0,1\n1,Week 4,12,1,3\n2,Week 0,9,1,2\n2,Week 4,10,0,0\n"
+    with pytest.warns(hdfda.HdfdaWarning, match=f"renamed check box.*'{box}'"):
+        curves = read_text(f"Record Id,Redcap Event Name,Hb,{box},Item 1\n{rows}")
+    assert curves.variables.tolist() == ["Hb", "Item 1"]
+    assert curves.visit_covariates[box].tolist() == [0, 1, 1, 0]
+    # Beside a check box with its own name, it is a yes/no item.
+    curves = read_text(f"record_id,redcap_event_name,hb,{box},race___1\n{rows}")
+    assert curves.variables.tolist() == ["hb", box]
+
+
 def test_options_that_would_mix_patients_or_units_are_refused(read_text):
     with pytest.raises(hdfda.DataError, match="'SITEID' changes within"):
         read_text(ADAM, subject="SUBJID")

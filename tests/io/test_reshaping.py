@@ -119,3 +119,8 @@ def test_samples_that_do_not_pair_up_are_named():
         hdfda.read(MATRIX, samples=SHEET.iloc[[0, 0, 1, 2]])
     with pytest.raises(hdfda.DataError, match="names the samples"):
         hdfda.read(MATRIX, samples=SHEET.drop(columns="id"))
+
+
+def test_a_timed_test_may_be_called_time(read_text):
+    curves = read_text("id,time_week0,time_week4\n1,31,28\n2,40,41\n", variables=["time"])
+    assert (curves.times.tolist(), curves.values.tolist()) == ([0, 4, 0, 4], [31, 28, 40, 41])

@@ -132,3 +132,8 @@ def test_the_mouse_counts_read_with_no_options():
     assert (
         curves.prevalent().variables.tolist() == table.columns[(table > 0).mean() >= 0.1].tolist()
     )
+
+
+def test_a_negative_limit_has_no_half(read_text):
+    with pytest.raises(hdfda.DataError, match=r"'excess', line 3: '<-2' has no half"):
+        read_text("id,time,excess\n1,0,<4\n1,1,<-2\n1,2,3\n", censored="half")

@@ -218,6 +218,8 @@ def test_bad_input(study, model, risk):
         (lambda: hdfda.survival(model, time, event, entry=99), DataError, "before the entry"),
         (lambda: hdfda.survival(model, time, event, horizon=11), HdfdaError, "beyond follow-up"),
         (lambda: hdfda.survival(model, time, event, folds=1), HdfdaError, "2 or more"),
+        (lambda: hdfda.survival(model, time, event, people), DataError, "the outcome itself"),
+        (lambda: hdfda.survival(model, time, event, entry=np.nan), DataError, "No subject has"),
         (lambda: risk.predict(curves, 8, 3, people), HdfdaError, "beyond follow-up"),
         (lambda: risk.predict(curves, -1, 3, people), HdfdaError, "before follow-up starts"),
         (lambda: risk.predict(curves, 1, 0, people), HdfdaError, "positive length"),
