@@ -211,6 +211,7 @@ def awkward_pca():
         "cluster",
     ],
 )
+@pytest.mark.slow
 def test_labels_stay_text_in_plots(awkward_pca, name):
     assert "plot" in members(ANALYSES[name](awkward_pca), plots=True)
     for figure in map(pyplot.figure, pyplot.get_fignums()):

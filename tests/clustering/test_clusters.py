@@ -75,6 +75,7 @@ def test_one_population_is_one_cluster_whatever_the_visits(kind):
         assert abs(halves.probabilities[1].groupby(np.arange(200) % 2).mean().diff().iloc[1]) < 0.15
 
 
+@pytest.mark.slow
 def test_tcell_has_its_two_experiments():
     found = hdfda.cluster(hdfda.fit(hdfda.datasets.tcell()))
     assert found.n_clusters == 2

@@ -134,6 +134,7 @@ def test_a_ph_of_735_is_doubted_and_little_else():
     assert len(table) < 100
 
 
+@pytest.mark.slow
 def test_rare_counts_are_believed():
     table = pd.read_csv(shared_file("mouse_wide.csv.gz"))
     assert len(screen(Curves.from_wide(table, *table.columns[:2])).table()) < 10

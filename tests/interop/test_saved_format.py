@@ -10,6 +10,7 @@ The files of a released version never change.
 import dataclasses
 import inspect
 import json
+import re
 import warnings
 import zipfile
 from pathlib import Path
@@ -51,8 +52,8 @@ def test_every_public_result_has_a_stored_name():
 def test_the_sample_of_each_version_opens_and_answers_as_it_did(version):
     sample = hdfda.load(SAMPLES / f"version-{version}.hdfda")
     for name, result in sample["results"].items():
-        assert repr(result)
-        assert members(result)
+        assert not re.search(r"\bnan\b| object at ", repr(result)) or name == "regime"
+        assert members(result)  # which asks for everything, and lets no refusal pass
         answers = zip(for_new_subjects(result, sample["new"]), sample["answers"][name], strict=True)
         for now, then in answers:
             now, then = (

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import json
+import math
 import pickle
 import warnings
 import zipfile
@@ -39,12 +40,19 @@ def stored(path):
     with zipfile.ZipFile(path) as archive:
         text, *entries = (archive.read(name) for name in archive.namelist())
     arrays, numbers = [np.load(io.BytesIO(own)) for own in entries], []
-    json.loads(text, parse_float=lambda own: numbers.append(float(own)))
+    parts = []  # small arrays are stored end to end, which hides their shapes
+
+    def note_part(node):
+        if "part" in node:
+            entry, start, _, *shape = node["part"]
+            parts.append(arrays[entry][start : start + math.prod(shape)].reshape(shape))
+
+    json.loads(text, parse_float=lambda own: numbers.append(float(own)), object_hook=note_part)
     floats = [own.ravel() for own in arrays if own.dtype.kind == "f"]
     words = " ".join(
         [text.decode(), *(str(own.tolist()) for own in arrays if own.dtype.kind == "U")]
     )
-    return words, arrays, np.concatenate([numbers, *floats])
+    return words, arrays + parts, np.concatenate([numbers, *floats])
 
 
 def found(values, numbers):
@@ -106,6 +114,7 @@ def test_what_needs_the_subjects_says_so(whole, tmp_path):
     assert_identical(loaded["graphical_lasso"].table(), whole["graphical_lasso"].table())
 
 
+@pytest.mark.slow
 def test_no_stored_kind_holds_an_observation_or_grows_with_the_subjects(tmp_path, monkeypatch):
     # More data can support more knots, up to a limit. With this one, both sizes reach it.
     monkeypatch.setattr("hdfda.model.bases._MOST_PIECES", 8)
@@ -120,6 +129,14 @@ def test_no_stored_kind_holds_an_observation_or_grows_with_the_subjects(tmp_path
         assert not len(found(curves.times[(curves.times > 0) & (curves.times < 1)], numbers))
         sizes.append((tmp_path / "all").stat().st_size)
     assert sizes[1] < 1.1 * sizes[0]
+
+
+def test_the_search_for_leaks_finds_them_in_a_whole_result(whole, tmp_path):
+    hdfda.save(whole["fpca"], tmp_path / "all")
+    _, arrays, numbers = stored(tmp_path / "all")
+    curves = whole["fpca"].fit.curves
+    assert any(len(curves) in own.shape for own in arrays)
+    assert len(found(curves.values, numbers)) == len(curves.values)
 
 
 def test_a_field_that_is_not_listed_is_withheld(whole, tmp_path, monkeypatch):

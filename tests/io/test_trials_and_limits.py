@@ -124,6 +124,7 @@ def test_the_eeg_trials_read_with_no_options():
     assert_allclose(found["value_x"], found["value_y"])
 
 
+@pytest.mark.slow
 def test_the_mouse_counts_read_with_no_options():
     path = shared_file("mouse_wide.csv.gz")
     table = pd.read_csv(path, index_col=["subject", "time"])

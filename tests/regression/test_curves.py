@@ -99,6 +99,7 @@ def test_a_whole_curve_is_predicted_with_its_intervals(study, past_only):
     assert_allclose(np.trapezoid(last["estimate"], last["predictor_time"]), 2, atol=0.25)
 
 
+@pytest.mark.slow
 def test_a_prediction_from_the_past_uses_no_later_observation(study):
     model, curves = study[0], study[0].curves.select(range(20), ["x", "proxy"])
     at = pd.MultiIndex.from_product([range(20), [0, 0.5]], names=["subject", "time"]).to_frame(

@@ -22,6 +22,7 @@ def lines(rng, n, p):
     return level, slope, values + rng.normal(0, 0.5, values.shape)
 
 
+@pytest.mark.slow
 def test_random_labels_give_chance_and_usually_no_variable():
     rng = np.random.default_rng(0)
     pca = components(lines(rng, 20, 60)[2])
@@ -97,6 +98,7 @@ def test_a_rare_outcome_is_ranked_and_calibrated():
     assert "right" not in repr(model)
 
 
+@pytest.mark.slow
 def test_bands_hold_a_shrunken_function():
     rng = np.random.default_rng(0)
     pca, held, widths = components(lines(rng, 80, 3)[2]), [], []

@@ -73,6 +73,7 @@ def test_the_ends_of_the_penalty_are_least_squares(pca, y, covariates):
     assert list(model.covariate_table().index) == ["age", "site[b]", "site[c]", "intercept"]
 
 
+@pytest.mark.slow
 def test_labels_not_order_or_units_decide(pca, y):
     table = pca.fit.curves.to_long()
     table = table.assign(
@@ -153,6 +154,7 @@ def test_an_absent_curve_has_its_own_effect():
     assert not regress(pca, y, use_absence=False).absence_table().any(axis=None)
 
 
+@pytest.mark.slow
 def test_nonlinear_terms_are_added_only_if_they_predict_better(truth, pca, y):
     def curvature(curves):
         table = curves.select(variables=[2]).to_long()

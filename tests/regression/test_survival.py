@@ -66,6 +66,7 @@ def test_nothing_after_a_landmark_reaches_its_prediction(study, risk):
     pd.testing.assert_frame_equal(*courses, check_exact=True)
 
 
+@pytest.mark.slow
 def test_nor_does_it_reach_a_held_out_prediction(study, risk):
     curves, people, fold = study.curves, study.people, risk.outcomes["fold"].to_numpy()
     is_later = (fold[curves.observation_subjects] == 0) & (curves.times > risk.landmarks[-1])
@@ -137,6 +138,7 @@ def test_competing_risks_follow_the_aalen_johansen_estimate(study, model, tied, 
         assert_allclose(risk.predict(study.curves, 2, 4), expected, rtol=0.005)
 
 
+@pytest.mark.slow
 def test_weighted_scores_agree_with_r(study, tied, tmp_path):
     model = hdfda.fit(study.curves.select(variables=[0]), family="gaussian")
     risk = hdfda.survival(model, tied["time"], tied["status"], cause=1, penalty=0.1, folds=2)
@@ -152,6 +154,7 @@ def test_weighted_scores_agree_with_r(study, tied, tmp_path):
     assert_allclose(found[["roc_area", "brier"]], [area, brier], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_units_and_origin_do_not_matter(study, risk):
     table, people = study.curves.to_long(), study.people
     curves = hdfda.Curves.from_long(table.eval("time = 365 * time + 50").eval("value = 9 * value"))
@@ -230,6 +233,7 @@ def test_bad_input(study, model, risk):
             call()
 
 
+@pytest.mark.slow
 def test_replicates_a_formula_and_causes_as_text(study):
     people = study.people[:120].assign(
         end=study.people["event"].map({True: "dead", False: "alive"})
