@@ -145,7 +145,8 @@ class Cox(Loss):
 
     def __call__(self, eta: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As for `Loss`."""
-        eta = eta[0] - eta[0].max(axis=0)
+        # NumPy's own reductions are four times as slow down the columns of a tall, narrow array.
+        eta = eta[0] - np.ascontiguousarray(eta[0].T).max(axis=1)
         risks, counted, shares = (
             np.exp(eta) * weights,
             weights[self.events],
@@ -154,9 +155,9 @@ class Cox(Loss):
         gone = self._gone(counted)
         sums = self._sums(risks, gone)
         # A sum that rounding has swallowed belongs to a step that went much too far.
-        is_lost = sums <= 1e-13 * risks.sum(axis=0)
+        is_lost = sums <= 1e-13 * np.einsum("nf->f", risks)
         sums[is_lost] = 1.0
-        totals = np.sum(counted * np.log(sums), axis=0) - np.sum(shares * eta, axis=0)
+        totals = np.sum(counted * np.log(sums), axis=0) - np.einsum("nf,nf->f", shares, eta)
         totals[(is_lost * counted).any(axis=0)] = np.inf
         return totals, (risks * self._spread(counted / sums, gone) - shares)[None]
 
