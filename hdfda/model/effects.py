@@ -41,7 +41,10 @@ class Effects:
 
     @cached_property
     def linear(self) -> Linear:
-        """The least squares, around the fitted curves less what `limited` leaves out."""
+        """The least squares, around the fitted curves less what `limited` leaves out.
+
+        Where every visit of a schedule can have an estimate of its own, nothing is smoothed.
+        """
         own, seen = self.posterior.parameters, self.posterior.seen
         each = own.mean_shares.sum() / (own.latent.n_terms - len(seen.constant))
         n_modes = max(usual_modes(seen), round(_MARGIN * each))
@@ -50,7 +53,8 @@ class Effects:
             functions[MEAN + column, count:] = 0.0  # the basis starts with a constant and a line
         latent = replace(own.latent, functions=functions)
         linear = Linear(seen, latent, own.transformation, n_modes, self.units, self.limited)
-        return linear.with_plausible_sizes()
+        is_saturated = len(linear.modes.directions) >= len(seen.schedule.times)
+        return linear if is_saturated else linear.with_plausible_sizes()
 
     def band(
         self,
