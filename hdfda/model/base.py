@@ -283,7 +283,7 @@ def _shared_times(curves: Curves) -> np.ndarray:
     place, times = pd.factorize(curves.times, sort=True)
     if len(times) > _MOST_VISITS:
         return np.empty(0)
-    subject = np.repeat(np.arange(curves.counts.size) % len(curves), np.diff(curves.offsets))
+    subject = curves.observation_subjects
     seen = np.zeros((len(times), len(curves)), bool)
     seen[place, subject] = True
     is_shared = seen.sum(axis=1) >= _SHARED_BY

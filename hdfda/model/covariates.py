@@ -162,7 +162,7 @@ def _check_complete(rows: pd.DataFrame, names: list[str], curves: Curves) -> Non
 
 def _check_covered(changes: Changes, curves: Curves) -> None:
     """Refuse an observation that comes before the first covariates of its curve."""
-    subject = np.repeat(np.arange(curves.counts.size) % len(curves), np.diff(curves.offsets))
+    subject = curves.observation_subjects
     rows = changes.row_of(subject, curves.times, curves.replicate)
     if (is_early := (rows < 0) | (changes.times[rows] > curves.times)).any():
         raise DataError(

@@ -251,3 +251,12 @@ def test_replicates_a_formula_and_causes_as_text(study):
     assert risk.hazard_ratios().loc[(0, "value"), "lower"] > 1
     assert (risk.held_out().groupby("subject")["fold"].nunique() == 1).all()
     assert_allclose(risk.predict(curves.select([5]), 1, 2), risk.predict(curves, 1, 2, people)[5])
+
+
+@pytest.mark.slow
+def test_held_out_subjects_keep_the_covariates_of_a_formula(pbcseq):
+    patients = hdfda.datasets.subjects("pbcseq")
+    model = hdfda.fit(pbcseq.select(variables="bili"), "trt", patients)
+    risk = hdfda.survival(model, patients["futime"], patients["status"] > 0, folds=2)
+    held_out = risk.held_out()
+    assert held_out.groupby("observed")["predicted"].mean().diff().iloc[-1] > 0.1

@@ -81,7 +81,8 @@ class Fold(Frozen):
             hazards = spells.of_curves(options).hazards
             nodes, *baselines = spells.baselines(options)
         screening = replace(model.screening, limits=own.screening.limits)
-        return cls(replace(own, screening=screening, weights=None), (hazards, *baselines), nodes)
+        of_all = replace(own, screening=screening, design=model.design, weights=None)
+        return cls(of_all, (hazards, *baselines), nodes)
 
     def risks(
         self, outcomes: pd.DataFrame, covariates: np.ndarray, landmark: float, horizon: float
