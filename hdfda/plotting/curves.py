@@ -46,6 +46,16 @@ def typical_subjects(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return ranked[np.unique((np.linspace(0.05, 0.95, 5) * len(ranked)).astype(int))]
 
 
+def majority_followed_until(subject: np.ndarray, times: np.ndarray) -> float:
+    """The time after which under half of the subjects are observed again; from sorted rows.
+
+    Subjects who are each sampled at one time are not followed, so there it is the last time.
+    """
+    starts = np.flatnonzero(np.diff(subject, prepend=-1))
+    first, last = (end.reduceat(times, starts) for end in (np.minimum, np.maximum))
+    return float(np.sort(last)[len(last) // 2] if np.any(first < last) else last.max())
+
+
 def mean_over_points(
     ax: "Axes",
     grid: np.ndarray,
@@ -53,17 +63,21 @@ def mean_over_points(
     band: np.ndarray,
     times: np.ndarray,
     values: np.ndarray,
+    subject: np.ndarray,
 ) -> "Axes":
     """Draw a mean, (R,), and its band, (2, R), over the observations or an even share of them.
 
-    Beyond the observed times the mean is dotted, and has no band.
+    The mean is dotted once most subjects have left. Beyond the observed times it also has no band.
     """
     _points(ax, times, values, mean)
     first, last, slack = times.min(), times.max(), 1e-9 * np.ptp(grid)
     known = (grid >= first - slack) & (grid <= last + slack) & np.isfinite(band).all(axis=0)
     low, high = np.where(known, band, np.nan)
     ax.fill_between(grid, low, high, color=COLOURS[0], alpha=0.25, lw=0, zorder=3)
-    solid_between(ax, grid, mean, first, last, color=COLOURS[0], lw=1.8, zorder=4)
+    until = majority_followed_until(subject, times)
+    solid_between(ax, grid, mean, first, until, color=COLOURS[0], lw=1.8, zorder=4)
+    if on_sheet(ax) and until < last:
+        footnote(figure_of(ax), "A mean is dotted once most subjects have left.")
     return ax
 
 

@@ -25,14 +25,19 @@ def heat_map(
     key: str,
     unknown: np.ndarray | None = None,
     axis: str = "variable",
+    clustered: bool = False,
 ) -> "Axes":
     """Draw `values`, of shape (p, p), on `ax` or a new figure. Zero is white.
 
     `key` names the colour bar. The pairs marked `unknown` are grey, so that they are not read
-    as zero. Of many `labels`, an even share is shown.
+    as zero. Of many `labels`, an even share is shown. If `clustered`, like rows are put together.
     """
     from matplotlib import colormaps, patches, pyplot
 
+    if clustered:
+        order = clustered_order(values)
+        values, labels = values[np.ix_(order, order)], [labels[j] for j in order]
+        unknown = None if unknown is None else unknown[np.ix_(order, order)]
     p, key_place = len(labels), dict[str, Any]()
     if ax is None:
         # Fixed margins: a layout engine would measure every name several times.
@@ -79,16 +84,23 @@ def correlation_map(
 
     Related variables are next to each other.
     """
-    from scipy.cluster.hierarchy import leaves_list, linkage
-
-    distances = 1 - np.mean([abs(own) for own in correlations.values()], axis=0)
-    order = leaves_list(linkage(distances[np.triu_indices(len(labels), 1)].clip(0), "average"))
+    order = clustered_order(np.mean([abs(own) for own in correlations.values()], axis=0))
     side = float(np.clip(2.5 + 0.07 * len(labels), 3.4, 7.5))
     axes = [ax] if ax else panels(2, 4, (side + 0.6, side), len(correlations))
     for place, (name, own) in zip(axes, correlations.items(), strict=False):
         heat_map(place, own[order][:, order], [labels[j] for j in order], name, "correlation")
         place.images[0].set(cmap=SIGNED, clim=(-1, 1))
     return figure_of(axes[0])
+
+
+def clustered_order(links: np.ndarray) -> np.ndarray:
+    """An order of variables in which those with large, positive (p, p) `links` are neighbours."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    pairs = links[np.triu_indices(len(links), 1)]
+    if not pairs.any():
+        return np.arange(len(links))
+    return np.asarray(leaves_list(linkage(pairs.max() - pairs, "average")))
 
 
 def _extremes(cells: Any, step: int) -> np.ma.MaskedArray:

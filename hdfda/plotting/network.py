@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_LEVEL_NAMES = 10
-_LEAST_POINTS = 5
-_STYLES = {1: (COLOURS[0], "-"), -1: (COLOURS[1], "--"), 0: ("0.4", ":")}  # by sign
+_LEAST_POINTS, _FEWEST_LETTERS = 5, 12
+# By sign. As in a heat map, the warm colour is positive.
+EDGE_COLOURS = {1: COLOURS[1], -1: COLOURS[0], 0: "#666666"}
+_STYLES = {sign: (EDGE_COLOURS[sign], dashes) for sign, dashes in [(1, "-"), (-1, "--"), (0, ":")]}
 
 
 def network(
@@ -49,7 +51,7 @@ def network(
         ax = pyplot.figure(figsize=inches, layout="none").add_axes((0.02, 0.02, 0.96, 0.9))
     ax = panel(ax, title)
     is_placed = points is not None
-    angles = np.pi / 2 - 2 * np.pi * np.argsort(_order(weights)) / count
+    angles = angles_on_circle(weights)
     points = np.column_stack([np.cos(angles), np.sin(angles)]) if points is None else points
     _edges(ax, points, weights, signs, meanings, is_placed)
     fills = ["white" if note else "0.2" for note in notes]
@@ -67,6 +69,23 @@ def network(
     return ax
 
 
+def angles_on_circle(weights: np.ndarray) -> np.ndarray:
+    """Each node's angle, clockwise from the top, with neighbours close together."""
+    return np.pi / 2 - 2 * np.pi * np.argsort(_order(weights)) / len(weights)
+
+
+def arcs(starts: np.ndarray, ends: np.ndarray, is_placed: bool = False) -> np.ndarray:
+    """Quadratic Bezier curves, (k, 20, 2), between (k, 2) points; by default of the unit circle."""
+    middles, steps = (starts + ends) / 2, ends - starts
+    if is_placed:  # a slight bow shows an edge that passes a node on its way
+        middles += 0.12 * steps[:, ::-1] * [-1, 1]
+    else:  # toward the centre
+        middles *= (1 - np.sqrt(np.linalg.norm(steps, axis=1, keepdims=True) / 2)).clip(0)
+    t = np.linspace(0, 1, 20)[:, None, None]
+    curves: np.ndarray = (1 - t) ** 2 * starts + 2 * t * (1 - t) * middles + t**2 * ends
+    return curves.swapaxes(0, 1)
+
+
 def _edges(
     ax: "Axes",
     points: np.ndarray,
@@ -75,26 +94,18 @@ def _edges(
     meanings: Sequence[str],
     is_placed: bool,
 ) -> None:
-    """Draw them as quadratic Bezier curves."""
     from matplotlib.collections import LineCollection
     from matplotlib.lines import Line2D
 
     first, second = np.nonzero(np.triu(weights))
     if not len(first):
         return
-    shares, starts, ends = weights[first, second] / weights.max(), points[first], points[second]
-    middles, steps = (starts + ends) / 2, ends - starts
-    if is_placed:  # a slight bow shows an edge that passes a node on its way
-        middles += 0.12 * steps[:, ::-1] * [-1, 1]
-    else:  # toward the centre
-        middles *= (1 - np.sqrt(np.linalg.norm(steps, axis=1, keepdims=True) / 2)).clip(0)
-    t = np.linspace(0, 1, 20)[:, None, None]
-    arcs = ((1 - t) ** 2 * starts + 2 * t * (1 - t) * middles + t**2 * ends).swapaxes(0, 1)
+    shares = weights[first, second] / weights.max()
     kinds = [1] * len(first) if signs is None else signs[first, second].tolist()
     colours, dashes = zip(*(_STYLES[kind] for kind in kinds), strict=True)
     widths = (0.4 + 3 * shares) * min(1, np.sqrt(40 / len(points)))
     style = {"colors": list(colours), "linestyles": list(dashes), "alpha": 0.4 + 0.5 * shares}
-    ax.add_collection(LineCollection(list(arcs), lw=widths, **style))
+    ax.add_collection(LineCollection(list(arcs(points[first], points[second], is_placed)), lw=widths, **style))
     if signs is not None:
         shown = {text: _STYLES[k] for k, text in zip(_STYLES, meanings, strict=True) if k in kinds}
         lines = [Line2D([], [], color=colour, ls=dash) for colour, dash in shown.values()]
@@ -124,10 +135,10 @@ def _name_around(
     halves = 36 * np.array(ax.bbox.size) / ax.figure.dpi
     half, letter = (halves[0], 0.52) if level else (halves.min(), 0.6)
     size = min(font_size("small"), max(3.5 * half / count, _LEAST_POINTS))
-    # Names get under half the room. All shrink a little to fit, but not for a far longer one, which
-    # takes two lines and shrinks alone.
+    # Names get about half the room. All shrink a little to fit, but not for a far longer one, which
+    # takes two lines, shrinks alone, and at last is cut short.
     needed = letter * size * max(map(len, texts))
-    reach = min(needed, 0.42 * half)
+    reach = min(needed, np.clip(needed * _LEAST_POINTS / size, 0.42 * half, 0.6 * half))
     if reach < needed < 1.4 * reach:
         size *= reach / needed
     radius = min(half - reach, halves[1] - 2 * size) / 1.1
@@ -135,6 +146,8 @@ def _name_around(
     if 2 * np.pi * radius > 2.5 * size * count:
         most = 1.4 * reach / (letter * size)
         texts = [_in_two(text) if len(text) > most else text for text in texts]
+    fitting = max(int((half - radius) / (letter * _LEAST_POINTS)), _FEWEST_LETTERS)
+    texts = ["\n".join(shortened(own, fitting) for own in text.split("\n")) for text in texts]
     # With too many nodes to name them all, the best connected in each stretch is named.
     around = np.argsort(angles)
     room, gap = 2 * np.pi * radius / size, 1 + 0.8 * size / radius

@@ -1,6 +1,6 @@
 """Small charts as plain geometry, which both report.html and the PNG sheets are drawn from.
 
-An analysis has four for each of maybe thousands of variables. A matplotlib Axes for each would take
+An analysis has several for each of maybe thousands of variables. A matplotlib Axes for each would take
 ten times as long, and longer than the fits.
 """
 
@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hdfda.plotting import COLOURS
+from hdfda.plotting.network import EDGE_COLOURS
+from hdfda.plotting.surfaces import SIGNED
+from hdfda.report.wording import number, number_in_full
 from hdfda.smoothing.binning import Binning
 
 if TYPE_CHECKING:
@@ -21,9 +24,12 @@ if TYPE_CHECKING:
 WIDTH, HEIGHT = 660, 440
 LEFT, RIGHT, TOP, BOTTOM = 124, 30, 20, 104
 
+VIEW_BOX = f"{-LEFT} {-TOP} {LEFT + WIDTH + RIGHT} {TOP + HEIGHT + BOTTOM}"
+
 LINE, DOTS, AREA = "line", "dots", "area"
 
 _SHADES = 41
+_UNKNOWN = (200, 200, 200)
 _MOST_PIXELS = 64
 _LETTER, _LETTERS_A_TICK = 22, 6  # the width of a digit, and how many fit between two ticks
 
@@ -43,16 +49,29 @@ STYLES = {
     "axis": Style(LINE, "#98a3ad", 2.5),
     "bars": Style(AREA, "#7fb8d8"),
     "dots": Style(DOTS, "#aab1b8", 7),
-    "spread": Style(AREA, "#aab1b8", opacity=0.3),
-    "band": Style(AREA, COLOURS[0], opacity=0.28),
+    "spread": Style(AREA, "#8b949d", opacity=0.2),
+    "band": Style(AREA, COLOURS[0], opacity=0.3),
+    "band-late": Style(AREA, COLOURS[0], opacity=0.11),
     "fit": Style(LINE, COLOURS[0], 6),
+    "fit-late": Style(LINE, COLOURS[0], 5, (1, 13)),
+    # A component's two sides differ in width too, for a page that is printed in grey.
+    "high": Style(LINE, COLOURS[1], 8),
+    "high-late": Style(LINE, COLOURS[1], 8, (1, 17)),
+    "low": Style(LINE, COLOURS[2], 4),
+    "low-late": Style(LINE, COLOURS[2], 4, (1, 11)),
+    "observed": Style(DOTS, "#1d2630", 13),
+    "flagged": Style(LINE, COLOURS[1], 7),
+    "node": Style(DOTS, "#1d2630", 20),
+    "together": Style(LINE, EDGE_COLOURS[1], 7, opacity=0.8),
+    "oppositely": Style(LINE, EDGE_COLOURS[-1], 7, (14, 22), 0.8),
+    "mixed": Style(LINE, EDGE_COLOURS[0], 7, (1, 18), 0.8),
+    "unknown": Style(LINE, "#c8c8c8", 20),
     "centre": Style(LINE, "#55616d", 4, (16, 14)),
     "negative": Style(LINE, "#053061", 20),
     "positive": Style(LINE, "#67001f", 20),
-    # Components differ in width too, for a page that is printed in grey.
     **{f"pc{k}": Style(LINE, COLOURS[k], 8.5 - 2 * k) for k in range(4)},
     **{f"curve{i}": Style(LINE, COLOURS[i], 4.5) for i in range(5)},
-    **{f"after{i}": Style(LINE, COLOURS[i], 4, (1, 11)) for i in range(5)},
+    **{f"curve{i}-late": Style(LINE, COLOURS[i], 4, (1, 11)) for i in range(5)},
     **{f"seen{i}": Style(DOTS, COLOURS[i], 11) for i in range(5)},
     **{f"seen-faint{i}": Style(DOTS, COLOURS[i], 7, opacity=0.3) for i in range(5)},
 }
@@ -63,6 +82,7 @@ class Mark(NamedTuple):
 
     style: str
     places: np.ndarray
+    width: float | None = None  # in place of the style's
 
 
 @dataclass(frozen=True)
@@ -89,7 +109,7 @@ class Frame:
             values = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
             values = values[(low <= values) & (values <= high)]
             places = self._places(values, values)[:, axis].tolist()
-            ticks.append([(at, f"{x + 0.0:.12g}") for at, x in zip(places, values, strict=True)])
+            ticks.append([(at, _tick(x)) for at, x in zip(places, values, strict=True)])
         # Long times, such as Unix seconds, would run into each other and off the right edge.
         if (longest := max(len(text) for _, text in ticks[0])) > _LETTERS_A_TICK:
             fitting = [tick for tick in ticks[0] if tick[0] + _LETTER * longest / 2 < WIDTH + RIGHT]
@@ -122,25 +142,37 @@ class Chart(NamedTuple):
     image: "Image | None" = None
 
 
-def histogram(values: np.ndarray, edges: np.ndarray) -> Chart:
-    """Bars that count the `values` between the `edges`."""
-    counts = np.histogram(values, edges)[0]
-    frame = Frame((edges[0], edges[-1]), (0, 1.05 * counts.max()))
-    return Chart(frame, [frame.mark("bars", edges.repeat(2), np.pad(counts.repeat(2), 1))])
+def bars(edges: np.ndarray, heights: np.ndarray) -> Chart:
+    """Bars of these `heights` between the `edges`."""
+    frame = Frame((edges[0], edges[-1]), (0, 1.05 * heights.max()))
+    return Chart(frame, [frame.mark("bars", edges.repeat(2), np.pad(heights.repeat(2), 1))])
 
 
 def surface(grid: np.ndarray, values: np.ndarray) -> Chart:
     """`values` on a `grid`, of shape (R, R), with rows up the page and white at zero."""
-    from matplotlib import colormaps
-    from PIL import Image
-
     limit = abs(values).max()
     # Pixels are evenly spaced, and the grid may not be.
     count = min(round(np.ptp(grid) / np.diff(grid).min()) + 1, _MOST_PIXELS)
     pixels = Binning.of(np.linspace(grid[0], grid[-1], count), grid)
     shares = pixels.interpolate(pixels.interpolate(values).T).T[::-1] / (limit or 1)
-    image = Image.fromarray(np.round((shares + 1) / 2 * (_SHADES - 1)).astype(np.uint8))
-    image.putpalette(colormaps["RdBu_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3].tobytes())
-    ends, text = (grid[0], grid[-1]), f"{float(f'{limit:.2g}'):,g}"
+    ends, text = (grid[0], grid[-1]), number(float(f"{limit:.2g}"))
     notes = [("negative", f"\N{MINUS SIGN}{text}"), ("positive", f"+{text}")]
-    return Chart(Frame(ends, ends), notes=notes, image=image)
+    return Chart(Frame(ends, ends), notes=notes, image=signed_image(shares))
+
+
+def signed_image(shares: np.ndarray) -> "Image":
+    """A pixel for each number: blue at -1, white at 0, red at 1, and grey for NaN."""
+    from matplotlib import colormaps
+    from PIL import Image
+
+    shades = np.nan_to_num(np.round((shares + 1) / 2 * (_SHADES - 1)), nan=_SHADES)
+    image = Image.fromarray(shades.astype(np.uint8))
+    colours = colormaps[SIGNED](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
+    image.putpalette(colours.tobytes() + bytes(_UNKNOWN))
+    return image
+
+
+def _tick(value: float) -> str:
+    short = f"{value + 0.0:.12g}"
+    in_full = number_in_full(float(short))
+    return in_full if len(in_full) <= len(short) + 3 else short

@@ -11,13 +11,14 @@ from hdfda.arrays import chunks
 from hdfda.components.result import FPCA
 from hdfda.data.status import CONSTANT, OK
 from hdfda.plotting.layout import shortened
-from hdfda.report.cards import cards
-from hdfda.report.charts import Chart
+from hdfda.report import findings
+from hdfda.report.cards import Cards
 from hdfda.report.estimates import REMAINING_MEAN, covariance_of, mean_name, used_curves
-from hdfda.report.findings import followed_share, mean_changes, partly_measured
 from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
 from hdfda.report.subject_files import SUBJECTS
+from hdfda.report.subjects_page import render_subjects_page
+from hdfda.report.wording import TimeWords, course_in_words
 from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
@@ -65,26 +66,38 @@ def components_section(
         "variables": variables,
         "outliers": outliers,
     }
-    if len(outliers):
-        tables["spikes"] = pca.spikes()
-    charts = cards(pca, bands, fitted, hide_subjects)
-    shown = [kind for kind in _KINDS if kind != "fitted" or not hide_subjects]
+    left_out = pca.spikes()
+    if len(left_out):
+        tables["spikes"] = left_out
+    if groups := findings.subgroups(pca):
+        tables["subject_groups"] = groups.members.to_frame()
+    courses, cards = findings.mean_courses(curves, bands), Cards(pca, bands, fitted, hide_subjects)
+    ranking, times = findings.worth_seeing(curves, courses), TimeWords.of(pca)
     is_repeated = any(curves.sample(j).visit_counts.max() > 1 for j in range(len(pca)))
     late = float(np.interp(0.75, (0, 1), pca.fit.domain))
+    varying = {j: pca.components[j] for j in ranking.tolist() if pca.components[j].n_components}
+    is_level = {j: cards.shape(j, own.eigenfunctions[0]).startswith("stay") for j, own in varying.items()}
     values = {
-        "cards": [{kind: own[kind] for kind in shown if kind in own} for own in charts],
-        "shown": shown,
+        "by_level": {own.variable: own.explained[0] for j, own in varying.items() if is_level[j]},
+        "by_period": [own.variable for j, own in varying.items() if not is_level[j]],
+        "cards": cards,
+        "ranking": ranking,
         "mean_name": mean_name(pca),
-        "followed": followed_share(curves, late) if is_repeated else 1.0,
+        "late": late,
+        "followed": findings.followed_share(curves, late) if is_repeated else 1.0,
         "summary": variables,
-        "changes": mean_changes(curves, bands),
-        "partial": partly_measured(pca),
+        "courses": courses,
+        "changes": {name: course_in_words(pca, name, own, times) for name, own in courses.items()},
+        "groups": groups,
+        "partial": findings.partly_measured(pca),
         "outliers": outliers,
         "n_components": n_components,
     }
-    chapter = Chapter("variables", "Means, components and trajectories", "variables", values)
+    chapter = Chapter("variables", "Each variable", "variables", values)
     summary = f"{_fits(pca, outliers)}\n\n{_printed(variables, n_surfaces)}"
-    return Section(summary, tables, _sheets(pca, charts, hide_subjects), {"model": pca}, chapter)
+    members = groups.members if groups else None
+    pages = {SUBJECTS: partial(render_subjects_page, pca, left_out, ranking, members)}
+    return Section(summary, tables, _sheets(pca, cards, ranking), {"model": pca}, chapter, pages)
 
 
 def _variables(pca: FPCA, outliers: pd.DataFrame) -> pd.DataFrame:
@@ -118,23 +131,24 @@ def _fits(pca: FPCA, outliers: pd.DataFrame) -> str:
 
 
 def _sheets(
-    pca: FPCA, charts: list[dict[str, Chart]], hide_subjects: bool
+    pca: FPCA, cards: Cards, ranking: np.ndarray
 ) -> dict[str, Callable[[], "Image"]]:
     """A panel a variable, on sheets called means, means-2, ..., and so for the other kinds."""
     has_depth = pca.model is not None and pca.model.depth is not None
     depth = " Counts are scaled to the average depth." * has_depth
     whose = " (of all who entered, as if none had left)" * (pca.model is not None)
-    spread = " The middle half of the observations is grey." * hide_subjects
+    spread = " Grey holds the middle 50% and 80% of the observations."
     headings = {
         "means": f"The {mean_name(pca)}{whose}, with a 95% pointwise band.{spread}{depth}",
-        "eigenfunctions": "The leading eigenfunctions, with their shares of the variance.",
+        "eigenfunctions": "The leading eigenfunctions. eigenvalues.csv has their shares of the variance.",
         "fitted": f"Some subjects' fitted curves. The {mean_name(pca)} is dashed.{depth}",
         "covariances": "The covariance that the components come from.",
     }
 
     def draw(kind: str, part: slice) -> "Image":
         panels = []
-        for own, card in zip(pca.components[part], charts[part], strict=True):
+        for j in ranking[part].tolist():
+            own, card = pca.components[j], cards[j]
             # The other statuses are about the covariance, and say nothing against a mean.
             title = pca.label(own.variable) + f" ({CONSTANT})" * (own.status == CONSTANT)
             panels.append((title, card.get(kind, own.status)))
@@ -174,7 +188,7 @@ def _printed(variables: pd.DataFrame, n_surfaces: int) -> str:
     if len(variables) > _PRINTED_ROWS:
         text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"
     if len(variables) > _MOST_PLOTTED:
-        text += f"\nThe PNG files show the first {_MOST_PLOTTED} variables; hdfda plot draws any."
+        text += f"\nThe PNG files show the {_MOST_PLOTTED} most telling variables; hdfda plot draws any."
     if len(variables) > n_surfaces:
         text += f"\nThe tables of covariances hold the first {n_surfaces:,} variables."
     return text

@@ -1,7 +1,6 @@
 """Which estimates a report shows: the model's, or the smoother's where there is no model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,15 +8,15 @@ from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
 from hdfda.data.status import OK
-from hdfda.model.depths import depth_of
-from hdfda.model.families import Count
+from hdfda.model.depths import Depths, depth_of
+from hdfda.model.families import Count, Family
 
-POPULATION_MEAN, REMAINING_MEAN = "population mean", "mean of those who remain"
+REMAINING_MEAN = "mean of those who remain"
 
 
 def mean_name(pca: FPCA) -> str:
     """What the mean that the components vary around is called."""
-    return REMAINING_MEAN if pca.model is None else POPULATION_MEAN
+    return REMAINING_MEAN if pca.model is None else "population mean"
 
 
 def used_curves(pca: FPCA) -> Curves:
@@ -25,24 +24,25 @@ def used_curves(pca: FPCA) -> Curves:
     return (pca.model or pca.fit).screening.curves
 
 
-def drawn_samples(pca: FPCA) -> Callable[[int], Sample]:
-    """What gives the used observations of the variable at a position, on the scale of its mean.
+def family_of(pca: FPCA, j: int) -> Family | None:
+    """That of the variable at position `j`, if a model of it was fitted."""
+    own = pca.model.parameters[j] if pca.model else None
+    return own.transformation.family if own else None
 
-    A count that the model scales by its sample's depth is taken to the average depth.
-    """
-    curves, model = used_curves(pca), pca.model
+
+def depths_of(pca: FPCA) -> Callable[[int], Depths | None]:
+    """What gives the samples' depths that scale the variable at a position, if it is a count."""
+    model = pca.model
     if model is None or model.depth is None:
-        return curves.sample
+        return lambda _: None
     depths = model.cohort().depths
+    return lambda j: depths if isinstance(family_of(pca, j), Count) else None
 
-    def at_average_depth(j: int) -> Sample:
-        sample, own = curves.sample(j), model.parameters[j]
-        if own is None or not isinstance(own.transformation.family, Count):
-            return sample
-        depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
-        return replace(sample, values=sample.values / depth)
 
-    return at_average_depth
+def at_average_depth(sample: Sample, depths: Depths | None) -> Sample:
+    """Observations on the scale of their mean."""
+    depth = depth_of(depths, sample.subject, sample.times, sample.replicate)
+    return sample.with_values(sample.values / depth)
 
 
 def covariance_of(pca: FPCA, j: int) -> np.ndarray | None:

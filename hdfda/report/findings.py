@@ -1,6 +1,8 @@
 """What stands out in an analysis, for the summary at the top of the report."""
 
+from collections.abc import Hashable, Mapping
 from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,37 +10,133 @@ import pandas as pd
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.status import OK
+from hdfda.dependence.copies import copied_variables
+from hdfda.dependence.subgroups import subject_groups
+from hdfda.plotting import MOST_PANELS, majority_followed_until
+from hdfda.report.estimates import used_curves
 
-# A mean of few subjects rests on the model, or on those who stayed. It makes no headline.
-_LEAST_FOLLOWED = 0.25
+FEW_SUBJECTS = 10
+
 _LEAST_COVERED = 0.9
+_MOST_COMPARED = 2_000  # variables, whose pairs are searched for copies
 
 
-def mean_changes(curves: Curves, bands: pd.DataFrame) -> pd.DataFrame:
-    """The variables whose mean leaves its starting value clearly, the clearest first.
+class Course(NamedTuple):
+    """How a mean moves.
 
-    Clearly means that its 95% `bands` at the two times, widened by Bonferroni's rule for the number
-    of variables, do not overlap. The columns are the variable, the `first` mean, the `later` one
-    and its `time`, and the `gap` between the bands in standard deviations of the observations.
+    Attributes
+    ----------
+    times, means : ndarray of shape (k,)
+        Where it starts, turns and ends. It rises and falls by turns between them.
+    gap : float
+        The widest between its bands at two times, in standard deviations of the observations.
     """
-    names, rows = bands["variable"].unique(), []
+
+    times: np.ndarray
+    means: np.ndarray
+    gap: float
+
+    @property
+    def kind(self) -> str:
+        """One of "rises", "falls" and "turns"."""
+        if len(self.means) > 2:
+            return "turns"
+        return "rises" if self.means[1] > self.means[0] else "falls"
+
+
+class Subgroups(NamedTuple):
+    """Two groups that the subjects fall into.
+
+    Attributes
+    ----------
+    members : Series
+        By subject, 1 for the larger group and 2 for the smaller.
+    driven : Index
+        The variables in which the groups hold over half the variance of the first scores.
+    """
+
+    members: pd.Series
+    driven: pd.Index
+
+
+def mean_courses(curves: Curves, bands: pd.DataFrame) -> dict[Hashable, Course]:
+    """The variables whose mean moves clearly while most subjects are followed, the clearest first.
+
+    Clearly means that its 95% `bands` at two times, widened by Bonferroni's rule for the number of
+    variables, do not overlap.
+    """
+    names, found = bands["variable"].unique(), {}
     widening = NormalDist().inv_cdf(0.025 / max(len(names), 1)) / NormalDist().inv_cdf(0.025)
-    numbers = bands[["time", "mean", "lower", "upper", "still_observed"]].to_numpy()
-    each = zip(
-        curves.variables.get_indexer(names), np.split(numbers, len(names) or 1), strict=False
-    )
-    for j, own in each:
+    numbers = np.split(bands[["time", "mean", "lower", "upper"]].to_numpy(), len(names) or 1)
+    for j, own in zip(curves.variables.get_indexer(names), numbers, strict=False):
         sample = curves.sample(j)
-        followed = own[:, 4] >= _LEAST_FOLLOWED * own[:, 4].max()
-        followed[: abs(own[:, 0] - sample.times.min()).argmin()] = False  # before its first visit
-        time, mean, *edges, _ = own[followed].T
+        ends = sample.times.min(), majority_followed_until(sample.subject, sample.times)
+        first, last = (abs(own[:, 0] - end).argmin() for end in ends)
+        time, mean, *edges = own[first : last + 1].T
         lower, upper = mean + widening * (edges - mean)
-        gaps = np.maximum(lower - upper[:1], lower[:1] - upper)
-        if gaps.max(initial=0) > 0 and (spread := sample.values.std()):
-            i = gaps.argmax()
-            rows.append((curves.variables[j], mean[0], mean[i], time[i], gaps[i] / spread))
-    table = pd.DataFrame(rows, columns=["variable", "first", "later", "time", "gap"])
-    return table.sort_values("gap", ascending=False, kind="stable")
+        if (gap := lower.max() - upper.min()) > 0 and (spread := sample.values.std()):
+            points = _turning_points(mean, lower, upper)
+            found[curves.variables[j]] = Course(time[points], mean[points], gap / spread)
+    return dict(sorted(found.items(), key=lambda item: -item[1].gap))
+
+
+def _turning_points(mean: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> list[int]:
+    """The positions of the path that moves farthest, by steps whose bands do not overlap.
+
+    It is chosen among the ends, and the extremes of the mean and of its band.
+    """
+
+    def is_clear(i: int, k: int) -> bool:
+        return bool(lower[k] > upper[i] or lower[i] > upper[k])
+
+    extremes = mean.argmax(), mean.argmin(), lower.argmax(), upper.argmin()
+    paths: list[list[int]] = []
+    for k in sorted({0, len(mean) - 1, *map(int, extremes)}):
+        paths += [[k], *([*path, k] for path in paths if is_clear(path[-1], k))]
+    zigzags = (path for path in paths if np.diff(np.diff(mean[path]) > 0).all())
+    best = max(zigzags, key=lambda path: abs(np.diff(mean[path])).sum())
+    # A reader expects to start at the start, unless the mean has clearly moved since.
+    return [0, *best[1:]] if is_clear(0, best[1]) and not is_clear(0, best[0]) else best
+
+
+def worth_seeing(curves: Curves, courses: Mapping[Hashable, Course]) -> np.ndarray:
+    """Positions of all the variables: in their order if few, and otherwise the most telling first.
+
+    Those are the ones with clear `courses`, and then those with the most values besides their
+    commonest. So a taxon that was seen once comes last.
+    """
+    p = len(curves.variables)
+    if p <= MOST_PANELS:
+        return np.arange(p)
+    tallies = (np.unique(curves.sample(j).values, return_counts=True)[1] for j in range(p))
+    telling = np.array([own.sum() - own.max(initial=0) for own in tallies])
+    gaps = np.array([courses[name].gap if name in courses else 0 for name in curves.variables])
+    return np.lexsort([-telling, -gaps])
+
+
+def subgroups(pca: FPCA) -> Subgroups | None:
+    """The groups that the subjects fall into, if there are any that a formula does not explain."""
+    members = subject_groups(used_curves(pca))
+    if members is None:
+        return None
+    is_second = members.reindex(pca.subjects).to_numpy(float)
+
+    def is_driven(scores: np.ndarray, observed: np.ndarray) -> bool:
+        known = observed & ~np.isnan(is_second)
+        if not scores.shape[1] or known.sum() < FEW_SUBJECTS:
+            return False
+        pair = np.array([scores[known, 0], is_second[known]])
+        return bool(np.ptp(pair, axis=1).all() and np.corrcoef(pair)[0, 1] ** 2 > 0.5)
+
+    driven = pca.variables[[is_driven(own.scores, own.observed) for own in pca]]
+    return None if pca.has_formula and driven.empty else Subgroups(members + 1, driven)
+
+
+def copies(pca: FPCA, links: list[Any]) -> tuple[tuple[Hashable, Hashable], ...]:
+    """The `copied_variables`, which a graph or a thresholding among the `links` knows already."""
+    if links:
+        return tuple(links[0].copies)
+    return copied_variables(used_curves(pca)) if len(pca) <= _MOST_COMPARED else ()
 
 
 def partly_measured(pca: FPCA) -> pd.Index:

@@ -56,8 +56,7 @@ def write_folder(
         new.mkdir(parents=True)
         _write_sections(new, sections)
         for title, text in {"summary.txt": summary_text(sections) + "\n", **texts(new)}.items():
-            # A file's name can hold bytes that are not text.
-            (new / title).write_text(text, encoding="utf-8", errors="backslashreplace")
+            _write_text(text, new / title)
         written = {path.name: _digest(path) for path in sorted(new.iterdir())}
         ours = _replaceable(folder, command, written)
         (new / MANIFEST).write_text(json.dumps({"command": command, "sha256": written}))
@@ -149,6 +148,13 @@ def _write_sections(stage: Path, sections: Sequence[Section]) -> None:
             _write_figure(draw, _free_path(stage, name, ".png"))
         for name, model in section.models.items():
             save(model, _free_path(stage, name, SUFFIX))
+        for name, render in section.pages.items():
+            _write_text(render(), _free_path(stage, name, ".html"))
+
+
+def _write_text(text: str, path: Path) -> None:
+    # The name of the user's file can hold bytes that are not text.
+    path.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def _write_figure(draw: Callable[[], Any], path: Path) -> None:

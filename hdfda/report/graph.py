@@ -1,18 +1,21 @@
 """The section on the network of variables."""
 
-from typing import Any
+import numpy as np
 
 from hdfda.dependence.graph.result import Graph
+from hdfda.report.diagrams import most_linked, network
 from hdfda.report.section import Chapter, Section
+from hdfda.report.sheets import poster
+from hdfda.results.wording import counted
 
-TITLE = "Graph"
+TITLE = "Direct links"
 
 _PRINTED_EDGES = 8
 
 
 def graph_section(graph: Graph) -> Section:
-    """The edges, every pair with its status, each variable's degree, and the network plot."""
-    edges = graph.edges()
+    """The edges, every pair with its status, each variable's degree, and the network."""
+    edges, nodes = graph.edges(), graph.summary()
     lines = [repr(graph)]
     for edge in edges.head(_PRINTED_EDGES).itertuples():
         lines.append(
@@ -20,19 +23,18 @@ def graph_section(graph: Graph) -> Section:
         )
     if len(edges) > _PRINTED_EDGES:
         lines.append(f"  ... and {len(edges) - _PRINTED_EDGES:,} weaker edges in graph_edges.csv")
-    tables = {
-        "graph_edges": edges,
-        "graph_pairs": graph.table(),
-        "graph_variables": graph.summary(),
-    }
+    tables = {"graph_edges": edges, "graph_pairs": graph.table(), "graph_variables": nodes}
 
-    def draw() -> Any:
-        return graph.plot().figure
-
-    values = {
-        "graph": graph,
-        "edges": edges,
-        "nodes": tables["graph_variables"],
-    }
+    # A variable that can have no edge would pass for an independent one.
+    usable = np.flatnonzero(nodes["status"] == "ok")
+    drawn = usable[most_linked(graph.variables[usable], edges)[0]]
+    block, labels = np.ix_(drawn, drawn), list(map(graph.label, graph.variables[drawn]))
+    assert graph.signs is not None
+    diagram = network(drawn, labels, graph.strength[block], graph.signs[block])
+    heading = f"{counted(graph.n_edges, 'direct link')}. A wider line is stronger."
+    if len(drawn) < len(graph.variables):
+        heading += f" It shows {len(drawn)} of the {len(graph.variables):,} variables."
+    values = {"graph": graph, "edges": edges, "nodes": nodes, "diagram": diagram}
     chapter = Chapter("graph", TITLE, "graph", values)
-    return Section("\n".join(lines), tables, {"graph": draw}, {"graph": graph}, chapter)
+    figures = {"graph": lambda: poster(diagram, heading)}
+    return Section("\n".join(lines), tables, figures, {"graph": graph}, chapter)

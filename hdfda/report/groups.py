@@ -4,9 +4,10 @@ import pandas as pd
 
 from hdfda.model.comparison import Comparison
 from hdfda.report.section import Chapter, Section
+from hdfda.report.wording import chance, number, span
 from hdfda.results.wording import time_range
 
-_PRINTED, _LISTED, _DRAWN = 8, 50, 6
+_PRINTED, _LISTED, _DRAWN = 8, 200, 6
 
 
 def comparison_section(found: Comparison, shares: pd.DataFrame, cluster: str | None) -> Section:
@@ -14,11 +15,11 @@ def comparison_section(found: Comparison, shares: pd.DataFrame, cluster: str | N
     tests, lines = found.summary(), [repr(found)]
     windows = dict(list(found.windows.groupby("variable", sort=False)))
     for name in found.found[:_PRINTED]:
-        lines.append(f"  {name}: q = {tests.at[name, 'q_value']:.2g}")
+        lines.append(f"  {name}: {chance(tests.at[name, 'q_value'], 'q')}")
         if name in windows:
             row = windows[name].loc[(windows[name]["end"] - windows[name]["start"]).idxmax()]
             lines[-1] += (
-                f"; {row.contrast} up to {row.estimate:.3g} ({row.lower:.3g} to {row.upper:.3g}), "
+                f"; {row.contrast} up to {number(row.estimate)} ({span([row.lower, row.upper])}), "
                 f"at times {time_range(row.start, row.end)}"
             )
     if len(found.found) > _PRINTED:

@@ -1,24 +1,45 @@
-"""Render report.html: one file, in which users' labels are escaped."""
+"""Render report.html: one file, whose summary comes from the parts that follow it."""
 
-import base64
-import io
-import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import pandas as pd
 
-from hdfda import __version__
 from hdfda.components.result import FPCA
-from hdfda.report import charts
+from hdfda.report import findings
 from hdfda.report.estimates import used_curves
+from hdfda.report.markup import address, environment
 from hdfda.report.section import Section
-from hdfda.results.wording import counted
+from hdfda.report.wording import TimeWords
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-    from PIL.Image import Image
+_MOST_CARDS = 300
+
+
+class Contents:
+    """Which variables have a card: the first of a `ranking`, and any that the summary names."""
+
+    def __init__(self, variables: pd.Index, ranking: Sequence[int]) -> None:
+        self.positions = {name: j for j, name in enumerate(variables)}
+        self.named: set[int] = set()
+        self._ranking, self._leading = ranking, set(ranking[:_MOST_CARDS])
+        self._is_summary = True
+
+    def card_of(self, name: Hashable, is_in_view: bool) -> int | None:
+        """The position of a variable that is being mentioned, if it has a card."""
+        j = self.positions[name]
+        if self._is_summary and is_in_view:
+            self.named.add(j)
+        return j if j in self._leading or j in self.named else None
+
+    def end_summary(self) -> str:
+        """Later mentions add no card. It gives no text, so that a template can call it."""
+        self._is_summary = False
+        return ""
+
+    @property
+    def cards(self) -> list[int]:
+        """The positions of all the cards, in their order on the page."""
+        return [j for j in self._ranking if j in self._leading or j in self.named]
 
 
 def render_page(
@@ -31,76 +52,36 @@ def render_page(
     figures: Path,
 ) -> str:
     """The page of the `sections`' chapters, with the plots that are in the folder `figures`."""
-    environment = _environment()
-    environment.filters["times"] = lambda values: _times(values, np.ptp(pca.grid))
-    environment.globals.update(
+    chapters = sorted(
+        (own.chapter for own in sections if own.chapter), key=lambda own: own.is_appendix
+    )
+    (main,) = (own.values for own in chapters if own.anchor == "variables")
+    models = {name: model for section in sections for name, model in section.models.items()}
+    links = [models[name] for name in ("graph", "threshold") if name in models]
+    engine, times = environment(), TimeWords.of(pca)
+    contents = Contents(pca.variables, main["ranking"].tolist())
+    engine.filters.update(times=times.bare, named_time=times.named)
+    engine.globals.update(
         pca=pca,
         fit=pca.fit,
         curves=pca.fit.curves,
         used=used_curves(pca),
-        positions={name: j for j, name in enumerate(pca.variables)},
-        models={name: model for section in sections for name, model in section.models.items()},
+        contents=contents,
+        cards=main["cards"],
+        models=models,
+        link_results=links,
+        copies=findings.copies(pca, links),
+        few_subjects=findings.FEW_SUBJECTS,
         hide_subjects=hide_subjects,
         embedded=lambda name: _embedded(figures / f"{name}.png"),
     )
-    # A chapter's template is its body, and has macros for its part of the summary and the choices.
-    chapters = [
-        (
-            own,
-            environment.get_template(f"{own.template}.html").make_module(
-                {"chapter": own, **own.values}
-            ),
-        )
-        for section in sections
-        if (own := section.chapter)
+    # A chapter's template has macros for its body, and for its parts of the summary and the rest.
+    parts = [
+        (own, engine.get_template(f"{own.template}.html").make_module({"chapter": own, **own.values}))
+        for own in chapters
     ]
-    page = environment.get_template("page.html")
-    return page.render(title=title, chapters=chapters, python=python, warned=warned)
-
-
-def _environment() -> "Environment":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hdfda.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number=_number,
-        span=_span,
-        path=_path,
-        address=_address,
-        whole="{:,.0f}".format,
-        percent="{:.0%}".format,
-        counted=counted,
-    )
-    environment.globals.update(version=__version__, charts=charts)
-    return environment
-
-
-def _number(value: float, digits: int = 3) -> str:
-    """With at least `digits` significant ones, and every one before the point."""
-    if np.isnan(value):
-        return "\N{EN DASH}"
-    is_long = 10**digits <= abs(value) + 0.5 < 1e12
-    return f"{value:,.0f}" if is_long else f"{value:.{digits}g}"
-
-
-def _span(values: Any) -> str:
-    return " to ".join(dict.fromkeys(map(_number, (np.min(values), np.max(values)))))
-
-
-def _times(values: Any, length: float) -> str:
-    """A time or a range, to three digits of the domain's `length`, wherever its origin is.
-
-    There are no commas, since a time may be a year.
-    """
-    decimals = max(2 - math.floor(math.log10(length)), 0)
-    ends = (round(float(end), decimals) + 0.0 for end in (np.min(values), np.max(values)))
-    return " to ".join(dict.fromkeys(f"{end:.15g}" for end in ends))
+    page = engine.get_template("page.html")
+    return page.render(title=title, chapters=parts, python=python, warned=warned)
 
 
 def _embedded(path: Path) -> tuple[str, int, int]:
@@ -109,22 +90,4 @@ def _embedded(path: Path) -> tuple[str, int, int]:
 
     with Image.open(path) as image:
         small = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
-        return _address(small), *image.size
-
-
-def _address(image: "Image") -> str:
-    """An address that holds the `image` itself."""
-    image.save(content := io.BytesIO(), "png")
-    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
-
-
-def _path(mark: charts.Mark) -> str:
-    """SVG path data, as steps, which are shorter to write than places; empty if there is none."""
-    steps = np.diff(mark.places, axis=0, prepend=0)
-    if charts.STYLES[mark.style].kind == charts.DOTS:
-        pattern = "m%d %dh0" * len(steps)  # a line of no length, which round caps make a dot
-    elif len(steps) > 1:
-        pattern = "m" + "%d %d " * len(steps)
-    else:
-        return ""
-    return (pattern % tuple(steps.ravel().tolist())).replace(" -", "-")
+        return address(small), *image.size

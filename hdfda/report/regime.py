@@ -17,7 +17,7 @@ def regime_section(table: pd.DataFrame) -> Section:
         lines.append(f"  {target}: " + "; ".join(f"{k:,} {name}" for name, k in own.items()))
     lines.append(indent(CALIBRATION, "  "))
     values = {"regimes": table, "counts": counts, "cutoffs": CUTOFFS, "calibration": CALIBRATION}
-    chapter = Chapter("regime", "Regime", "regime", values)
+    chapter = Chapter("regime", "Regime", "regime", values, is_appendix=True)
     return Section("\n".join(lines), {"regimes": table}, chapter=chapter)
 
 

@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Chapter:
-    """A part of report.html, which a `template` of that name writes from the `values`."""
+    """A part of report.html, which a `template` of that name writes from the `values`.
+
+    An appendix is about the data or the method, and comes after the findings.
+    """
 
     anchor: str
     title: str
     template: str
     values: dict[str, Any]
+    is_appendix: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Section:
     models : dict of results
         To save for ``hdfda predict`` and ``hdfda plot``, by file name, without ".hdfda".
     chapter : Chapter or None
+    pages : dict of callable
+        By file name, without ".html". Each gives its text on demand.
     """
 
     summary: str
@@ -43,6 +49,7 @@ class Section:
     figures: Mapping[str, Callable[[], "Figure | Image"]] = field(default_factory=dict)
     models: dict[str, object] = field(default_factory=dict)
     chapter: Chapter | None = None
+    pages: Mapping[str, Callable[[], str]] = field(default_factory=dict)
 
 
 def left_out(anchor: str, title: str, reason: str) -> Section:

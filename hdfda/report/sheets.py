@@ -1,4 +1,4 @@
-"""Paint small charts side by side, as one image."""
+"""Paint small charts side by side, or one diagram, as an image."""
 
 import math
 import textwrap
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hdfda.report.charts import AREA, BOTTOM, DOTS, HEIGHT, LEFT, RIGHT, STYLES, WIDTH, Chart
+from hdfda.report.diagrams import NAME_SIZE, Diagram
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -16,19 +17,16 @@ _PIXELS_A_UNIT = 0.45
 _ABOVE = 150  # room for a title and the notes
 _PANEL = np.array([LEFT + WIDTH + RIGHT, _ABOVE + HEIGHT + BOTTOM])
 _TITLE, _TICK, _NOTE = 36, 30, 26
+_STROKE = 62
 _INK, _SOFT = "#1d2630", "#55616d"
-_LETTERS_A_LINE, _HEADING_LETTERS = 40, 48
+_LETTERS_A_LINE, _LETTER = 40, 17  # and the width of one in a heading
 
 
 def sheet(panels: Sequence[tuple[str, Chart | str]], x_label: str, heading: str = "") -> "Image":
     """A panel for each title, with its chart or the reason why it has none, under a `heading`."""
     rows = math.ceil(len(panels) / (4 if len(panels) <= 16 else 5))
     columns = math.ceil(len(panels) / rows)
-    above = textwrap.wrap(heading, _HEADING_LETTERS * columns)
-    top = _TITLE * len(above)
-    painter = _Painter(_PANEL * (columns, rows) + RIGHT + (0, top))
-    for k, line in enumerate(above):
-        painter.write((RIGHT, _TITLE * (k + 1)), line, "ls", _TICK)
+    painter, top = _under_heading(_PANEL * (columns, rows) + RIGHT, heading)
     for i, (title, chart) in enumerate(panels):
         painter.corner = _PANEL * (i % columns, i // columns) + (LEFT, _ABOVE + top)
         lines = textwrap.wrap(title, _LETTERS_A_LINE, max_lines=2, placeholder="…")
@@ -42,10 +40,34 @@ def sheet(panels: Sequence[tuple[str, Chart | str]], x_label: str, heading: str 
     return painter.finish()
 
 
+def poster(diagram: Diagram, heading: str) -> "Image":
+    """A `diagram` under its `heading` and its key."""
+    painter, top = _under_heading(np.maximum(diagram.size, _PANEL[0]) + (2 * RIGHT, BOTTOM), heading)
+    painter.corner = np.array([RIGHT, top + BOTTOM - RIGHT])
+    _key(painter, diagram.notes, max(diagram.size[0], _PANEL[0]))
+    if diagram.image:
+        painter.fill(diagram.image, diagram.box[:2], (diagram.box[2],) * 2, is_smooth=False)
+    for mark, _ in diagram.marks:
+        painter.draw(*mark)
+    for name in diagram.names:
+        anchor = "lm" if name.anchor == "start" else "rm"
+        painter.write((name.x, name.y), name.text, anchor, NAME_SIZE, _INK, name.angle)
+    return painter.finish()
+
+
+def _under_heading(size: np.ndarray, heading: str) -> tuple["_Painter", int]:
+    """A painter with room of this `size` under the `heading`, and the heading's height."""
+    lines = textwrap.wrap(heading, (size[0] - RIGHT) // _LETTER)
+    painter = _Painter(size + np.array([0, _TITLE * len(lines)]))
+    for k, line in enumerate(lines):
+        painter.write((RIGHT, _TITLE * (k + 1)), line, "ls", _TICK)
+    return painter, _TITLE * len(lines)
+
+
 def _paint(painter: "_Painter", chart: Chart, x_label: str) -> None:
     across, up = chart.frame.ticks
     if chart.image:
-        painter.fill(chart.image)
+        painter.fill(chart.image, (0, 0), (WIDTH, HEIGHT))
     painter.draw("axis", [(0, HEIGHT), (WIDTH, HEIGHT)])
     for x, text in across:
         painter.draw("axis", [(x, HEIGHT), (x, HEIGHT + 12)])
@@ -56,11 +78,18 @@ def _paint(painter: "_Painter", chart: Chart, x_label: str) -> None:
         painter.write((18 * max(len(text) - 6, 0) - 10, y), text, "rm", _TICK)
     for mark in chart.marks:
         painter.draw(*mark)
-    for k, (style, text) in enumerate(chart.notes):
-        middle = WIDTH * (k + 0.5) / len(chart.notes)
+    _key(painter, chart.notes, WIDTH)
+
+
+def _key(painter: "_Painter", notes: Sequence[tuple[str | None, str]], width: int) -> None:
+    """Write the notes in a row above the corner, each after a stroke of its style."""
+    lengths = [_STROKE * bool(style) + 0.6 * _NOTE * (len(text) + 2) for style, text in notes]
+    left = (width - sum(lengths)) / 2
+    for (style, text), length in zip(notes, lengths, strict=True):
         if style:
-            painter.draw(style, [(middle - 60, -24), (middle - 30, -24)])
-        painter.write((middle - 12 * bool(style), -24), text, "lm" if style else "mm", _NOTE)
+            painter.draw(style, [(left, -24), (left + _STROKE - 20, -24)])
+        painter.write((left + _STROKE * bool(style), -24), text, "lm", _NOTE)
+        left += length
 
 
 class _Painter:
@@ -72,16 +101,20 @@ class _Painter:
         self.corner = np.zeros(2)
         # At 72 dots an inch, a point of line width is a pixel.
         self._renderer = RendererAgg(*_pixels(size), dpi=72)
-        self._texts: list[tuple[tuple[int, int], str, str, int, str]] = []
+        self._texts: list[tuple[tuple[int, int], str, str, int, str, int]] = []
         self._images: list[tuple[tuple[int, int], Image]] = []
 
-    def draw(self, name: str, places: np.ndarray | Sequence[tuple[float, float]]) -> None:
+    def draw(
+        self, name: str, places: np.ndarray | Sequence[tuple[float, float]], width: float | None = None
+    ) -> None:
         from matplotlib.colors import to_rgba
         from matplotlib.path import Path
         from matplotlib.transforms import Affine2D
 
+        if not len(places):
+            return
         style, pen = STYLES[name], self._renderer.new_gc()
-        colour, width = to_rgba(style.colour, style.opacity), _PIXELS_A_UNIT * style.width
+        colour, width = to_rgba(style.colour, style.opacity), _PIXELS_A_UNIT * (width or style.width)
         points = (self.corner + places) * _PIXELS_A_UNIT
         path = Path(points * (1, -1) + (0, self._renderer.height))
         if style.kind == DOTS:
@@ -96,26 +129,47 @@ class _Painter:
         self._renderer.draw_path(pen, path, Affine2D(), colour if style.kind == AREA else None)
 
     def write(
-        self, place: tuple[float, float], text: str, anchor: str, size: int, colour: str = _SOFT
+        self,
+        place: tuple[float, float],
+        text: str,
+        anchor: str,
+        size: int,
+        colour: str = _SOFT,
+        angle: int = 0,
     ) -> None:
-        self._texts.append((_pixels(self.corner + place), text, anchor, size, colour))
+        text = " ".join(text.split())
+        self._texts.append((_pixels(self.corner + place), text, anchor, size, colour, angle))
 
-    def fill(self, image: "Image") -> None:
-        self._images.append((_pixels(self.corner), image))
+    def fill(
+        self, image: "Image", place: Sequence[int], size: Sequence[int], is_smooth: bool = True
+    ) -> None:
+        from PIL.Image import Resampling
+
+        how = Resampling.BILINEAR if is_smooth else Resampling.NEAREST
+        resized = image.convert("RGB").resize(_pixels(np.array(size)), how)
+        self._images.append((_pixels(self.corner + place), resized))
 
     def finish(self) -> "Image":
         from matplotlib.font_manager import FontProperties, findfont
         from PIL import Image, ImageDraw, ImageFont
 
         marks = Image.fromarray(np.asarray(self._renderer.buffer_rgba()))
-        whole, area = Image.new("RGB", marks.size, "white"), _pixels(np.array([WIDTH, HEIGHT]))
+        whole = Image.new("RGB", marks.size, "white")
         for corner, image in self._images:
-            whole.paste(image.convert("RGB").resize(area, Image.Resampling.BILINEAR), corner)
+            whole.paste(image, corner)
         whole.paste(marks, mask=marks)
         file, writer = str(findfont(FontProperties())), ImageDraw.Draw(whole)
-        fonts = {s: ImageFont.truetype(file, s * _PIXELS_A_UNIT) for s in (_TITLE, _TICK, _NOTE)}
-        for place, text, anchor, size, colour in self._texts:
-            writer.text(place, " ".join(text.split()), colour, fonts[size], anchor)
+        sizes = {size for _, _, _, size, _, _ in self._texts}
+        fonts = {size: ImageFont.truetype(file, size * _PIXELS_A_UNIT) for size in sizes}
+        for (x, y), text, anchor, size, colour, angle in self._texts:
+            if not angle:
+                writer.text((x, y), text, colour, fonts[size], anchor)
+                continue
+            reach = math.ceil(fonts[size].getlength(text)) + size
+            stencil = Image.new("L", (2 * reach, 2 * reach))
+            ImageDraw.Draw(stencil).text((reach, reach), text, 255, fonts[size], anchor)
+            turned = stencil.rotate(-angle, Image.Resampling.BILINEAR)
+            whole.paste(colour, (x - reach, y - reach), turned)
         return whole
 
 

@@ -7,15 +7,19 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
+from hdfda.arrays import chunks
+
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@].", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_MANY_CELLS = 10_000
+_MANY_CELLS, _CELLS_AT_ONCE = 10_000, 4_000_000
+_FEWEST_ROWS = 1_000  # at once, since each column has a fixed cost
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write `table`, with its index if that has a name."""
     has_index = any(name is not None for name in table.index.names)
-    table = table.set_axis(_safe_labels(table.columns), axis=1)
+    table = table.copy(deep=False)
+    table.columns = _safe_labels(table.columns)
     if has_index:
         table.index = _safe_labels(table.index)
     labels = [table.columns, table.index] if has_index else [table.columns]
@@ -61,11 +65,13 @@ def _write_large(table: pd.DataFrame, file: BinaryIO, has_index: bool) -> None:
     import pyarrow
     import pyarrow.csv
 
-    levels = [table.index.get_level_values(i) for i in range(table.index.nlevels * has_index)]
-    columns = [
-        column if column.dtype.kind in "if" else column.astype("string")
-        for column in [*levels, *(column for _, column in table.items())]
-    ]
-    body = pyarrow.table({str(j): pyarrow.array(column) for j, column in enumerate(columns)})
     table.head(0).to_csv(file, index=has_index, lineterminator="\n")
-    pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))
+    for rows in chunks(len(table), max(_CELLS_AT_ONCE // table.shape[1], _FEWEST_ROWS)):
+        part = table.iloc[rows]
+        levels = [part.index.get_level_values(i) for i in range(part.index.nlevels * has_index)]
+        columns = [
+            column if column.dtype.kind in "if" else column.astype("string")
+            for column in [*levels, *(column for _, column in part.items())]
+        ]
+        body = pyarrow.table({str(j): pyarrow.array(own) for j, own in enumerate(columns)})
+        pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))

@@ -173,7 +173,7 @@ class Thresholded(OnGrid):
         if self.common:
             title += f", after {counted(self.n_factors, 'factor')}"
         labels = [self.label(name) for name in self.variables]
-        return heat_map(ax, shown, labels, title, legend, ~self.estimable)
+        return heat_map(ax, shown, labels, title, legend, ~self.estimable, clustered=True)
 
     def cautions(self) -> list[str]:
         """What a reader of the list of pairs should know, a sentence or two each."""
