@@ -17,6 +17,7 @@ from hdfda.report.estimates import used_curves
 
 FEW_SUBJECTS = 10
 
+_PAIRS_OF_TIMES = 10  # as many as five independent times have
 _LEAST_COVERED = 0.9
 _MOST_COMPARED = 2_000  # variables, whose pairs are searched for copies
 
@@ -28,13 +29,13 @@ class Course(NamedTuple):
     ----------
     times, means : ndarray of shape (k,)
         Where it starts, turns and ends. It rises and falls by turns between them.
-    gap : float
-        The widest between its bands at two times, in standard deviations of the observations.
+    clarity : float
+        Its largest change beyond the uncertainty, in standard deviations of the observations.
     """
 
     times: np.ndarray
     means: np.ndarray
-    gap: float
+    clarity: float
 
     @property
     def kind(self) -> str:
@@ -62,41 +63,43 @@ class Subgroups(NamedTuple):
 def mean_courses(curves: Curves, bands: pd.DataFrame) -> dict[Hashable, Course]:
     """The variables whose mean moves clearly while most subjects are followed, the clearest first.
 
-    Clearly means that its 95% `bands` at two times, widened by Bonferroni's rule for the number of
-    variables, do not overlap.
+    Clearly means that the change between two times is beyond the root of the sum of the squared
+    reaches of its 95% `bands` there, once those are widened by Bonferroni's rule for the variables
+    and for ten pairs of times. That takes the two errors as independent, which is cautious.
     """
     names, found = bands["variable"].unique(), {}
-    widening = NormalDist().inv_cdf(0.025 / max(len(names), 1)) / NormalDist().inv_cdf(0.025)
+    level = 0.025 / (_PAIRS_OF_TIMES * max(len(names), 1))
+    widening = NormalDist().inv_cdf(level) / NormalDist().inv_cdf(0.025)
     numbers = np.split(bands[["time", "mean", "lower", "upper"]].to_numpy(), len(names) or 1)
     for j, own in zip(curves.variables.get_indexer(names), numbers, strict=False):
         sample = curves.sample(j)
         ends = sample.times.min(), majority_followed_until(sample.subject, sample.times)
         first, last = (abs(own[:, 0] - end).argmin() for end in ends)
-        time, mean, *edges = own[first : last + 1].T
-        lower, upper = mean + widening * (edges - mean)
-        if (gap := lower.max() - upper.min()) > 0 and (spread := sample.values.std()):
-            points = _turning_points(mean, lower, upper)
-            found[curves.variables[j]] = Course(time[points], mean[points], gap / spread)
-    return dict(sorted(found.items(), key=lambda item: -item[1].gap))
+        time, mean, lower, upper = own[first : last + 1].T
+        # How far the mean at each time is above that at each other, beyond their uncertainty.
+        excess = mean[:, None] - mean - widening * np.hypot((mean - lower)[:, None], upper - mean)
+        if excess.max() > 0 and (spread := sample.values.std()):
+            points = _turning_points(mean, excess)
+            found[curves.variables[j]] = Course(time[points], mean[points], excess.max() / spread)
+    return dict(sorted(found.items(), key=lambda item: -item[1].clarity))
 
 
-def _turning_points(mean: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> list[int]:
-    """The positions of the path that moves farthest, by steps whose bands do not overlap.
+def _turning_points(mean: np.ndarray, excess: np.ndarray) -> list[int]:
+    """The positions of the path that moves farthest by clear steps, up and down in turn.
 
-    It is chosen among the ends, and the extremes of the mean and of its band.
+    It is chosen among the ends, the extremes, and the two times that differ most clearly.
     """
-
-    def is_clear(i: int, k: int) -> bool:
-        return bool(lower[k] > upper[i] or lower[i] > upper[k])
-
-    extremes = mean.argmax(), mean.argmin(), lower.argmax(), upper.argmin()
+    is_clear = np.maximum(excess, excess.T) > 0
+    stops = 0, len(mean) - 1, mean.argmax(), mean.argmin(), *divmod(excess.argmax(), len(mean))
     paths: list[list[int]] = []
-    for k in sorted({0, len(mean) - 1, *map(int, extremes)}):
-        paths += [[k], *([*path, k] for path in paths if is_clear(path[-1], k))]
+    for k in sorted(set(map(int, stops))):
+        paths += [[k], *([*path, k] for path in paths if is_clear[path[-1], k])]
     zigzags = (path for path in paths if np.diff(np.diff(mean[path]) > 0).all())
     best = max(zigzags, key=lambda path: abs(np.diff(mean[path])).sum())
     # A reader expects to start at the start, unless the mean has clearly moved since.
-    return [0, *best[1:]] if is_clear(0, best[1]) and not is_clear(0, best[0]) else best
+    is_level_before = is_clear[0, best[1]] and not is_clear[0, best[0]]
+    is_same_way = (mean[best[1]] - mean[0]) * (mean[best[1]] - mean[best[0]]) > 0
+    return [0, *best[1:]] if is_level_before and is_same_way else best
 
 
 def worth_seeing(curves: Curves, courses: Mapping[Hashable, Course]) -> np.ndarray:
@@ -110,8 +113,8 @@ def worth_seeing(curves: Curves, courses: Mapping[Hashable, Course]) -> np.ndarr
         return np.arange(p)
     tallies = (np.unique(curves.sample(j).values, return_counts=True)[1] for j in range(p))
     telling = np.array([own.sum() - own.max(initial=0) for own in tallies])
-    gaps = np.array([courses[name].gap if name in courses else 0 for name in curves.variables])
-    return np.lexsort([-telling, -gaps])
+    clarity = np.array([courses[name].clarity if name in courses else 0 for name in curves.variables])
+    return np.lexsort([-telling, -clarity])
 
 
 def subgroups(pca: FPCA) -> Subgroups | None:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from hdfda.components.result import FPCA
-from hdfda.model.families import Binary, Ordinal
+from hdfda.model.families import Binary
 from hdfda.report.estimates import family_of
 from hdfda.report.findings import Course
 from hdfda.results.history import LOG
@@ -89,29 +89,28 @@ def number_in_full(value: float, digits: int = 15) -> str:
 
 
 def course_in_words(pca: FPCA, name: Hashable, course: Course, times: TimeWords) -> str:
-    """What follows a variable's name, such as "rises from 3.2 at day 0 to 6.4 at day 900 (+100%)"."""
-    means, scale = course.means, pca.fit.curves.history.scale(name)
+    """What follows a variable's name, such as "rises by 3.2, from 3.2 at day 0 to 6.4 at day 90"."""
+    scale, steps = pca.fit.curves.history.scale(name), np.diff(course.means)
     family = family_of(pca, position(pca.variables, name))
     is_share = isinstance(family, Binary) and (family.least, family.most) == (0, 1)
-    digits = next((k for k in range(3, 12) if _are_told_apart(means, k - 1)), 12)
-    texts = [percent(own) if is_share else number(own, digits) for own in means]
+    texts = list(map(percent, course.means)) if is_share else _aligned(course.means)
     points = [f"{text} at {times.named(t)}" for text, t in zip(texts, course.times, strict=True)]
-    verbs = ["rises" if step > 0 else "falls" for step in np.diff(means)]
-    text = f"{verbs[0]} from {points[0]} to {points[1]}"
+    verbs = ["rises" if step > 0 else "falls" for step in steps]
+    size = f" by about {number(float(f'{abs(steps[0]):.2g}'))}," if len(steps) == 1 and not is_share else ""
+    text = f"{verbs[0]}{size} from {points[0]} to {points[1]}"
     text += "".join(f", then {a} to {b}" for a, b in zip(verbs[1:], points[2:], strict=True))
     if len(scale) == 1 and scale[0][0] == LOG:
-        undone = " to ".join(number(np.exp(own) - scale[0][1], digits) for own in means)
-        return f"{text}, on the log scale. In the data\N{RIGHT SINGLE QUOTATION MARK}s units that is {undone}"
-    if scale:
-        return f"{text}, as {pca.label(name)}"
-    has_zero = family is not None and family.least >= 0 and not isinstance(family, Ordinal)
-    if has_zero and len(means) == 2 and 0.01 * means[0] <= abs(means[1] - means[0]) < 9 * means[0]:
-        return f"{text} ({means[1] / means[0] - 1:+.0%})"
-    return text
+        undone = " to ".join(_aligned(np.exp(course.means) - scale[0][1]))
+        return f"{text}, on the log scale. In the units of the data that is {undone}"
+    return f"{text}, as {pca.label(name)}" if scale else text
 
 
-def _are_told_apart(values: np.ndarray, digits: int) -> bool:
-    return all(number(a, digits) != number(b, digits) for a, b in pairwise(values))
+def _aligned(values: np.ndarray) -> list[str]:
+    """All to the same decimal place: the one at which their least step has two digits."""
+    decimals = 1 - math.floor(math.log10(abs(np.diff(values)).min()))
+    if not -9 <= decimals <= 9:
+        return [number(own, 6) for own in values]
+    return [f"{round(own, max(decimals, 0)) + 0.0:,.{max(decimals, 0)}f}" for own in values]
 
 
 def shape_in_words(grid: np.ndarray, function: np.ndarray, times: TimeWords) -> str:

@@ -22,7 +22,7 @@ function unfolding(count, folded) {
 }
 
 for (const rest of document.querySelectorAll(".rest")) {
-  rest.before(unfolding(rest.dataset.count, [rest]));
+  rest.before(" ", unfolding(rest.dataset.count, [rest]));
 }
 for (const table of document.querySelectorAll("table[data-shown]")) {
   const rows = [...table.tBodies[0].rows].slice(+table.dataset.shown);
