@@ -27,6 +27,7 @@ from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.model.fit import fit
 from hdfda.report.components import components_section
+from hdfda.report.findings import most_telling
 from hdfda.report.folder import check_folder, summary_text, write_folder
 from hdfda.report.page import render_page
 from hdfda.report.section import Section
@@ -141,7 +142,7 @@ def run(options: argparse.Namespace) -> None:
 
     names = write_folder(options.out, with_subjects_apart(sections), texts=texts)
     print(summary_text(sections))
-    figure = ["plot", options.out, "means", pca.variables[0], "--out", "figure1.pdf"]
+    figure = ["plot", options.out, "means", most_telling(pca), "--out", "figure1.pdf"]
     print(f"\nWrote {len(names)} files to {options.out}; start with {options.out / 'report.html'}")
     print(f"For a paper's figure: hdfda {shlex.join(map(str, figure))}")
     counts = pca.fit.screening.totals["subjects"]

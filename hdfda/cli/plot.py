@@ -4,31 +4,22 @@ import argparse
 import io
 import math
 import textwrap
-from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from hdfda.arrays import kept_names
-from hdfda.cli.inputs import number_or_word, typed_labels
-from hdfda.cli.model import likelihood_of
-from hdfda.components.result import FPCA
+from hdfda.cli.figures import KINDS, Kind
+from hdfda.cli.inputs import is_bundled, number_or_word
 from hdfda.data.curves import curves_behind
-from hdfda.errors import HdfdaError, check_choice
+from hdfda.errors import HdfdaError, LabelError, check_choice
 from hdfda.interop.saving import SUFFIX, load
-from hdfda.model.result import Model
-from hdfda.plotting import (
-    MOST_PANELS,
-    figure_of,
-    follow_up,
-    mean_over_points,
-    note,
-    panel,
-    panels,
-    surface,
-)
-from hdfda.report.estimates import REMAINING_MEAN, covariance_of, drawn_samples
+from hdfda.io import datasets
+from hdfda.io.files import read_subject_table
+from hdfda.plotting import figure_of, panels
 from hdfda.report.subject_files import SUBJECTS
-from hdfda.results.labels import position
+from hdfda.results.labels import listing, locate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,134 +29,6 @@ _MM_AN_INCH = 25.4
 _LETTER_INCHES_A_POINT = 0.0075  # the width of an average letter
 _NARROW_MM, _WIDE_MM = 85, 175  # one column of a journal, and two
 _MOST_MM, _MOST_PIXELS = 2000, 200_000_000
-
-
-class Kind(NamedTuple):
-    """How to draw one kind of figure.
-
-    Attributes
-    ----------
-    model : str
-        The saved file that it is drawn from.
-    draw : callable
-        Of the model, what one panel shows, and the panel.
-    contents : callable
-        Of the model and the names that were typed; gives what each panel shows.
-    is_wide : bool
-        Whether a panel needs the full width.
-    shape : float
-        A panel's height over its width.
-    needs_subjects : bool
-        Whether it is drawn from the whole result, which the model's own file does not hold.
-    """
-
-    model: str
-    draw: Callable[[Any, Any, "Axes"], object]
-    contents: Callable[[Any, list[str]], Sequence[Any]]
-    is_wide: bool = False
-    shape: float = 0.85
-    needs_subjects: bool = False
-
-
-def _variables(model: Any, names: list[str]) -> Sequence[Any]:
-    if not names and len(model.variables) > MOST_PANELS:
-        raise HdfdaError(f"There are {len(model.variables):,} variables. Name those to draw.")
-    return typed_labels(model.variables, names) if names else model.variables
-
-
-def _selected(model: Any, names: list[str]) -> Sequence[Any]:
-    most = min(max(len(model.selected), 1), MOST_PANELS)
-    return _variables(model, names) if names else model.summary().index[:most]
-
-
-def _pairs(model: Any, names: list[str]) -> Sequence[Any]:
-    labels = typed_labels(model.variables, names)
-    if not names or len(labels) % 2:
-        raise HdfdaError("A cross covariance is of two variables. Name two for each panel.")
-    return list(zip(labels[::2], labels[1::2], strict=True))
-
-
-def _components(model: Any, names: list[str]) -> Sequence[Any]:
-    return [int(name) if name.isdecimal() else name for name in names] or [1]
-
-
-def _whole(model: Any, names: list[str]) -> Sequence[Any]:
-    if names:
-        raise HdfdaError("This figure takes no names. Choose variables with analyze --variables.")
-    return [None]
-
-
-def _draw_mean(pca: FPCA, name: Hashable, ax: "Axes") -> None:
-    if pca.model is None:
-        pca.fit.plot(name, ax=ax)
-        ax.set_ylabel(f"{ax.get_ylabel()}\n({REMAINING_MEAN})")
-        return
-    pca._panel(ax, name)
-    if (bands := pca.model.mean_bands([name], times=pca.grid)).empty:
-        note(ax, pca[name].status)
-        return
-    sample = drawn_samples(pca)(position(pca.variables, name))
-    mean, band = bands["mean"].to_numpy(), bands[["lower", "upper"]].to_numpy().T
-    mean_over_points(ax, pca.grid, mean, band, sample.times, sample.values)
-    follow_up(ax, sample.times.min(), pca.grid, sample.followed)
-
-
-def _draw_covariance(pca: FPCA, name: Hashable, ax: "Axes") -> None:
-    panel(ax, pca._title(name), pca.time_label, pca.time_label)
-    values = covariance_of(pca, position(pca.variables, name))
-    if values is None:
-        note(ax, pca[name].status)
-    else:
-        surface(ax, pca.grid, values)
-
-
-def _draw_own(result: Any, name: Hashable, ax: "Axes") -> None:
-    result.plot([name], ax=ax)
-
-
-def _of_likelihood(plot: Callable[..., object]) -> Kind:
-    """The figure that a method of the likelihood model draws."""
-
-    def draw(pca: FPCA, name: Hashable, ax: "Axes") -> None:
-        plot(likelihood_of(pca, "This figure"), [name], ax=ax)
-
-    return Kind("model", draw, _variables, needs_subjects=True)
-
-
-# Named after the PNG files of `hdfda analyze`, where there is one.
-KINDS = {
-    "observations": Kind("model", lambda pca, j, ax: pca.fit.curves.plot(j, ax=ax), _variables),
-    "means": Kind("model", _draw_mean, _variables),
-    "eigenfunctions": Kind("model", lambda pca, name, ax: pca.plot(name, ax=ax), _variables),
-    "fitted": Kind("model", lambda pca, name, ax: pca.plot_fitted(name, ax=ax), _variables),
-    "covariances": Kind("model", _draw_covariance, _variables),
-    "cross": Kind("model", lambda pca, pair, ax: pca.fit.covariance.plot(*pair, ax=ax), _pairs),
-}
-for _name in ("threshold", "graph"):
-    KINDS[_name] = Kind(_name, lambda model, _, ax: model.plot(ax=ax), _whole, True, 0.95)
-for _name in ("joint", "sparse"):
-    KINDS[f"{_name}_eigenfunctions"] = Kind(
-        _name, lambda model, k, ax: model.plot(k, ax=ax), _components, True, 0.5
-    )
-    KINDS[f"{_name}_scores"] = Kind(_name, lambda model, _, ax: model.plot_scores(ax=ax), _whole)
-for _name in ("regression", "discriminant"):
-    KINDS[_name] = Kind(_name, lambda model, name, ax: model.plot(name, ax=ax), _selected)
-KINDS["survival"] = Kind("survival", lambda model, _, ax: model.plot(ax=ax), _whole, True, 0.5)
-for _name in ("observations", "means", "fitted", "cross", "joint_scores", "sparse_scores"):
-    KINDS[_name] = KINDS[_name]._replace(needs_subjects=True)
-KINDS |= {
-    "modes": Kind("model", lambda pca, name, ax: pca.plot_modes(name, ax=ax), _variables),
-    "scree": Kind("model", lambda pca, name, ax: pca.plot_scree(name, ax=ax), _variables),
-    "design": _of_likelihood(Model.plot_design),
-    "box": _of_likelihood(Model.plot_box),
-    "intervals": _of_likelihood(Model.plot_fitted),
-    "slopes": _of_likelihood(Model.plot_slopes),
-    "clusters": Kind("clusters", _draw_own, _variables, needs_subjects=True),
-    "variable_clusters": Kind("variable_clusters", _draw_own, lambda own, x: x or own.terms),
-    "concurrent": Kind("concurrent", _draw_own, _selected),
-    "curve_regression": Kind("curve_regression", _draw_own, _selected),
-    "correlations": Kind("correlations", lambda own, pair, ax: own.plot(list(pair), ax), _pairs),
-}
 
 
 def add_parser(subparsers: Any) -> None:
@@ -193,6 +56,14 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help=f"ends in {', '.join(_FORMATS)}"
     )
+    group = parser.add_argument_group("subjects and groups")
+    group.add_argument(
+        "--subjects", nargs="+", metavar="ID", help=f"those to draw, in {_taking('subjects')}"
+    )
+    group.add_argument("--by", metavar="COLUMN", help=f"tell its groups apart, in {_taking('by')}")
+    group.add_argument(
+        "--groups", metavar="FILE", help="a table with that column, if the analysis did not read it"
+    )
     group = parser.add_argument_group("size")
     sizes = f"default: {_NARROW_MM} for one small panel, else {_WIDE_MM}"
     group.add_argument("--width", type=_positive, metavar="MM", help=sizes)
@@ -212,14 +83,14 @@ def run(options: argparse.Namespace) -> None:
     suffix, kind = options.out.suffix.lower(), KINDS[options.figure]
     check_choice("format of --out", suffix, _FORMATS)
     model = _saved_model(options.folder, options.figure)
-    contents = kind.contents(model, options.names)
+    contents, chosen = kind.contents(model, options.names), _chosen(model, options)
     matplotlib.use("Agg")  # there may be no screen
     # Journals ask for TrueType fonts, and editors for text that is not outlines.
     style: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "font.size": options.font_size}
     with matplotlib.rc_context(style):
         axes = _new_panels(len(contents), kind, options)
         for shown, ax in zip(contents, axes, strict=True):
-            kind.draw(model, shown, ax)
+            kind.draw(model, shown, ax, **chosen)
         _relabel(axes, options)
         figure = figure_of(axes[0])
         packing: Any = {"pil_kwargs": {"compression": "tiff_lzw"}} if "tif" in suffix else {}
@@ -244,7 +115,8 @@ def _saved_model(folder: Path, figure: str) -> Any:
             remedy = f"The run that wrote this folder did not save it. Run {command} again."
         raise HdfdaError(f"There is no {path}. {remedy}")
     model = load(path)
-    if not kind.needs_subjects or not kept_names(curves_behind(model)):
+    wants_subjects = kind.needs_subjects or (figure == "threshold" and whole.is_file())
+    if not wants_subjects or not kept_names(curves_behind(model)):
         return model
     if not whole.is_file() or kind.model not in (results := load(whole)):
         raise HdfdaError(
@@ -252,6 +124,55 @@ def _saved_model(folder: Path, figure: str) -> Any:
             f"Put back the {whole.name} of the same run, or run {command} again."
         )
     return results[kind.model]
+
+
+def _taking(keyword: str) -> str:
+    return ", ".join(name for name, kind in KINDS.items() if keyword in kind.takes)
+
+
+def _chosen(model: Any, options: argparse.Namespace) -> dict[str, Any]:
+    """The subjects and the groups that the options ask for, as keywords of the figure."""
+    asked = {"subjects": options.subjects, "by": options.by}
+    chosen = {name: value for name, value in asked.items() if value is not None}
+    for name in chosen.keys() - KINDS[options.figure].takes:
+        raise HdfdaError(
+            f"The figure {options.figure!r} takes no --{name}. These do: {_taking(name)}."
+        )
+    if options.groups and options.by is None:
+        raise HdfdaError("Name the column of --groups to use, with --by.")
+    if options.subjects:
+        ids = model.subjects.astype(str)
+        chosen["subjects"] = model.subjects[locate(ids, options.subjects, "subject")]
+    if options.by is not None:
+        chosen["by"] = _groups(model, options.by, options.groups)
+    return chosen
+
+
+def _groups(model: Any, column: str, file: str | None) -> pd.Series:
+    """Each subject's value in a `column` of the `file`, or else in the analysis's covariates."""
+    if file is None:
+        likelihood = getattr(model, "componentwise", model).model
+        design = likelihood.design if likelihood else None
+        tables = [curves_behind(model).covariates, *([design.covariates] if design else [])]
+        if not (having := [table for table in tables if column in table]):
+            raise LabelError(
+                f"The analysis read no column {column!r} of the subjects. Give a table that has "
+                "it, with --groups FILE."
+            )
+        values = having[0][column]
+    elif is_bundled(file):
+        table = datasets.subjects(file)
+        values = table.iloc[:, locate(table.columns, column, "column")[0]]
+    else:
+        values = read_subject_table(file, columns=[column])[column]
+    if values.groupby(level=0).nunique().max() > 1:
+        raise HdfdaError(f"{column!r} changes within a subject, so it makes no groups of subjects.")
+    # Ids are numbers only if all those of a file are, so the two may differ in that.
+    values = values.groupby(level=0).first().rename(index=str).reindex(model.subjects.astype(str))
+    if values.isna().any():
+        lacking = listing(model.subjects[values.isna()])
+        raise LabelError(f"{column!r} is not known for the subject {lacking}. Give each a value.")
+    return values.set_axis(model.subjects)
 
 
 def _new_panels(count: int, kind: Kind, options: argparse.Namespace) -> list["Axes"]:

@@ -323,7 +323,9 @@ class Model(Questions, Dynamics, CurvePlots):
             return plotting.note(ax, self.statuses[j].partition(":")[0])
         sample, band = cohort.sample(j), self._band(cohort, j, self._groups(None)[None], self.grid)
         values = cohort.at_usual_depth(j).values
-        plotting.mean_over_points(ax, self.grid, band[0], band[1:], sample.times, values, sample.subject)
+        plotting.mean_over_points(
+            ax, self.grid, band[0], band[1:], sample.times, values, sample.subject
+        )
         return plotting.follow_up(ax, sample.times.min(), self.grid, sample.followed)
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from hdfda.plotting.curves import (
     coefficient_lines,
     component_lines,
+    count_telling,
     follow_up,
     majority_followed_until,
     mean_over_points,
@@ -30,6 +31,7 @@ __all__ = [
     "MOST_PANELS",
     "coefficient_lines",
     "component_lines",
+    "count_telling",
     "each",
     "figure_of",
     "follow_up",

@@ -39,6 +39,11 @@ def value_limits(values: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
     return float(bottom), float(min(high + margin, max(values.max(), high) + margin / 6))
 
 
+def count_telling(values: np.ndarray) -> int:
+    """How many values there are besides the commonest, such as the zeros of a rare taxon."""
+    return len(values) - int(np.unique(values, return_counts=True)[1].max(initial=0))
+
+
 def typical_subjects(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Positions of five subjects with above-median `counts`, whose `levels` run low to high."""
     candidates = np.flatnonzero(counts >= np.median(counts[counts > 0]))

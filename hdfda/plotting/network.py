@@ -105,7 +105,9 @@ def _edges(
     colours, dashes = zip(*(_STYLES[kind] for kind in kinds), strict=True)
     widths = (0.4 + 3 * shares) * min(1, np.sqrt(40 / len(points)))
     style = {"colors": list(colours), "linestyles": list(dashes), "alpha": 0.4 + 0.5 * shares}
-    ax.add_collection(LineCollection(list(arcs(points[first], points[second], is_placed)), lw=widths, **style))
+    ax.add_collection(
+        LineCollection(list(arcs(points[first], points[second], is_placed)), lw=widths, **style)
+    )
     if signs is not None:
         shown = {text: _STYLES[k] for k, text in zip(_STYLES, meanings, strict=True) if k in kinds}
         lines = [Line2D([], [], color=colour, ls=dash) for colour, dash in shown.values()]

@@ -119,7 +119,7 @@ def _mean(grid: np.ndarray, sample: Sample, budget: int, band: np.ndarray) -> Ch
         notes.append(f"{off_scale:,} off scale")
     key: list[tuple[str | None, str]] = [("fit", "mean")]
     if grid[-1] - until > np.ptp(grid) / _MOST_PERIODS:
-        key.append(("fit-late", "most have left"))
+        key.append(("fit-late", "under half remain"))
     return Chart(frame, marks, [(None, "; ".join(notes))] if notes else key)
 
 
@@ -134,7 +134,7 @@ def quantile_band(sample: Sample, grid: np.ndarray, share: float, fewest: int) -
     times, rows, start = sample.times[order], [], 0
     ends = np.unique(times) if len(np.unique(sample.values)) > 2 else times[:0]
     if len(ends) > 2 * _MOST_PERIODS:
-        size = min(np.count_nonzero(sample.counts), _VALUES_A_PERIOD)
+        size = min(int(np.count_nonzero(sample.counts)), _VALUES_A_PERIOD)
         count = min(len(times) // size, _MOST_PERIODS)
         ends = times[np.arange(1, count + 1) * len(times) // count - 1]
     for stop in np.searchsorted(times, ends, side="right"):

@@ -1,7 +1,7 @@
 """Small charts as plain geometry, which both report.html and the PNG sheets are drawn from.
 
-An analysis has several for each of maybe thousands of variables. A matplotlib Axes for each would take
-ten times as long, and longer than the fits.
+An analysis has several for each of maybe hundreds of variables. A matplotlib Axes for each would
+take ten times as long, and longer than the fits.
 """
 
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ STYLES = {
     "node": Style(DOTS, "#1d2630", 20),
     "together": Style(LINE, EDGE_COLOURS[1], 7, opacity=0.8),
     "oppositely": Style(LINE, EDGE_COLOURS[-1], 7, (14, 22), 0.8),
-    "mixed": Style(LINE, EDGE_COLOURS[0], 7, (1, 18), 0.8),
+    "unclear": Style(LINE, EDGE_COLOURS[0], 7, (1, 18), 0.8),
     "unknown": Style(LINE, "#c8c8c8", 20),
     "centre": Style(LINE, "#55616d", 4, (16, 14)),
     "negative": Style(LINE, "#053061", 20),

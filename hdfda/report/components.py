@@ -76,7 +76,9 @@ def components_section(
     is_repeated = any(curves.sample(j).visit_counts.max() > 1 for j in range(len(pca)))
     late = float(np.interp(0.75, (0, 1), pca.fit.domain))
     varying = {j: pca.components[j] for j in ranking.tolist() if pca.components[j].n_components}
-    is_level = {j: cards.shape(j, own.eigenfunctions[0]).startswith("stay") for j, own in varying.items()}
+    is_level = {
+        j: cards.shape(j, own.eigenfunctions[0]).startswith("stay") for j, own in varying.items()
+    }
     values = {
         "by_level": {own.variable: own.explained[0] for j, own in varying.items() if is_level[j]},
         "by_period": [own.variable for j, own in varying.items() if not is_level[j]],
@@ -130,17 +132,15 @@ def _fits(pca: FPCA, outliers: pd.DataFrame) -> str:
     return "\n\n".join(parts)
 
 
-def _sheets(
-    pca: FPCA, cards: Cards, ranking: np.ndarray
-) -> dict[str, Callable[[], "Image"]]:
+def _sheets(pca: FPCA, cards: Cards, ranking: np.ndarray) -> dict[str, Callable[[], "Image"]]:
     """A panel a variable, on sheets called means, means-2, ..., and so for the other kinds."""
     has_depth = pca.model is not None and pca.model.depth is not None
     depth = " Counts are scaled to the average depth." * has_depth
     whose = " (of all who entered, as if none had left)" * (pca.model is not None)
-    spread = " Grey holds the middle 50% and 80% of the observations."
+    spread = " It is dotted where under half remain. Grey holds 50% and 80% of the observations."
     headings = {
         "means": f"The {mean_name(pca)}{whose}, with a 95% pointwise band.{spread}{depth}",
-        "eigenfunctions": "The leading eigenfunctions. eigenvalues.csv has their shares of the variance.",
+        "eigenfunctions": "The leading eigenfunctions. Their shares are in eigenvalues.csv.",
         "fitted": f"Some subjects' fitted curves. The {mean_name(pca)} is dashed.{depth}",
         "covariances": "The covariance that the components come from.",
     }
@@ -188,7 +188,7 @@ def _printed(variables: pd.DataFrame, n_surfaces: int) -> str:
     if len(variables) > _PRINTED_ROWS:
         text += f"\n... and {len(variables) - _PRINTED_ROWS:,} more in variables.csv"
     if len(variables) > _MOST_PLOTTED:
-        text += f"\nThe PNG files show the {_MOST_PLOTTED} most telling variables; hdfda plot draws any."
+        text += f"\nThe PNG files show {_MOST_PLOTTED} variables; hdfda plot draws any."
     if len(variables) > n_surfaces:
         text += f"\nThe tables of covariances hold the first {n_surfaces:,} variables."
     return text

@@ -1,4 +1,4 @@
-"""Heat maps and networks as plain geometry, which both report.html and the PNG files are drawn from.
+"""Heat maps and networks as plain geometry, which report.html and the PNG files are drawn from.
 
 Their size grows with the variables, so that a name is always as large as a chart's text.
 """
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 MOST_DRAWN = 64  # variables, whose names then print at over 6 points on A4
-DIRECTIONS = {1: "together", -1: "oppositely", 0: "mixed"}  # by sign; each is also a style
+DIRECTIONS = {1: "together", -1: "oppositely", 0: "unclear"}  # by sign; each is also a style
 NAME_SIZE = 34
 WIDEST_ON_A_PHONE = 1_250  # at which names are 9 pixels high
 
@@ -87,13 +87,17 @@ def heat_map(positions: np.ndarray, labels: Sequence[str], links: np.ndarray) ->
         middle = margin + pitch * k + pitch // 2
         names.append(Name(positions[i], texts[i], margin - _GAP, middle, 0, "end"))
         names.append(Name(positions[i], texts[i], middle, margin - _GAP, -90, "start"))
-    shares = np.sign(links) * (_PALEST + (1 - _PALEST) * abs(links) / (abs(known).max(initial=0) or 1))
+    shares = np.sign(links) * (
+        _PALEST + (1 - _PALEST) * abs(links) / (abs(known).max(initial=0) or 1)
+    )
     image = signed_image(shares[np.ix_(order, order)]) if count else None
     image = image and image.resize((_PIXELS_A_CELL * count,) * 2, Image.Resampling.NEAREST)
     notes: list[tuple[str | None, str]] = [("positive", "together"), ("negative", "oppositely")]
     notes += [("unknown", "not estimable")] * bool(np.isnan(links).any())
     side = max(pitch * count, _LEAST_SIDE)
-    return Diagram((margin + side + _GAP,) * 2, names, notes, (), image, (margin, margin, pitch * count))
+    return Diagram(
+        (margin + side + _GAP,) * 2, names, notes, (), image, (margin, margin, pitch * count)
+    )
 
 
 def network(
@@ -104,7 +108,11 @@ def network(
     angles = angles_on_circle(strengths) if count else np.empty(0)
     points = np.column_stack([np.cos(angles), -np.sin(angles)])
     radius, is_level = max(_RADIUS_A_NODE * count, _LEAST_RADIUS), count <= _MOST_LEVEL_NAMES
-    centre = radius + _GAP + np.array([_room_for(texts), 2 * NAME_SIZE if is_level else _room_for(texts)])
+    centre = (
+        radius
+        + _GAP
+        + np.array([_room_for(texts), 2 * NAME_SIZE if is_level else _room_for(texts)])
+    )
 
     def placed(own: np.ndarray, reach: float = radius) -> np.ndarray:
         return np.asarray(centre + reach * own).round().astype(int)

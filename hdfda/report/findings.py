@@ -12,7 +12,7 @@ from hdfda.data.curves import Curves
 from hdfda.data.status import OK
 from hdfda.dependence.copies import copied_variables
 from hdfda.dependence.subgroups import subject_groups
-from hdfda.plotting import MOST_PANELS, majority_followed_until
+from hdfda.plotting import MOST_PANELS, count_telling, majority_followed_until
 from hdfda.report.estimates import used_curves
 
 FEW_SUBJECTS = 10
@@ -90,9 +90,10 @@ def _turning_points(mean: np.ndarray, excess: np.ndarray) -> list[int]:
     It is chosen among the ends, the extremes, and the two times that differ most clearly.
     """
     is_clear = np.maximum(excess, excess.T) > 0
-    stops = 0, len(mean) - 1, mean.argmax(), mean.argmin(), *divmod(excess.argmax(), len(mean))
+    clearest = divmod(int(excess.argmax()), len(mean))
+    stops = {0, len(mean) - 1, int(mean.argmax()), int(mean.argmin()), *clearest}
     paths: list[list[int]] = []
-    for k in sorted(set(map(int, stops))):
+    for k in sorted(stops):
         paths += [[k], *([*path, k] for path in paths if is_clear[path[-1], k])]
     zigzags = (path for path in paths if np.diff(np.diff(mean[path]) > 0).all())
     best = max(zigzags, key=lambda path: abs(np.diff(mean[path])).sum())
@@ -111,10 +112,17 @@ def worth_seeing(curves: Curves, courses: Mapping[Hashable, Course]) -> np.ndarr
     p = len(curves.variables)
     if p <= MOST_PANELS:
         return np.arange(p)
-    tallies = (np.unique(curves.sample(j).values, return_counts=True)[1] for j in range(p))
-    telling = np.array([own.sum() - own.max(initial=0) for own in tallies])
-    clarity = np.array([courses[name].clarity if name in courses else 0 for name in curves.variables])
+    telling = np.array([count_telling(curves.sample(j).values) for j in range(p)])
+    clarity = np.array(
+        [courses[name].clarity if name in courses else 0 for name in curves.variables]
+    )
     return np.lexsort([-telling, -clarity])
+
+
+def most_telling(pca: FPCA) -> Hashable:
+    """A variable that is worth a first figure."""
+    name: Hashable = pca.variables[worth_seeing(used_curves(pca), {})[0]]
+    return name
 
 
 def subgroups(pca: FPCA) -> Subgroups | None:

@@ -21,7 +21,7 @@ class Contents:
     def __init__(self, variables: pd.Index, ranking: Sequence[int]) -> None:
         self.positions = {name: j for j, name in enumerate(variables)}
         self.named: set[int] = set()
-        self._ranking, self._leading = ranking, set(ranking[:_MOST_CARDS])
+        self.ranking, self._leading = ranking, set(ranking[:_MOST_CARDS])
         self._is_summary = True
 
     def card_of(self, name: Hashable, is_in_view: bool) -> int | None:
@@ -39,7 +39,7 @@ class Contents:
     @property
     def cards(self) -> list[int]:
         """The positions of all the cards, in their order on the page."""
-        return [j for j in self._ranking if j in self._leading or j in self.named]
+        return [j for j in self.ranking if j in self._leading or j in self.named]
 
 
 def render_page(
@@ -77,7 +77,10 @@ def render_page(
     )
     # A chapter's template has macros for its body, and for its parts of the summary and the rest.
     parts = [
-        (own, engine.get_template(f"{own.template}.html").make_module({"chapter": own, **own.values}))
+        (
+            own,
+            engine.get_template(f"{own.template}.html").make_module({"chapter": own, **own.values}),
+        )
         for own in chapters
     ]
     page = engine.get_template("page.html")

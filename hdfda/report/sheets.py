@@ -42,9 +42,10 @@ def sheet(panels: Sequence[tuple[str, Chart | str]], x_label: str, heading: str 
 
 def poster(diagram: Diagram, heading: str) -> "Image":
     """A `diagram` under its `heading` and its key."""
-    painter, top = _under_heading(np.maximum(diagram.size, _PANEL[0]) + (2 * RIGHT, BOTTOM), heading)
+    width, height = max(diagram.size[0], _PANEL[0]), diagram.size[1]
+    painter, top = _under_heading(np.array([width + 2 * RIGHT, height + BOTTOM]), heading)
     painter.corner = np.array([RIGHT, top + BOTTOM - RIGHT])
-    _key(painter, diagram.notes, max(diagram.size[0], _PANEL[0]))
+    _key(painter, diagram.notes, width)
     if diagram.image:
         painter.fill(diagram.image, diagram.box[:2], (diagram.box[2],) * 2, is_smooth=False)
     for mark, _ in diagram.marks:
@@ -105,7 +106,10 @@ class _Painter:
         self._images: list[tuple[tuple[int, int], Image]] = []
 
     def draw(
-        self, name: str, places: np.ndarray | Sequence[tuple[float, float]], width: float | None = None
+        self,
+        name: str,
+        places: np.ndarray | Sequence[tuple[float, float]],
+        width: float | None = None,
     ) -> None:
         from matplotlib.colors import to_rgba
         from matplotlib.path import Path
@@ -114,7 +118,10 @@ class _Painter:
         if not len(places):
             return
         style, pen = STYLES[name], self._renderer.new_gc()
-        colour, width = to_rgba(style.colour, style.opacity), _PIXELS_A_UNIT * (width or style.width)
+        colour, width = (
+            to_rgba(style.colour, style.opacity),
+            _PIXELS_A_UNIT * (width or style.width),
+        )
         points = (self.corner + places) * _PIXELS_A_UNIT
         path = Path(points * (1, -1) + (0, self._renderer.height))
         if style.kind == DOTS:

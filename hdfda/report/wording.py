@@ -89,28 +89,30 @@ def number_in_full(value: float, digits: int = 15) -> str:
 
 
 def course_in_words(pca: FPCA, name: Hashable, course: Course, times: TimeWords) -> str:
-    """What follows a variable's name, such as "rises by 3.2, from 3.2 at day 0 to 6.4 at day 90"."""
+    """What follows a variable's name: "rises by 3.2, from 3.1 at day 0 to 6.3 at day 90"."""
     scale, steps = pca.fit.curves.history.scale(name), np.diff(course.means)
     family = family_of(pca, position(pca.variables, name))
     is_share = isinstance(family, Binary) and (family.least, family.most) == (0, 1)
-    texts = list(map(percent, course.means)) if is_share else _aligned(course.means)
+    *texts, size = [*map(percent, course.means), ""] if is_share else _aligned(course.means)
     points = [f"{text} at {times.named(t)}" for text, t in zip(texts, course.times, strict=True)]
     verbs = ["rises" if step > 0 else "falls" for step in steps]
-    size = f" by about {number(float(f'{abs(steps[0]):.2g}'))}," if len(steps) == 1 and not is_share else ""
-    text = f"{verbs[0]}{size} from {points[0]} to {points[1]}"
+    amount = f" by {size}," if size and len(steps) == 1 else ""
+    text = f"{verbs[0]}{amount} from {points[0]} to {points[1]}"
     text += "".join(f", then {a} to {b}" for a, b in zip(verbs[1:], points[2:], strict=True))
     if len(scale) == 1 and scale[0][0] == LOG:
-        undone = " to ".join(_aligned(np.exp(course.means) - scale[0][1]))
+        undone = " to ".join(_aligned(np.exp(course.means) - scale[0][1])[:-1])
         return f"{text}, on the log scale. In the units of the data that is {undone}"
     return f"{text}, as {pca.label(name)}" if scale else text
 
 
 def _aligned(values: np.ndarray) -> list[str]:
-    """All to the same decimal place: the one at which their least step has two digits."""
-    decimals = 1 - math.floor(math.log10(abs(np.diff(values)).min()))
-    if not -9 <= decimals <= 9:
-        return [number(own, 6) for own in values]
-    return [f"{round(own, max(decimals, 0)) + 0.0:,.{max(decimals, 0)}f}" for own in values]
+    """The values and then their first step, to the place at which the least step has two digits."""
+    decimals = max(1 - math.floor(math.log10(abs(np.diff(values)).min())), 0)
+    values = values.round(decimals) + 0.0
+    numbers = [*values, abs(values[1] - values[0])]
+    if decimals > 8 or abs(values).max() >= 1e12:
+        return [number(own, 6) for own in numbers]
+    return [f"{own:,.{decimals}f}" for own in numbers]
 
 
 def shape_in_words(grid: np.ndarray, function: np.ndarray, times: TimeWords) -> str:
@@ -130,7 +132,7 @@ def shape_in_words(grid: np.ndarray, function: np.ndarray, times: TimeWords) -> 
             return f"are {side} mainly from {times.named(grid[clear])}"
         return f"are {side} at times, most of all near {times.named(grid[peak])}"
     first, second = (side, other) if sizes[clear[0]] > 0 else (other, side)
-    turns = [_crossing(grid, sizes, run[-1]) for run in runs[:-1]]
+    turns = [_crossing(grid, sizes, int(run[-1])) for run in runs[:-1]]
     if len(runs) == 2:
         return f"are {first} before {times.named(turns[0])}, and {second} after"
     if len(runs) == 3:

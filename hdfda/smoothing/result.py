@@ -298,7 +298,9 @@ class Smoothed(OnGrid):
         if status != OK:
             ax.title.set_text(f"{ax.get_title()} ({status})")
         band = self._band(j, 0.95, simultaneous=False)
-        plotting.mean_over_points(ax, self.grid, self.mean[j], band, sample.times, sample.values, sample.subject)
+        plotting.mean_over_points(
+            ax, self.grid, self.mean[j], band, sample.times, sample.values, sample.subject
+        )
         return self._plot_follow_up(j, ax)
 
     def __repr__(self) -> str:
