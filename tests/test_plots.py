@@ -63,6 +63,25 @@ def test_a_mean_claims_nothing_where_its_variable_was_not_measured(fit):
     assert [text.get_position()[0] for text in ax.texts if "n = " in text.get_text()] == [6]
 
 
+def test_a_mean_is_dotted_once_most_subjects_have_left():
+    subject, times = np.arange(5).repeat(2), np.array([0, 2, 0, 3, 0, 4, 0, 9, 0, 10.0])
+    grid = np.arange(11.0)
+    for owners, end in [(subject, 4), (np.arange(10), 10)]:  # the second are each sampled once
+        (ax,) = plotting.panels(1, 1)
+        plotting.mean_over_points(ax, grid, grid, np.array([grid, grid]), times, times, owners)
+        (solid,) = (line for line in ax.lines if line.get_linestyle() == "-")
+        assert solid.get_xdata().max() == end
+
+
+@pytest.mark.parametrize("inches", [None, 3.3])
+def test_a_long_status_stays_clear_of_the_title_of_a_network(inches):
+    names, notes = [f"a rather long name {i}" for i in range(24)], ["no variation between subjects"]
+    ax = inches and plotting.panels(1, 1, (inches, inches))[0]
+    ax = network(ax, "a title as wide as the circle", names, np.zeros((24, 24)), notes * 24)
+    title = box(ax.title)
+    assert not any(text.get_window_extent().overlaps(title) for text in ax.texts)
+
+
 def test_the_axis_holds_a_rare_count_but_not_an_entry_error():
     rare, spread = np.append(np.zeros(200), 3), np.append(np.linspace(0, 1, 200), 99)
     assert plotting.value_limits(rare, np.array([0.01]))[1] > 3

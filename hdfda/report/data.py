@@ -37,23 +37,22 @@ def by_time(times: np.ndarray, tallies: np.ndarray) -> Chart:
     """Bars of the observations, of which each of the distinct, sorted `times` has a tally.
 
     Even bins would catch one time of a regular schedule here and two there, and show spikes. So
-    few times get a bar each. Otherwise each edge moves to the widest gap between times near it,
-    and a bar's height is scaled to the usual width.
+    visits that stand apart get a bar each. Otherwise each tally is spread over the usual step
+    between times before it is binned.
     """
     width, gaps = np.ptp(times) / _BARS or 1.0, np.diff(times)
-    if len(times) <= _BARS and gaps.min(initial=width) >= width / 4:
-        half = 0.4 * gaps.min(initial=2 * width)
-        edges = np.add.outer(times, [-half, half]).ravel()
-        return bars(edges, np.insert(tallies, np.arange(1, len(times)), 0))
-    middles, inner, taken = times[:-1] + gaps / 2, times[0] + width * np.arange(1, _BARS), []
-    for k, near in enumerate(middles.searchsorted(np.add.outer(inner, [-width / 2, width / 2]))):
-        if near[0] < near[1]:
-            widest = near[0] + np.argmax(gaps[slice(*near)].round(9 - int(np.log10(width))))
-            inner[k] = middles[widest]
-            taken.append(gaps[widest])
-    room = min(np.median(taken or [0]), 2 * width) / 2
-    edges = np.hstack([times[0] - room, inner, times[-1] + room])
-    return bars(edges, np.histogram(times, edges, weights=tallies)[0] * width / np.diff(edges))
+    starts = np.flatnonzero(np.append(True, gaps > width / 2))
+    first, last = times[starts], np.maximum.reduceat(times, starts)
+    if np.max(last - first) <= width:
+        middles = (first + last) / 2
+        half = 0.4 * np.diff(middles).min(initial=2 * width)
+        heights = np.insert(np.add.reduceat(tallies, starts), np.arange(1, len(starts)), 0)
+        return bars(np.add.outer(middles, [-half, half]).ravel(), heights)
+    short = np.sort(gaps[gaps <= width / 2])
+    step = short[short.cumsum().searchsorted(short.sum() / 2)]  # the median by length
+    edges = np.linspace(times[0] - step / 2, times[-1] + step / 2, _BARS + 1)
+    before = [tallies @ np.clip((edge - times) / step + 0.5, 0, 1) for edge in edges]
+    return bars(edges, np.diff(before))
 
 
 def _account(history: History) -> list[str]:

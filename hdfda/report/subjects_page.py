@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hdfda.arrays import chunks
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
@@ -18,6 +19,7 @@ _MOST_VARIABLES = 100
 _MOST_CURVES, _MOST_POINTS = 30_000, 1_500_000  # a point is one curve at one time of the grid
 _MOST_DOTS, _DOTS_A_CURVE = 600_000, (2_000, 1_000, 500, 200, 100, 50, 20)
 _MOST_LISTED = 5_000
+_ROWS_AT_ONCE = 200_000
 _STEPS = 2**16 - 1  # across a chart, and up it
 
 
@@ -98,15 +100,16 @@ def _variables(pca: FPCA, variables: np.ndarray, subjects: np.ndarray) -> list[d
 def _intervals(pca: FPCA, subject: np.ndarray, variable: np.ndarray) -> np.ndarray:
     """The fitted values and the 95% limits of m curves on the grid, of shape (m, 3, R)."""
     size = len(pca.grid)
-    if not len(subject):
-        return np.empty((0, 3, size))
-    at = {
-        "subject": pca.subjects[subject].repeat(size),
-        "variable": pca.variables[variable].repeat(size),
-        "time": np.tile(pca.grid, len(subject)),
-    }
-    table = pca.predict(pd.DataFrame(at))
-    return table[["fitted", "lower", "upper"]].to_numpy().reshape(-1, size, 3).mT
+    fitted = np.empty((len(subject), size, 3))
+    for part in chunks(len(subject), max(_ROWS_AT_ONCE // size, 1)):
+        at = {
+            "subject": pca.subjects[subject[part]].repeat(size),
+            "variable": pca.variables[variable[part]].repeat(size),
+            "time": np.tile(pca.grid, len(subject[part])),
+        }
+        table = pca.predict(pd.DataFrame(at))
+        fitted[part] = table[["fitted", "lower", "upper"]].to_numpy().reshape(-1, size, 3)
+    return fitted.mT
 
 
 def _drawn(

@@ -1,5 +1,7 @@
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 from designs import ragged_table
 from numpy.testing import assert_allclose
@@ -58,7 +60,9 @@ def drawn(kind, pca):
 def test_the_mean_and_the_covariance_are_those_of_the_components(folder):
     pca = hdfda.load(folder / "model.hdfda")
     ax, own = drawn("means", pca), pca["a"].model
-    assert_allclose(ax.lines[-1].get_ydata()[1:-1], pca.mean[pca.variables == "a"][0, 1:-1])
+    times, means = ax.lines[-1].get_data()
+    assert len(times) > 15
+    assert_allclose(means, np.interp(times, pca.grid, own.mean))
     assert "remain" not in ax.get_ylabel()
     surface = own.eigenfunctions.T * own.eigenvalues @ own.eigenfunctions
     assert_allclose(drawn("covariances", pca).collections[0].get_array(), surface)
@@ -69,6 +73,32 @@ def test_without_a_model_the_mean_is_named_as_that_of_those_who_remain(folder):
     assert "mean of those who remain" in drawn("means", pca).get_ylabel()
     surface = drawn("covariances", pca).collections[0].get_array()
     assert_allclose(surface, pca.fit.covariance["a", "a"])
+
+
+def texts_of(folder, tmp_path, words):
+    assert draw(folder, tmp_path / "figure.svg", words) == 0
+    return re.findall(r">([^<>]+)</text>", (tmp_path / "figure.svg").read_text())
+
+
+@pytest.mark.parametrize("kind", ["observations", "fitted", "intervals"])
+def test_chosen_subjects_are_drawn_and_named(folder, tmp_path, kind):
+    assert texts_of(folder, tmp_path, f"{kind} a --subjects 31 17")[-3:] == ["subject", "31", "17"]
+
+
+def test_groups_come_from_a_file_or_from_the_formula(folder, tmp_path, capsys):
+    pca = hdfda.load(folder / "model.hdfda")
+    arms = pd.DataFrame({"arm": np.where(pca.subjects < 10, "drug", "none")}, pca.subjects)
+    pd.concat([arms[::-1], arms[:1].rename(index={0: "x"})]).to_csv(tmp_path / "arms.csv")
+    by = f"--by arm --groups {tmp_path / 'arms.csv'}"
+    seen = pca.fit.curves.counts[:10, pca.variables.get_loc("a")] > 0
+    assert f"drug ({seen.sum()})" in texts_of(folder, tmp_path, f"fitted a {by}")
+    assert "scores by arm" in texts_of(folder, tmp_path, f"joint_scores {by}")
+    assert draw(folder, tmp_path / "figure.svg", f"means a {by}") == 2
+    assert "again with --compare arm" in capsys.readouterr().err
+
+    pca = hdfda.fpca(hdfda.fit(pca.fit.curves.select(variables=["a"]), "arm", arms))
+    hdfda.save(pca, tmp_path / "model.hdfda")
+    assert {"arm", "drug", "none"} < set(texts_of(tmp_path, tmp_path, "means --by arm"))
 
 
 def test_the_size_is_as_asked(folder, tmp_path):
@@ -91,6 +121,9 @@ def test_panels_and_labels_are_as_asked(folder, tmp_path):
         ("means", "figure.csv", "'.pdf'"),
         ("means d", "figure.pdf", "no variable 'd'"),
         ("cross a", "figure.pdf", "two for each panel"),
+        ("graph --subjects 1", "figure.pdf", "These do: observations, fitted, intervals."),
+        ("fitted a --subjects 99", "figure.pdf", "no subject '99'"),
+        ("fitted a --by arm", "figure.pdf", "with --groups FILE"),
         ("graph a", "figure.pdf", "takes no names"),
         ("sparse_scores", "figure.pdf", "hdfda analyze --sparse"),
         ("joint_eigenfunctions 99", "figure.pdf", "no component 99"),

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 
 import hdfda
 from hdfda.cli import graph, main, thresholding
-from hdfda.report import cards, components, findings
+from hdfda.report import components
+from hdfda.report import page as page_module
 
 AWKWARD = ['it\'s "a"\\n', "</code><b>", "β 1,2"]
 QUICK = ["--no-threshold", "--no-graph"]
@@ -70,10 +71,10 @@ def check_reproduction(page):
     return compared - {"scores", "mean", "regimes"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "steps"),
     [
-        ("", "threshold graph"),
         ("--family gaussian b=continuous --breaks 0.5 --depth none --no-graph", "threshold"),
         ("--mean-bandwidth 0.2 --covariance-bandwidth 0.3 --bins 15 --no-threshold", "graph"),
         (
@@ -93,6 +94,7 @@ def test_the_python_gives_the_same_numbers(options, steps):
     assert check_reproduction(report(ragged_table(), *options.split())) == set(steps.split())
 
 
+@pytest.mark.slow
 def test_binning_is_told():
     options = [
         "--mean-bandwidth",
@@ -106,6 +108,7 @@ def test_binning_is_told():
     assert "binned on 15 times" in text_of(report(None, *options, "--bins", "15"), "choices")
 
 
+@pytest.mark.slow
 def test_the_python_survives_awkward_names():
     table = ragged_table(n=40, variables=[*AWKWARD, "unused"]).rename(columns={"time": "wh'en"})
     table["value"] = np.exp(table["value"])
@@ -125,6 +128,7 @@ def test_the_python_survives_awkward_names():
     assert check_reproduction(page) == {"graph", "regression", "discriminant"}
 
 
+@pytest.mark.slow
 def test_the_python_of_a_bundled_set_has_no_path():
     page = report(None, "--variables", "bili", "--log", "--regress", "age", file="pbcseq")
     assert hdfda.datasets.path("pbcseq").parent.as_posix() not in page
@@ -134,6 +138,7 @@ def test_the_python_of_a_bundled_set_has_no_path():
     assert "at least 2 variables" in text_of(page, "graph")
 
 
+@pytest.mark.slow
 def test_large_steps_are_left_out_unless_asked_for(monkeypatch):
     curves = hdfda.simulate(30, 3, 20, seed=0).curves
     monkeypatch.setattr(thresholding, "_MOST_PAIRS_TIMES_SUBJECTS", 299)
@@ -153,12 +158,13 @@ def test_variables_without_components_count_towards_the_size_of_the_graph(monkey
     assert "There are 7 variables" in text_of(report(table, "--no-threshold"), "graph")
 
 
-def test_variables_past_the_limit_are_listed_without_charts(monkeypatch):
-    monkeypatch.setattr(cards, "_MOST_CARDS", 2)
-    monkeypatch.setattr(components, "_MOST_PLOTTED", 2)
-    page = report(ragged_table(), "--no-threshold", "--no-graph")
-    assert (page.count("<article"), page.count('<figure class="means"')) == (3, 2)
-    assert "only the first 2 variables" in text_of(page, "variables")
+def test_past_the_limit_only_the_variables_that_the_summary_names_have_charts(monkeypatch):
+    monkeypatch.setattr(page_module, "_MOST_CARDS", 1)
+    table = rising().eval("value = value - time * (variable != 'c')")
+    page = report(table, *QUICK)
+    assert re.findall(r'<article id="(\w+)"', page) == ["v0", "v2"]
+    assert 'href="#v1"' not in page
+    assert "only the 2 most telling variables" in text_of(page, "variables")
 
 
 def test_a_step_that_was_asked_for_fails_aloud(capsys):
@@ -180,6 +186,7 @@ def test_variables_set_aside_and_warnings_are_told():
     assert not re.search(r"\bnan\b", re.sub(r'"data:[^"]*"', "", page), re.I)
 
 
+@pytest.mark.slow
 def test_hiding_subjects_leaves_no_id_and_no_observation():
     table = ragged_table()
     table["subject"] = "patient" + table["subject"].astype(str)
@@ -195,19 +202,10 @@ def test_hiding_subjects_leaves_no_id_and_no_observation():
         assert {name for name, mark in marks.items() if re.search(mark, page)} == expected
 
 
+@pytest.mark.slow
 def test_the_page_is_the_same_for_rows_in_any_order():
     table, options = ragged_table(), ["--no-threshold", "--no-graph"]
     assert report(table, *options) == report(table[::-1], *options)
-
-
-def test_only_a_mean_that_moves_makes_a_headline():
-    rng, times = np.random.default_rng(0), np.linspace(0, 10, 6)
-    values = rng.normal(size=(40, 60, 1)) + rng.normal(size=(40, 60, 6))
-    values[:, 7] -= 0.4 * times
-    model = hdfda.fit(hdfda.Curves.from_array(values, times))
-    (change,) = findings.mean_changes(model.curves, model.mean_bands()).itertuples()
-    assert change.variable == 7
-    assert change.later - change.first == pytest.approx(-0.4 * change.time, abs=0.7)
 
 
 def test_a_flat_mean_is_not_reported_as_falling_when_high_values_leave():
@@ -215,12 +213,12 @@ def test_a_flat_mean_is_not_reported_as_falling_when_high_values_leave():
     values = rng.normal(size=(400, 1, 1)) + 0.5 * rng.normal(size=(400, 1, 8))
     values[..., 1:][np.maximum.accumulate(values, axis=2)[..., :-1] > 0.5] = np.nan
     page = report(hdfda.Curves.from_array(values, range(8)).to_long(), *QUICK)
-    assert "No population mean moves clearly" in text_of(page, "summary")
+    assert "No population mean changes by more than" in text_of(page, "summary")
     assert abs(written("means").iloc[:, 1]).max() < 0.2
     assert written("means_of_remaining").iloc[-1, 1] < -0.6
 
     summary = text_of(report(None, *QUICK, "--textbook"), "summary")
-    assert re.search("The mean of those who remain moves clearly .* falls", summary)
+    assert re.search("In 0, the mean of those who remain falls", summary)
     assert "population mean" not in summary
     assert written("means").equals(written("means_of_remaining"))
 
@@ -239,8 +237,8 @@ def test_families_are_shown_and_can_be_given(capsys):
     variables = written("variables")
     assert variables["family"].tolist() == ["gaussian", "continuous", "binary"]
     assert variables["converged"].all()
-    assert "gaussian, transformation: identity" in text_of(page, "variables")
-    assert "1 binary variable. Every fit converged." in text_of(page, "summary")
+    assert "1 binary variable. Every fit converged." in text_of(page, "choices")
+    assert re.search(r"c rises from \d+% at time 0 to (over )?\d+% at", text_of(page, "summary"))
     assert re.search(r"c +240 +binary +thresholds +True", capsys.readouterr().out)
 
 
@@ -248,7 +246,7 @@ def test_a_fit_that_stops_short_is_told():
     page = report(rising().eval("value = exp(value)"), *QUICK, "--max-iterations", "1")
     assert not written("variables")["converged"].all()
     assert "did not converge." in text_of(page, "summary")
-    assert "did not converge;" in text_of(page, "variables")
+    assert "The fit did not converge." in text_of(page, "variables")
 
 
 def test_a_wrong_family_leaves_no_mean_and_names_no_hidden_subject():
@@ -281,16 +279,8 @@ def test_depth_and_replicates_are_stated(capsys):
 def test_animals_that_are_sampled_once_have_a_mean():
     table = rising(n=60).query("subject % 6 == time")
     summary = text_of(report(table), "summary")
-    assert "In 3 of 3 variables the population mean moves clearly" in summary
+    assert "The population mean changes clearly in 3 of 3 variables." in summary
     assert "still observed" not in summary
-
-
-def test_follow_up_counts_a_subject_with_any_late_value():
-    table = ragged_table()
-    last, first = table.groupby("subject")["time"].max(), table["time"].min()
-    late = first + 0.75 * (last.max() - first)
-    expected = np.mean(last >= late)
-    assert 0 < findings.followed_share(hdfda.Curves.from_long(table), late) == expected < 1
 
 
 def rising(n=40, times=range(6)):
@@ -314,22 +304,26 @@ def test_what_is_left_out_is_told_once_and_has_no_effect(options, capsys):
     assert printed.out.lower().count("left out:") == summary.count("Left out") == 1
     assert "outliers()" not in printed.out + page
     assert "patient" not in page
-    assert "In 3 of 3 variables" in summary
+    assert "in 3 of 3 variables" in summary
     assert "Left out: 1 observation, of a." in summary
     (row,) = written("outliers").itertuples()
     assert (row.subject, row.variable, row.time, row.value) == ("patient0", "a", 2, 999)
     assert row.reason[1:] in text_of(page, "aside")
     assert written("variables")["left_out"].tolist() == [1, 0, 0]
     assert written("spikes")["value"].tolist() == [999]
+    listed = text_of(Path("results/subjects.html").read_text("utf-8"), "values")
+    assert row.reason[1:] in listed
+    assert "patient0a2999" in listed
     assert written("means").eval("abs(a - time)").max() < 0.4
 
 
+@pytest.mark.slow
 def test_a_stray_time_does_not_pass_for_long_follow_up():
     table = rising()
     table.loc[5, "time"] = 5000
     assert "5000" not in text_of(report(table, *QUICK), "summary")
     summary = text_of(report(table, *QUICK, "--show-subjects"), "summary")
-    assert "from 0 to 5000, or 0 to 5 without those left out" in summary
+    assert "from time 0 to 5000, or 0 to 5 without those left out" in summary
     assert "still observed" not in summary
 
 
@@ -343,24 +337,59 @@ def test_tables_of_covariances_are_cut_aloud(monkeypatch, capsys):
 @pytest.mark.parametrize("first", [2015, 1_700_000_000])
 def test_times_are_told_in_full_and_without_commas(first):
     page = report(rising(times=range(first, first + 6)), *QUICK)
-    assert f"Times run from {first} to {first + 5}." in text_of(page, "summary")
-    assert f"by time {first + 5}" in text_of(page, "summary")
+    assert f"from time {first} to {first + 5}." in text_of(page, "summary")
+    assert f"at time {first + 5}" in text_of(page, "summary")
     assert f"from {first} to {first + 5}" in text_of(page, "choices")
 
 
 def test_few_subjects_and_partial_ranges_get_a_caution():
     summary = text_of(report(rising(n=9).query("variable != 'c' or time < 3"), *QUICK), "summary")
     assert "With only 9 subjects" in summary
-    assert "part of the time range: c (0 to 2). Outside" in summary
+    assert "part of the time range: c. Outside" in summary
     assert not re.search("With only|part of", text_of(report(rising(n=10), *QUICK), "summary"))
 
 
+@pytest.mark.slow
 def test_the_summary_names_only_what_holds():
     options = "--components 1 --joint --sparse-selection 2 --graph-edges 1 --threshold-fdr 0.9"
     summary = text_of(report(rising(), *options.split()), "summary")
-    assert re.search(r"led by [ab] \(\d+% of it\), [ab] \(\d+%\)\. Sparse", summary)
+    assert re.search(r"led by: [ab] \(\d+% of it\), in which high scorers stay higher", summary)
     assert "of the selected variables alone (2 of 3)" in summary
-    assert "keeps 3 of 3 pairs" in summary
-    assert "Strongest at a rate of 5%: a and b. " in summary
-    assert "1 edge among 3 variables remains" in summary
-    assert not re.search(r"from (\d+%) to \1", summary)
+    assert "3 of 3 pairs covary" in summary
+    assert "The clearest, at a rate of 5%:Higher together: a and b. Direct" in summary
+    assert "1 pair is linked even when" in summary
+
+
+def test_findings_lead_in_the_units_of_the_data_and_the_method_comes_last():
+    table = rising(n=100).rename(columns={"time": "week"})
+    table["value"] *= np.where(table["variable"] == "b", -1e-6, 1)
+    page = report(table)
+    summary, means = text_of(page, "summary"), written("means")
+    told = re.search(r"b falls by ([\d.]+), from (\S+) at week 0 to (\S+) at week 5\.", summary)
+    first, last = means["b"].iloc[[0, -1]]
+    assert_allclose(np.array(told.groups(), float), [first - last, first, last], atol=1e-7)
+    assert summary.count("One higher, the other lower: a and b.") == 2
+    assert "Higher together" not in summary
+    anchors = re.findall(r'<section id="(\w+)"', page)
+    assert anchors[:6] == ["summary", "variables", "threshold", "graph", "data", "regime"]
+    assert not re.search("bandwidth|penalty|regime", summary, re.I)
+    assert check_reproduction(page) == {"threshold", "graph"}
+    assert not re.search(r"\de[-+]\d", " ".join(text_of(page, own) for own in anchors))
+
+
+@pytest.mark.slow
+def test_groups_and_copies_are_told_once_and_the_advice_works():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60, 4, 1)) + 0.3 * rng.normal(size=(60, 4, 4))
+    values[:20, :3] += 12
+    values = np.hstack([values, np.exp(values[:, 3:])])
+    table = hdfda.Curves.from_array(values, range(4), variables=list("abcde")).to_long()
+    for options in (["--no-threshold"], QUICK):
+        summary = text_of(report(table, *options), "summary")
+        assert summary.count("two groups, of 40 and 20") == summary.count("e is a copy of d") == 1
+        assert "most of the first component of 3 variables: a, b, c." in summary
+        assert "d and e" not in summary
+    assert written("subject_groups")["group"].tolist() == [2] * 20 + [1] * 40
+    Path("results/subject_groups.csv").rename("subject_groups.csv")
+    advice = re.search(r"with (--groups .*? group)\.", summary)[1]
+    assert "two groups" not in text_of(report(None, *QUICK, *advice.split()), "summary")

@@ -142,7 +142,8 @@ find.oninput = filter.oninput = search;
 more.onclick = () => show(current, Infinity);
 byId("previous").onclick = () => goTo(subjects.at(current - 1));
 byId("next").onclick = () => goTo(subjects[(current + 1) % subjects.length]);
-byId("values").onclick = ({ target }) => target.hash === location.hash && followAddress();
+// A second click on the same link changes no address.
+byId("values").addEventListener("click", ({ target }) => target.hash === location.hash && followAddress());
 window.onhashchange = followAddress;
 byId("finder").hidden = false;
 show(0);
