@@ -1,5 +1,6 @@
 """Draw plain arrays, so that any result can plot itself. matplotlib is imported on use."""
 
+from hdfda.plotting.bands import group_lines
 from hdfda.plotting.curves import (
     coefficient_lines,
     component_lines,
@@ -12,7 +13,6 @@ from hdfda.plotting.curves import (
     typical_subjects,
     value_limits,
 )
-from hdfda.plotting.groups import group_lines
 from hdfda.plotting.layout import (
     COLOURS,
     MOST_PANELS,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hdfda.plotting.curves import SUBJECT_STYLES, key_above, name_subjects, solid_between
-from hdfda.plotting.layout import COLOURS, DASHES, shortened
+from hdfda.plotting.layout import COLOURS, DASHES, legend, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +16,7 @@ _STYLES = [(colour, dashes) for dashes in DASHES[:2] for colour in COLOURS]
 MOST_GROUPS = len(_STYLES)
 
 _MOST_LINES, _MOST_INTERVALS = 120, 400
+_WIDEST = 3.0  # times a usual band, beyond which one may run off the panel
 
 
 def banded_lines(
@@ -30,6 +31,33 @@ def banded_lines(
         ax.axhline(0, color="0.6", lw=0.8, zorder=1)
     if len(labels) > 1:
         key_above(ax, lines, labels)
+    return ax
+
+
+def group_lines(
+    ax: "Axes", lines: Mapping[str, np.ndarray], title: str, spans: np.ndarray, none: float | None
+) -> "Axes":
+    """Draw each line's (4, R) times, values and limits, with a legend that has this `title`.
+
+    The (k, 2) `spans` of time are shaded, and the value `none` gets a rule.
+    """
+    drawn = []
+    for (times, values, *limits), colour, dashes in zip(
+        lines.values(), cycle(COLOURS), cycle(DASHES)
+    ):
+        ax.fill_between(times, *limits, color=colour, alpha=0.2, lw=0)
+        drawn += ax.plot(times, values, dashes, color=colour, lw=1.8)
+    for start, end in spans:
+        ax.axvspan(start, end, color="0.92", zorder=0)
+    _, values, lower, upper = np.hstack(list(lines.values()))
+    if none is not None:
+        ax.axhline(none, color="0.4", lw=0.8)
+        values = np.append(values, none)
+    if (room := _WIDEST * np.median(upper - lower)) > 0:
+        low = np.clip(lower.min(), values.min() - room, values.min())
+        high = np.clip(upper.max(), values.max(), values.max() + room)
+        ax.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
+    legend(ax, drawn, list(lines), title=title, fontsize="small", title_fontsize="small")
     return ax
 
 

@@ -92,7 +92,8 @@ def note(ax: "Axes", text: str) -> "Axes":
 def legend(ax: "Axes", lines: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
     """Name `lines` by `labels`, which show as typed."""
     options = {"fontsize": "x-small", "frameon": False, **options}
-    for text in ax.legend(lines, labels, **options).get_texts():
+    key = ax.legend(lines, labels, **options)
+    for text in [*key.get_texts(), key.get_title()]:
         text.set_parse_math(False)
 
 

@@ -25,7 +25,7 @@ _MOST_MODES, _MOST_EIGENFUNCTIONS = 6, 4
 # The page's dots are shared among the variables, so that it stays small.
 _DOTS_A_PAGE, _FEWEST_DOTS, _MOST_DOTS = 60_000, 250, 2_000
 _MOST_BOLD_DOTS = 400  # more would hide the curves
-_MOST_PERIODS, _VALUES_A_PERIOD = 32, 100
+_MOST_PERIODS, _VALUES_A_PERIOD = 32, 200
 # Each band's lower quantile, and the subjects that a period needs so that no extreme is shown.
 _SPREADS = ((0.1, 20), (0.25, 10))
 

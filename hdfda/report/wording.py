@@ -101,8 +101,8 @@ def course_in_words(pca: FPCA, name: Hashable, course: Course, times: TimeWords)
     text += "".join(f", then {a} to {b}" for a, b in zip(verbs[1:], points[2:], strict=True))
     if len(scale) == 1 and scale[0][0] == LOG:
         undone = " to ".join(_aligned(np.exp(course.means) - scale[0][1])[:-1])
-        return f"{text}, on the log scale. In the units of the data that is {undone}"
-    return f"{text}, as {pca.label(name)}" if scale else text
+        return f"{text}. In the units of the data, the geometric mean goes from {undone}"
+    return text
 
 
 def _aligned(values: np.ndarray) -> list[str]:

@@ -100,6 +100,6 @@ def test_a_course_on_the_log_scale_is_given_in_the_units_of_the_data_too():
     pca = hdfda.fpca(hdfda.smooth(curves, 0.3, 0.3), refine=False)
     course = findings.Course(np.array([0, 0.5]), np.log([11, 41]), 1.0)
     assert wording.course_in_words(pca, "a", course, wording.TimeWords.of(pca)) == (
-        "rises by 1.3, from 2.4 at age 0 to 3.7 at age 0.5, on the log scale. "
-        "In the units of the data that is 10 to 40"
+        "rises by 1.3, from 2.4 at age 0 to 3.7 at age 0.5. "
+        "In the units of the data, the geometric mean goes from 10 to 40"
     )

@@ -134,6 +134,7 @@ def test_the_python_of_a_bundled_set_has_no_path():
     assert hdfda.datasets.path("pbcseq").parent.as_posix() not in page
     assert check_reproduction(page) == {"regression"}
     assert "time (days)" in page
+    assert "In log bili, the population mean rises by" in text_of(page, "summary")
     assert "only one variable" in text_of(page, "threshold")
     assert "at least 2 variables" in text_of(page, "graph")
 

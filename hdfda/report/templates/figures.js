@@ -2,7 +2,7 @@
 const SVG = "http://www.w3.org/2000/svg";
 const LOOKS = [
   "fill", "stroke", "stroke-width", "stroke-dasharray", "stroke-linecap", "stroke-linejoin",
-  "opacity", "font-size", "font-weight", "text-anchor", "image-rendering",
+  "opacity", "font-size", "font-weight", "text-anchor", "dominant-baseline", "image-rendering",
 ];
 const viewer = document.body.appendChild(element("dialog"));
 viewer.addEventListener("click", (event) => event.target === viewer && viewer.close());

@@ -60,7 +60,7 @@ function chartOf(variable, i, flagged) {
   const label = (tick) => shape("text", { x: 25 * Math.max(`${tick}`.length - 4, 0), y: up(tick) }, tick);
   const parts = [
     path("rule", ticks.map((tick) => `M0 ${up(tick)}h${WIDTH}`).join("")),
-    shape("g", { class: "up", transform: "translate(-12 12)" }, ...ticks.map(label)),
+    shape("g", { class: "up", transform: "translate(-12 0)" }, ...ticks.map(label)),
     shape("use", { href: "#time" }),
   ];
   const dotStyle = dots.length > 200 ? "dots" : "observed";
