@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -157,7 +158,7 @@ class _Painter:
         self._images.append((_pixels(self.corner + place), resized))
 
     def finish(self) -> "Image":
-        from matplotlib.font_manager import FontProperties, findfont
+        from matplotlib.font_manager import FontProperties, findfont, get_font
         from PIL import Image, ImageDraw, ImageFont
 
         marks = Image.fromarray(np.asarray(self._renderer.buffer_rgba()))
@@ -166,6 +167,10 @@ class _Painter:
             whole.paste(image, corner)
         whole.paste(marks, mask=marks)
         file, writer = str(findfont(FontProperties())), ImageDraw.Draw(whole)
+        letters = {letter for _, text, *_ in self._texts for letter in text}
+        if not all(get_font(file).get_char_index(ord(letter)) for letter in letters):
+            # In matplotlib's words, so that a command tells of both in one message.
+            warnings.warn("Some letters of the labels are missing from font(s).", stacklevel=2)
         sizes = {size for _, _, _, size, _, _ in self._texts}
         fonts = {size: ImageFont.truetype(file, size * _PIXELS_A_UNIT) for size in sizes}
         for (x, y), text, anchor, size, colour, angle in self._texts:

@@ -12,6 +12,7 @@ from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
 from hdfda.data.status import OK
 from hdfda.model.depths import depth_of
+from hdfda.model.queries import is_inside
 from hdfda.report.estimates import at_average_depth, depths_of, mean_name, used_curves
 from hdfda.report.markup import environment
 
@@ -76,6 +77,8 @@ def _chosen(n: int, flagged: np.ndarray, most: int) -> np.ndarray:
 def _variables(pca: FPCA, variables: np.ndarray, subjects: np.ndarray) -> list[dict[str, Any]]:
     """What the page's script draws of each variable."""
     curves, depths, grid = used_curves(pca), depths_of(pca), pca.grid
+    if not (is_on_grid := is_inside(curves.times, grid[0], grid[-1])).all():
+        curves = curves.where(is_on_grid)
     counts = curves.counts[np.ix_(subjects, variables)]
     most = next(own for own in _DOTS_A_CURVE if counts.clip(max=own).sum() <= _MOST_DOTS)
     statuses = pca.model.statuses if pca.model else [own.status for own in pca]

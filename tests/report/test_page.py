@@ -209,6 +209,7 @@ def test_the_page_is_the_same_for_rows_in_any_order():
     assert report(table, *options) == report(table[::-1], *options)
 
 
+@pytest.mark.slow
 def test_a_flat_mean_is_not_reported_as_falling_when_high_values_leave():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(400, 1, 1)) + 0.5 * rng.normal(size=(400, 1, 8))
@@ -343,6 +344,7 @@ def test_times_are_told_in_full_and_without_commas(first):
     assert f"from {first} to {first + 5}" in text_of(page, "choices")
 
 
+@pytest.mark.slow
 def test_few_subjects_and_partial_ranges_get_a_caution():
     summary = text_of(report(rising(n=9).query("variable != 'c' or time < 3"), *QUICK), "summary")
     assert "With only 9 subjects" in summary

@@ -106,7 +106,7 @@ function show(i, most = MOST_CHARTS) {
   byId("about").textContent = [
     data.groups?.[i] && `In the ${data.groups[i] === 1 ? "larger" : "smaller"} of the two groups that the report finds.`,
     flagged.length && `Values listed below: ${flagged.length}.`,
-    absent.length && `No usable observation of ${absent.join(", ")}.`,
+    absent.length && `Nothing to draw of ${absent.join(", ")}.`,
     !wanted.length && "No variable on this page has that in its name.",
   ].filter(Boolean).join(" ");
   byId("charts").replaceChildren(...seen.slice(0, most).map((own) => chartOf(own, i, flagged)));
