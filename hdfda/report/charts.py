@@ -4,9 +4,10 @@ An analysis has several for each of maybe hundreds of variables. A matplotlib Ax
 take ten times as long, and longer than the fits.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -102,12 +103,9 @@ class Frame:
     @cached_property
     def ticks(self) -> list[list[tuple[int, str]]]:
         """The places and texts of some round numbers: across, and up."""
-        from matplotlib.ticker import MaxNLocator
-
         ticks = []
         for axis, (low, high) in enumerate([self.across, self.up]):
-            values = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
-            values = values[(low <= values) & (values <= high)]
+            values = _round_numbers(low, high)
             places = self._places(values, values)[:, axis].tolist()
             ticks.append([(at, _tick(x)) for at, x in zip(places, values, strict=True)])
         # Long times, such as Unix seconds, would run into each other and off the right edge.
@@ -162,14 +160,27 @@ def surface(grid: np.ndarray, values: np.ndarray) -> Chart:
 
 def signed_image(shares: np.ndarray) -> "Image":
     """A pixel for each number: blue at -1, white at 0, red at 1, and grey for NaN."""
-    from matplotlib import colormaps
     from PIL import Image
 
     shades = np.nan_to_num(np.round((shares + 1) / 2 * (_SHADES - 1)), nan=_SHADES)
     image = Image.fromarray(shades.astype(np.uint8))
-    colours = colormaps[SIGNED](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
-    image.putpalette(colours.tobytes() + bytes(_UNKNOWN))
+    image.putpalette(_palette())
     return image
+
+
+@cache
+def _palette() -> bytes:
+    from matplotlib import colormaps
+
+    colours = colormaps[SIGNED](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
+    return bytes(colours.tobytes()) + bytes(_UNKNOWN)
+
+
+def _round_numbers(low: float, high: float) -> np.ndarray:
+    """The multiples, within a range, of the least round step that cuts it into at most five."""
+    power = 10.0 ** math.floor(math.log10((high - low) / 5))
+    step = power * next(own for own in (1, 2, 5, 10) if (high - low) / (own * power) < 5 + 1e-9)
+    return step * np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
 
 
 def _tick(value: float) -> str:

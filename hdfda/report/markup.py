@@ -25,6 +25,7 @@ def environment() -> "Environment":
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # a template is rendered once, so compiling is most of its time
     )
     made.filters.update(
         number=wording.number,

@@ -66,6 +66,7 @@ def render_page(
         fit=pca.fit,
         curves=pca.fit.curves,
         used=used_curves(pca),
+        title_of=pca._title,
         contents=contents,
         cards=main["cards"],
         models=models,

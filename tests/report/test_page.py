@@ -220,7 +220,7 @@ def test_a_flat_mean_is_not_reported_as_falling_when_high_values_leave():
     assert written("means_of_remaining").iloc[-1, 1] < -0.6
 
     summary = text_of(report(None, *QUICK, "--textbook"), "summary")
-    assert re.search("In 0, the mean of those who remain falls", summary)
+    assert re.search("In variable 0, the mean of those who remain falls", summary)
     assert "population mean" not in summary
     assert written("means").equals(written("means_of_remaining"))
 

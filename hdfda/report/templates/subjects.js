@@ -57,7 +57,10 @@ function chartOf(variable, i, flagged) {
   const place = ([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`;
   const line = (style, points) => path(style, points.length ? `M${points.map(place).join(" ")}` : "");
   const ticks = roundNumbers(low, high);
-  const label = (tick) => shape("text", { x: 25 * Math.max(`${tick}`.length - 4, 0), y: up(tick) }, tick);
+  const label = (tick) => {
+    const text = Math.abs(tick) < 1e9 ? `${tick}` : tick.toExponential();
+    return shape("text", { x: 25 * Math.max(text.length - 4, 0), y: up(tick) }, text);
+  };
   const parts = [
     path("rule", ticks.map((tick) => `M0 ${up(tick)}h${WIDTH}`).join("")),
     shape("g", { class: "up", transform: "translate(-12 0)" }, ...ticks.map(label)),
