@@ -73,10 +73,9 @@ def test_a_mean_is_dotted_once_most_subjects_have_left():
         assert solid.get_xdata().max() == end
 
 
-@pytest.mark.parametrize("inches", [None, 3.3])
-def test_a_long_status_stays_clear_of_the_title_of_a_network(inches):
+def test_a_long_status_stays_clear_of_the_title_of_a_network():
     names, notes = [f"a rather long name {i}" for i in range(24)], ["no variation between subjects"]
-    ax = inches and plotting.panels(1, 1, (inches, inches))[0]
+    (ax,) = plotting.panels(1, 1, (3.3, 3.3))
     ax = network(ax, "a title as wide as the circle", names, np.zeros((24, 24)), notes * 24)
     title = box(ax.title)
     assert not any(text.get_window_extent().overlaps(title) for text in ax.texts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from hdfda.report.section import Chapter, Section
 from hdfda.report.sheets import sheet
 from hdfda.report.subject_files import SUBJECTS
 from hdfda.report.subjects_page import render_subjects_page
-from hdfda.report.wording import TimeWords, course_in_words
+from hdfda.report.wording import STAY, TimeWords, course_in_words
 from hdfda.results.wording import counted
 
 if TYPE_CHECKING:
@@ -43,13 +43,41 @@ def components_section(
     pca: FPCA, bands: pd.DataFrame, n_components: float | None, hide_subjects: bool
 ) -> Section:
     """Every variable's mean with its `bands`, and its components, `n_components` if asked for."""
-    curves, fitted, outliers = used_curves(pca), pca.reconstruct(), pca.outliers()
-    variables = _variables(pca, outliers)
+    fitted, left_out, groups = pca.reconstruct(), pca.spikes(), findings.subgroups(pca)
+    n_surfaces = min(max(_MOST_COVARIANCES // len(pca.grid) ** 2, 1), len(pca))
+    tables, members = _tables(pca, bands, fitted, n_surfaces), groups.members if groups else None
+    if len(left_out):
+        tables["spikes"] = left_out
+    if members is not None:
+        tables["subject_groups"] = members.to_frame()
+    cards = Cards(pca, bands, fitted, hide_subjects)
+    variables, outliers = tables["variables"], tables["outliers"]
+    values = _findings(pca, bands, cards) | {
+        "cards": cards,
+        "groups": groups,
+        "summary": variables,
+        "outliers": outliers,
+        "n_components": n_components,
+    }
+    return Section(
+        f"{_fits(pca, outliers)}\n\n{_printed(variables, n_surfaces)}",
+        tables,
+        _sheets(pca, cards, values["ranking"]),
+        {"model": pca},
+        Chapter("variables", "Each variable", "variables", values),
+        {SUBJECTS: partial(render_subjects_page, pca, left_out, values["ranking"], members)},
+    )
+
+
+def _tables(
+    pca: FPCA, bands: pd.DataFrame, fitted: np.ndarray, n_surfaces: int
+) -> dict[str, pd.DataFrame]:
+    """Those that every run writes. Only the first `n_surfaces` variables have covariances."""
     means = bands.pivot(index="time", columns="variable", values="mean")
     means = means.reindex(index=pca.grid, columns=pca.variables).rename_axis("time")
-    n_surfaces = min(max(_MOST_COVARIANCES // len(pca.grid) ** 2, 1), len(pca))
-    source = pca.fit.covariance.source
-    tables = {
+    source, outliers = pca.fit.covariance.source, pca.outliers()
+    smoothed = [source.marginals[j] if source.status[j] == OK else None for j in range(n_surfaces)]
+    return {
         "scores": pca.scores,
         "means": means,
         "mean_bands": bands,
@@ -58,48 +86,39 @@ def components_section(
         "eigenfunctions": pca.eigenfunction_table(),
         "eigenvalues": pca.eigenvalue_table(),
         "covariances": _surfaces(pca, [covariance_of(pca, j) for j in range(n_surfaces)]),
-        "smoothed_covariances": _surfaces(
-            pca,
-            [source.marginals[j] if source.status[j] == OK else None for j in range(n_surfaces)],
-        ),
+        "smoothed_covariances": _surfaces(pca, smoothed),
         "fitted": _by_time(fitted, [pca.subjects, pca.variables], pca.grid),
-        "variables": variables,
+        "variables": _variables(pca, outliers),
         "outliers": outliers,
     }
-    left_out = pca.spikes()
-    if len(left_out):
-        tables["spikes"] = left_out
-    if groups := findings.subgroups(pca):
-        tables["subject_groups"] = groups.members.to_frame()
-    courses, cards = findings.mean_courses(curves, bands), Cards(pca, bands, fitted, hide_subjects)
-    ranking, times = findings.worth_seeing(curves, courses), TimeWords.of(pca)
+
+
+def _findings(pca: FPCA, bands: pd.DataFrame, cards: Cards) -> dict[str, Any]:
+    """What the summary says of the means, the first components and the follow-up."""
+    curves, times = used_curves(pca), TimeWords.of(pca)
+    courses = findings.mean_courses(curves, bands)
+    ranking = findings.worth_seeing(curves, courses)
+    by_level, by_period = {}, []
+    for j in ranking.tolist():
+        if not (own := pca.components[j]).n_components:
+            continue
+        if cards.shape(j, own.eigenfunctions[0]).startswith(STAY):
+            by_level[own.variable] = own.explained[0]
+        else:
+            by_period.append(own.variable)
     is_repeated = any(curves.sample(j).visit_counts.max() > 1 for j in range(len(pca)))
     late = float(np.interp(0.75, (0, 1), pca.fit.domain))
-    varying = {j: pca.components[j] for j in ranking.tolist() if pca.components[j].n_components}
-    is_level = {
-        j: cards.shape(j, own.eigenfunctions[0]).startswith("stay") for j, own in varying.items()
-    }
-    values = {
-        "by_level": {own.variable: own.explained[0] for j, own in varying.items() if is_level[j]},
-        "by_period": [own.variable for j, own in varying.items() if not is_level[j]],
-        "cards": cards,
+    return {
         "ranking": ranking,
         "mean_name": mean_name(pca),
-        "late": late,
-        "followed": findings.followed_share(curves, late) if is_repeated else 1.0,
-        "summary": variables,
         "courses": courses,
         "changes": {name: course_in_words(pca, name, own, times) for name, own in courses.items()},
-        "groups": groups,
+        "by_level": by_level,
+        "by_period": by_period,
+        "late": late,
+        "followed": findings.followed_share(curves, late) if is_repeated else 1.0,
         "partial": findings.partly_measured(pca),
-        "outliers": outliers,
-        "n_components": n_components,
     }
-    chapter = Chapter("variables", "Each variable", "variables", values)
-    summary = f"{_fits(pca, outliers)}\n\n{_printed(variables, n_surfaces)}"
-    members = groups.members if groups else None
-    pages = {SUBJECTS: partial(render_subjects_page, pca, left_out, ranking, members)}
-    return Section(summary, tables, _sheets(pca, cards, ranking), {"model": pca}, chapter, pages)
 
 
 def _variables(pca: FPCA, outliers: pd.DataFrame) -> pd.DataFrame:

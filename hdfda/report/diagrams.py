@@ -87,17 +87,14 @@ def heat_map(positions: np.ndarray, labels: Sequence[str], links: np.ndarray) ->
         middle = margin + pitch * k + pitch // 2
         names.append(Name(positions[i], texts[i], margin - _GAP, middle, 0, "end"))
         names.append(Name(positions[i], texts[i], middle, margin - _GAP, -90, "start"))
-    shares = np.sign(links) * (
-        _PALEST + (1 - _PALEST) * abs(links) / (abs(known).max(initial=0) or 1)
-    )
+    sizes = abs(links) / (abs(known).max(initial=0) or 1)
+    shares = np.sign(links) * (_PALEST + (1 - _PALEST) * sizes)
     image = signed_image(shares[np.ix_(order, order)]) if count else None
     image = image and image.resize((_PIXELS_A_CELL * count,) * 2, Image.Resampling.NEAREST)
     notes: list[tuple[str | None, str]] = [("positive", "together"), ("negative", "oppositely")]
     notes += [("unknown", "not estimable")] * bool(np.isnan(links).any())
-    side = max(pitch * count, _LEAST_SIDE)
-    return Diagram(
-        (margin + side + _GAP,) * 2, names, notes, (), image, (margin, margin, pitch * count)
-    )
+    side, box = margin + max(pitch * count, _LEAST_SIDE) + _GAP, (margin, margin, pitch * count)
+    return Diagram((side, side), names, notes, (), image, box)
 
 
 def network(
@@ -108,11 +105,8 @@ def network(
     angles = angles_on_circle(strengths) if count else np.empty(0)
     points = np.column_stack([np.cos(angles), -np.sin(angles)])
     radius, is_level = max(_RADIUS_A_NODE * count, _LEAST_RADIUS), count <= _MOST_LEVEL_NAMES
-    centre = (
-        radius
-        + _GAP
-        + np.array([_room_for(texts), 2 * NAME_SIZE if is_level else _room_for(texts)])
-    )
+    room = _room_for(texts)
+    centre = radius + _GAP + np.array([room, 2 * NAME_SIZE if is_level else room])
 
     def placed(own: np.ndarray, reach: float = radius) -> np.ndarray:
         return np.asarray(centre + reach * own).round().astype(int)

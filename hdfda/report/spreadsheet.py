@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 
 from hdfda.arrays import chunks
@@ -69,9 +70,16 @@ def _write_large(table: pd.DataFrame, file: BinaryIO, has_index: bool) -> None:
     for rows in chunks(len(table), max(_CELLS_AT_ONCE // table.shape[1], _FEWEST_ROWS)):
         part = table.iloc[rows]
         levels = [part.index.get_level_values(i) for i in range(part.index.nlevels * has_index)]
-        columns = [
-            column if column.dtype.kind in "if" else column.astype("string")
-            for column in [*levels, *(column for _, column in part.items())]
-        ]
-        body = pyarrow.table({str(j): pyarrow.array(own) for j, own in enumerate(columns)})
+        columns = list(map(_for_arrow, levels))
+        if set(table.dtypes) == {np.dtype(float)}:  # there may be thousands, so no Series of each
+            columns += list(np.ascontiguousarray(part.to_numpy().T))
+        else:
+            columns += [_for_arrow(column) for _, column in part.items()]
+        body = pyarrow.table(
+            {str(j): pyarrow.array(own, from_pandas=True) for j, own in enumerate(columns)}
+        )
         pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _for_arrow(column: pd.Series | pd.Index) -> Any:
+    return column if column.dtype.kind in "if" else column.astype("string")

@@ -34,20 +34,16 @@ def render_subjects_page(
     variables, curves = ranking[:_MOST_VARIABLES], used_curves(pca)
     flagged = pd.concat([left_out, _past_limits(curves)], ignore_index=True)
     # Rare reasons come first, so that thousands of copied rows do not bury one entry error.
-    flagged = flagged.iloc[
-        flagged.groupby("reason")["time"].transform("size").argsort(kind="stable")
-    ]
-    listed = flagged.head(_MOST_LISTED)
+    commonness = flagged.groupby("reason")["time"].transform("size")
+    listed = flagged.iloc[commonness.argsort(kind="stable")[:_MOST_LISTED]]
     most = max(min(_MOST_CURVES, _MOST_POINTS // len(pca.grid)) // len(variables), 1)
     subjects = _chosen(len(pca.subjects), pca.subjects.get_indexer(listed["subject"]), most)
+    ids = pca.subjects[subjects]
     data = {
-        "subjects": list(map(str, pca.subjects[subjects])),
-        "groups": groups
-        if groups is None
-        else groups.reindex(pca.subjects[subjects], fill_value=0).tolist(),
+        "subjects": list(map(str, ids)),
+        "groups": None if groups is None else groups.reindex(ids, fill_value=0).tolist(),
         "nSubjects": len(pca.subjects),
         "grid": pca.grid.tolist(),
-        "timeLabel": pca.time_label,
         "variables": _variables(pca, variables, subjects),
     }
     page = environment().get_template("subjects.html")

@@ -15,6 +15,8 @@ from hdfda.report.findings import Course
 from hdfda.results.history import LOG
 from hdfda.results.labels import position
 
+STAY = "stay"  # how the words for a component of level begin
+
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LEAST_P = 0.0001
 _ORDINAL_UNITS = ("minutes", "hours", "days", "weeks", "months", "years")  # as in "day 5"
@@ -126,7 +128,7 @@ def shape_in_words(grid: np.ndarray, function: np.ndarray, times: TimeWords) -> 
     if sizes.min() > 0 and 2 * len(clear) >= len(sizes):
         early, late = (part.mean() for part in np.split(sizes, [len(sizes) // 2]))
         trend = ", more so later" if late > early else ", more so early on"
-        return f"stay {side} throughout" + trend * bool(max(early / late, late / early) > _UNEVEN)
+        return f"{STAY} {side} throughout" + trend * bool(max(early / late, late / early) > _UNEVEN)
     if len(runs) == 1:
         if len(clear) > 1 and np.ptp(clear) < len(clear):  # one unbroken stretch
             return f"are {side} mainly from {times.named(grid[clear])}"
