@@ -52,7 +52,7 @@ def components_section(
         tables["subject_groups"] = members.to_frame()
     cards = Cards(pca, bands, fitted, hide_subjects)
     variables, outliers = tables["variables"], tables["outliers"]
-    values = _findings(pca, bands, cards) | {
+    values: dict[str, Any] = _findings(pca, bands, cards) | {
         "cards": cards,
         "groups": groups,
         "summary": variables,
