@@ -162,8 +162,9 @@ def test_the_page_fits_the_screen(visit, awkward, width):
 
 
 def test_print_has_the_content_without_the_controls(visit, awkward):
-    page = visit(awkward)
+    page = visit(awkward, A4_TEXT)
     page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") <= A4_TEXT
     assert page.locator("nav:visible, input:visible, button:not(.more):visible").count() == 0
     assert set(LABELS) < set(shown_names(page))
 
