@@ -21,9 +21,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
     """Every variable's regime, and a plan if the options ask for one."""
-    sections = [
-        regime_section(script.call("regimes", regime, pca.fit.curves, kernel=pca.fit.kernel))
-    ]
+    sections = [regime_section(script.call("regimes", regime, pca.curves, kernel=pca.fit.kernel))]
     if options.plan:
         sections.append(plan_section(script.call("plan", plan, pca)))
     return sections

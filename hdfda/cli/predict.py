@@ -120,7 +120,7 @@ def _curve_tables(
     model: Any, curves: Curves, options: argparse.Namespace
 ) -> dict[str, pd.DataFrame]:
     settings, is_model = {"outside": options.outside}, isinstance(model, Model)
-    screening = (model if is_model else model._pca.fit).screening
+    screening = model.screening if is_model else model._pca._screening
     known = screening.totals["observations"].to_numpy() > 0
     if (likelihood := model if is_model else model._pca.model) is not None:
         known &= (likelihood.refusals() == "").to_numpy()

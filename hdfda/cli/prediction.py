@@ -78,7 +78,7 @@ def check(curves: Curves, options: argparse.Namespace) -> None:
 
 def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
     """Fit each model that the options ask for."""
-    table = _outcomes(pca.fit.curves, options, script)
+    table = _outcomes(pca.curves, options, script)
 
     def columns(names: str | list[str] | None) -> Any:
         return None if names is None else script.known_as(f"outcomes[{names!r}]", table[names])
@@ -93,7 +93,7 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
         if response is not None
     ]
     if options.survival:
-        source, (time, event) = pca.model or pca.fit.curves, map(columns, options.survival)
+        source, (time, event) = pca.model or pca.curves, map(columns, options.survival)
         settings = shared | {"entry": columns(options.entry)} | _survival_settings(options)
         risk = script.call("survival", survival, source, time, event, **settings)
         sections.append(survival_section(risk))

@@ -10,9 +10,8 @@ import numpy as np
 
 from hdfda.arrays import Frozen
 from hdfda.components.linear import CurveModel, eigenpairs
-from hdfda.model.covariance import average_covariance
 from hdfda.model.mean import PopulationMean
-from hdfda.model.posterior import Posterior
+from hdfda.model.posterior import Fitted, Posterior
 from hdfda.smoothing.grid import trapezoid_weights
 
 _FEWEST_KEPT, _MOST_KEPT = 20, 48  # eigenpairs, by the length of the usual curve
@@ -31,16 +30,14 @@ class Link(Frozen):
 
 def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link, np.ndarray, float]:
     """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error."""
-    mean = PopulationMean(posterior, grid)
+    mean = PopulationMean(posterior, grid, with_covariance=True)
     fitted, shares = mean.fitted, mean.shares
     variances = shares @ fitted.variances
     curves = fitted.values - posterior.covariate_effects(grid)
     centre = shares @ curves
     centred = curves - centre
     covariance = centred.T * shares @ centred / max(1 - shares @ shares, 0.5)
-    values, functions = eigenpairs(
-        covariance + unknown_covariance(posterior, grid, variances), grid
-    )
+    values, functions = eigenpairs(covariance + unknown_covariance(fitted, variances), grid)
 
     counts = posterior.sample.visit_counts
     count = int(np.clip(np.median(counts[counts > 0]), _FEWEST_KEPT, _MOST_KEPT))
@@ -49,8 +46,7 @@ def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link,
     return model, Link(centre), curves, float(variances @ trapezoid_weights(grid))
 
 
-def unknown_covariance(posterior: Posterior, grid: np.ndarray, variances: np.ndarray) -> np.ndarray:
+def unknown_covariance(fitted: Fitted, variances: np.ndarray) -> np.ndarray:
     """A usual curve's (R, R) covariance given its observations, with these (R,) `variances`."""
-    unknown = average_covariance(posterior, grid)
-    stretch = np.sqrt(variances / np.maximum(unknown.diagonal(), 1e-300))
-    return unknown * np.outer(stretch, stretch)
+    stretch = np.sqrt(variances / np.maximum(fitted.covariance.diagonal(), 1e-300))
+    return fitted.covariance * np.outer(stretch, stretch)

@@ -19,8 +19,9 @@ from hdfda.errors import HdfdaError, HdfdaWarning, check_choice, check_type
 from hdfda.model.fit import fit_screened
 from hdfda.model.result import SCALES, Model
 from hdfda.results.labels import for_each_variable, listing
+from hdfda.smoothing.grid import parse_grid
 from hdfda.smoothing.result import Smoothed
-from hdfda.smoothing.smooth import smooth
+from hdfda.smoothing.smooth import check_design, smooth
 
 
 def fpca(
@@ -36,8 +37,8 @@ def fpca(
     Parameters
     ----------
     fit : Smoothed or Model
-        The components are given on the smoother's grid; for a model, on that of `smooth`'s
-        defaults. With a formula, they are those of what its covariates leave of the curves.
+        The components are given on its grid. With a formula, they are those of what the covariates
+        leave of the curves.
     n_components : int, float, None, or one of these a variable
         A count, or a share of the variance to explain, between 0 and 1. Fitted curves are then cut
         to these components. By default the likelihood model reports those that improve the fitted
@@ -60,35 +61,35 @@ def fpca(
     """
     check_choice("scores", scores, ("auto", *METHODS))
     check_choice("scale", scale, SCALES if refine else ["data"])
-    model = fit if isinstance(fit, Model) else refine if isinstance(refine, Model) else None
-    fit, model = smoothed_of(fit), model if refine else None
+    if not isinstance(fit, Model):
+        check_type("fit", fit, Smoothed, "hdfda.smooth(curves), or give hdfda.fit(curves)")
+    smoothed: Smoothed | None
+    if isinstance(fit, Model):
+        smoothed, model = (None, fit) if refine else (smooth(fit.screening), None)
+    else:
+        smoothed, model = fit, refine if isinstance(refine, Model) else None
     wanted = for_each_variable(n_components, fit.variables, "n_components")
     for setting in wanted:
         check_n_components(setting)
     method = "pace" if scores == "auto" else scores
-    if refine and model is None:
-        model = default_model(fit)
+    if smoothed is None:
+        check_design(fit.screening.curves)
+        parse_grid("auto", None, fit.screening.curves)  # which refuses variables on two clocks
+    elif refine and model is None:
+        model = default_model(smoothed)
     elif model is not None and not np.array_equal(model.curves.values, fit.curves.values):
         raise HdfdaError("refine is a model of other curves than fit's. Fit both to the same ones.")
-    cohort = model.cohort(scale=scale) if model else None
-    scored = Scored((cohort or fit.screening).curves, fit.variables, fit.domain, cohort)
+    cohort, grid = model.cohort(scale=scale) if model else None, (smoothed or fit).grid
+    kept = (cohort or (smoothed or fit).screening).curves
+    scored = Scored(kept, fit.variables, (float(grid[0]), float(grid[-1])), cohort)
     components = parallel.run(
-        lambda j: components_of(fit, scored, j, wanted[j], method),
+        lambda j: components_of(smoothed, grid, scored, j, wanted[j], method),
         range(len(wanted)),
         "Components",
         2,
     )
     _warn_if_fewer(components, wanted)
-    return FPCA(fit, tuple(components), model is not None, model, scale)
-
-
-def smoothed_of(fit: Smoothed | Model | FPCA) -> Smoothed:
-    """The smoothing behind a result; for a model, that of its curves with the defaults."""
-    if isinstance(fit, Model):
-        return smooth(fit.screening)
-    smoothed = fit.fit if isinstance(fit, FPCA) else fit
-    check_type("fit", smoothed, Smoothed, "hdfda.smooth(curves), or give hdfda.fit(curves)")
-    return smoothed
+    return FPCA(smoothed, tuple(components), model is not None, model, scale)
 
 
 def default_model(fit: Smoothed) -> Model:

@@ -71,14 +71,14 @@ class FittedCurves(OnGrid, ABC):
         DataFrame
             `at`, with the columns fitted, median, lower, upper and after_last_visit added.
         """
-        pca, fit = self._pca, self._pca.fit
+        pca, fit = self._pca, self._pca.smoothed
         scored = pca.scored(curves, outside, covariates)
-        settings = pca._refusals, fit.domain, interval, level, outside
-        query = Query.of(at, curves or fit.curves, *settings)
+        settings = pca._refusals, pca.domain, interval, level, outside
+        query = Query.of(at, curves or pca.curves, *settings)
         under_model = self._predictor(scored, query)
 
         def predict(j: int, request: Request) -> np.ndarray:
-            if pca.components[j].link is None:  # a likelihood model allows for this by itself
+            if fit and pca.components[j].link is None:  # a likelihood allows for this by itself
                 first, last = fit.observed_range[j]
                 unseen = unseen_variance(first, last, fit.value_variances[j], request.times)
                 # One subject says nothing of how subjects differ.

@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from hdfda import parallel
-from hdfda.components.fit import smoothed_of
+from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.data.screening import Screening
+from hdfda.errors import check_type
 from hdfda.model.cohort import Cohort
 from hdfda.model.depths import depth_of
 from hdfda.model.families import Count
@@ -21,11 +22,13 @@ from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.smooth import smooth
 
 
-def smoothed_residuals(fit: Smoothed | Model) -> Smoothed:
+def smoothed_residuals(fit: Smoothed | Model | FPCA) -> Smoothed:
     """The smoothing of a model's observations, less what their subjects' covariates predict."""
-    if not isinstance(fit, Model) or _is_plain(fit):
-        return smoothed_of(fit)
-    return smooth(Screening(residual_curves(fit)))
+    if isinstance(fit, Model):
+        return smooth(fit.screening if _is_plain(fit) else Screening(residual_curves(fit)))
+    smoothed = fit.fit if isinstance(fit, FPCA) else fit
+    check_type("fit", smoothed, Smoothed, "hdfda.smooth(curves), or give hdfda.fit(curves)")
+    return smoothed
 
 
 def residual_curves(model: Model) -> Curves:

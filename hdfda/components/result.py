@@ -23,6 +23,7 @@ from hdfda.model.result import Model
 from hdfda.results.labels import locate, position
 from hdfda.results.wording import counted_range
 from hdfda.smoothing.result import Smoothed
+from hdfda.smoothing.smooth import smooth
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +44,8 @@ class FPCA(FittedCurves):
 
     Attributes
     ----------
-    fit : Smoothed
+    smoothed : Smoothed or None
+        What `hdfda.fpca` was given, unless that was a model. See `fit`.
     components : tuple of Components
         In the order of `variables`.
     refined : bool
@@ -52,17 +54,37 @@ class FPCA(FittedCurves):
     scale : {"data", "latent"}
     """
 
-    fit: Smoothed
+    smoothed: Smoothed | None
     components: tuple[Components, ...]
     refined: bool
     model: Model | None = None
     scale: str = "data"
 
-    _origin = "fit"
+    _origin = "_source"
 
     def __post_init__(self) -> None:
         for own in self:
             own.labelled_like(self)
+
+    @cached_property
+    def fit(self) -> Smoothed:
+        """The smoothed means and surfaces on the `grid`. A model's are made on first use."""
+        return self.smoothed or smooth(self._screening, grid=self.grid)
+
+    @property
+    def curves(self) -> Curves:
+        """All the observations that were given."""
+        return self._source.curves
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The times that functions are given at, of shape (R,)."""
+        return self.components[0].grid
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The first and the last time of the `grid`."""
+        return float(self.grid[0]), float(self.grid[-1])
 
     @property
     def mean(self) -> np.ndarray:
@@ -155,20 +177,20 @@ class FPCA(FittedCurves):
         covariates: pd.DataFrame | None = None,
     ) -> Scored:
         """Some subjects' observations, less those that are doubted, ready to be scored."""
-        fit, cohort = self.fit, None
+        domain, cohort = self.domain, None
         if covariates is not None and (curves is None or not self.has_formula):
             raise HdfdaError(
                 "covariates are those of new curves, under a model with a formula. Leave them out."
             )
         if self.model is not None:
-            cohort = self.model.cohort(curves, covariates, outside, self.scale, fit.domain)
+            cohort = self.model.cohort(curves, covariates, outside, self.scale, domain)
             kept = cohort.curves
         elif curves is None:
             kept = self._screening.curves
         else:
-            ends, limits = [*fit.domain, *self._screening.domain], self._screening.limits
-            kept = kept_of_new(curves, fit.curves, limits, (min(ends), max(ends)), outside)
-        return Scored(kept, self.variables, fit.domain, cohort, are_new=curves is not None)
+            ends, limits = [*domain, *self._screening.domain], self._screening.limits
+            kept = kept_of_new(curves, self.curves, limits, (min(ends), max(ends)), outside)
+        return Scored(kept, self.variables, domain, cohort, are_new=curves is not None)
 
     def scores_and_presence(
         self, curves: Curves | None, outside: str, covariates: pd.DataFrame | None
@@ -253,11 +275,18 @@ class FPCA(FittedCurves):
             for i in typical if chosen is None else chosen:
                 points = sample.where(sample.subject == i)
                 lines.append((curves[i], points.times, points.values))
-            first = self.fit.observed_range[j, 0]
+            used = self._screening.curves.sample(j)
+            first = used.times.min()
             plotting.subject_lines(ax, self.grid, own.mean, lines, names, first)
-            return self.fit._plot_follow_up(j, ax)
+            return plotting.follow_up(ax, first, self.grid, used.followed)
 
         return self._each(draw, variables, ax)
+
+    @property
+    def _source(self) -> Smoothed | Model:
+        source = self.smoothed or self.model
+        assert source is not None
+        return source
 
     @property
     def _pca(self) -> "FPCA":
@@ -267,7 +296,7 @@ class FPCA(FittedCurves):
     def _refusals(self) -> pd.Series:
         """For each variable, why nothing can be predicted of it; empty text if it can."""
         refusals = self.model.refusals() if self.model else pd.Series("", self.variables)
-        never = (self.fit.status == NOT_OBSERVED).to_numpy()
+        never = (self._source.status == NOT_OBSERVED).to_numpy()
         return refusals.mask(never, "it was never observed in the fitted data")
 
     @cached_property
@@ -275,7 +304,7 @@ class FPCA(FittedCurves):
         if self.model is not None:
             return self.model.screening
         limits = [own.model.limits for own in self]  # where files of formats 1 and 2 hold them
-        return screen(self.fit.curves, limits) if any(limits) else self.fit.screening
+        return screen(self.curves, limits) if any(limits) else self.fit.screening
 
     def _on_grid(self, scored: Scored) -> Callable[[int], np.ndarray]:
         return lambda j: self.components[j].on_grid(scored[j], self._known_scores(scored, j))

@@ -76,7 +76,7 @@ KINDS = {
 }
 
 # Fields that had another name before this version, by kind
-RENAMED = {"curve model": {"spike_limits": "limits"}}
+RENAMED = {"fpca": {"fit": "smoothed"}, "curve model": {"spike_limits": "limits"}}
 
 _BY_PLACE = {f"hdfda.{place}": kind for kind, place in KINDS.items()}
 

@@ -27,7 +27,7 @@ _MODELS = {
     "model": "screening parameters statuses design depth usual_depth grid constants",
     "smoothed": """curves mean covariance mean_bandwidth mean_rule covariance_rule weights
         observed_range limits screening value_variances""",
-    "fpca": "fit components refined model scale _screening",
+    "fpca": "smoothed components refined model scale _screening",
     "components": "variable model score_method noise_method status link truncated n_components",
     "joint fpca": f"{_JOINT} groups",
     "joint components": f"{_JOINT} joint",

@@ -170,8 +170,8 @@ class JointModel(Derived):
                 told[:, i] = message.reshape(4, *shape[2:])
             for k, j in enumerate(own.members[: own.n_served].tolist()):
                 del rest[j]
-                yield j, cohort.posterior(j).on_grid(grid, told[:, :, k])
-        yield from ((j, cohort.posterior(j).on_grid(grid)) for j in rest if rest[j])
+                yield j, cohort.posterior(j).on_grid(grid, told[:, :, k], True)
+        yield from ((j, cohort.posterior(j).on_grid(grid, None, True)) for j in rest if rest[j])
 
     def _overview(self) -> pd.DataFrame:
         return self.correlations()

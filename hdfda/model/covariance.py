@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from hdfda.model import kalman
+from hdfda.model.compiling import compiled
 from hdfda.model.observations import Observations
 from hdfda.model.parameters import Latent, Parameters
-from hdfda.model.posterior import Posterior
 
-_SAMPLED_ROWS, _FEWEST_SAMPLED = 600, 8
+FilterInput = tuple[kalman.Rows, kalman.System, np.ndarray, np.ndarray]
 
 
 def curve_covariance(
@@ -20,29 +20,52 @@ def curve_covariance(
     lasting = latent.n_lasting if of_replicate else latent.n_static
     covariance = left[:, :lasting] @ right[:, :lasting].T
     if of_replicate or len(latent.levels) == 1:  # with replicates, the processes are theirs
-        lags = abs(np.subtract.outer(*times))
-        correlations = latent.kernel.correlations(lags.ravel())
-        for state, own in zip(latent.process_states, correlations, strict=True):
-            covariance += np.outer(left[:, state], right[:, state]) * own.reshape(lags.shape)
+        order = np.argsort(times[1])
+        nodes, states = times[1][order], latent.process_states
+        after = nodes.searchsorted(times[0])
+        to_nearest = abs(nodes.take([after - 1, after], mode="clip") - times[0])
+        lags = np.concatenate([[0.0], np.diff(nodes), to_nearest.ravel()])
+        ends = left.take(states, axis=1), right.take(states, axis=1)
+        _add_processes(covariance, *ends, order, after, latent.kernel.transitions(lags, 0))
     return covariance
 
 
-def average_covariance(posterior: Posterior, grid: np.ndarray) -> np.ndarray:
-    """A curve's (R, R) covariance given its observations.
+@compiled
+def _add_processes(
+    covariance: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    order: np.ndarray,
+    after: np.ndarray,
+    moves: np.ndarray,
+) -> None:
+    """Carry the processes from each left time to all the right ones, which this `order` sorts.
 
-    It is averaged over subjects with few observations and with many, evenly chosen.
+    They are Markov, so a pair costs one transition and no exponential. Row k of the `moves` is
+    between the right times k - 1 and k. Then come those from each left time to the right one before
+    it, and to the one `after` it.
     """
-    own, seen, latent = posterior.parameters, posterior.seen, posterior.parameters.latent
-    order = seen.schedule.rows.order
-    order = order[seen.weights[order] > 0]
-    count = min(
-        max(_SAMPLED_ROWS * len(order) // seen.sample.counts[order].sum(), _FEWEST_SAMPLED),
-        len(order),
-    )
-    some = seen.only(order[(2 * np.arange(count) + 1) * len(order) // (2 * count)])
-
-    columns = whitened_covariance(own, some, grid)
-    return (prior_covariance(own, grid) - columns.T @ columns / count) / (1 - 2 * latent.tails)
+    n, size = covariance.shape
+    for i in range(n):
+        for side in range(2):
+            rough, smooth, rhythm = left[i, 0], left[i, 1], left[i, 2]
+            bend = swing = 0.0  # on the two oscillators' velocities
+            k, m = after[i] - 1 + side, size + side * n + i
+            while 0 <= k < size:
+                rough *= moves[m, 0]
+                smooth, bend = (
+                    smooth * moves[m, 1] + bend * moves[m, 3],
+                    smooth * moves[m, 2] + bend * moves[m, 4],
+                )
+                rhythm, swing = (
+                    rhythm * moves[m, 5] + swing * moves[m, 7],
+                    rhythm * moves[m, 6] + swing * moves[m, 8],
+                )
+                r = order[k]
+                covariance[i, r] += (
+                    rough * right[r, 0] + smooth * right[r, 1] + rhythm * right[r, 2]
+                )
+                k, m = k + 2 * side - 1, k + side
 
 
 def prior_covariance(own: Parameters, grid: np.ndarray) -> np.ndarray:
@@ -62,12 +85,27 @@ def whitened_covariance(
     """
     latent, times = own.latent, own.scaled(grid)
     loadings = latent.loadings(own.basis.design(times) @ latent.functions.T)
-    rows, system, lower, upper = seen.filter_input(latent, own.transformation)
-    columns = curve_covariance(latent, [system.loadings, loadings], [seen.schedule.times, times])
-    columns = columns[rows.time]
-    if with_residuals:
-        columns = np.column_stack([columns, kalman.smooth(rows, system, lower, upper, False)[1][2]])
-    kalman.whiten(rows, system, lower, upper, columns)
+    given = seen.filter_input(latent, own.transformation)
+    residuals = kalman.smooth(*given, False)[1][2] if with_residuals else None
+    return whitened(latent, given, [seen.sample.times, times], loadings, residuals)
+
+
+def whitened(
+    latent: Latent,
+    given: FilterInput,
+    times: list[np.ndarray],
+    loadings: np.ndarray,
+    residuals: np.ndarray | None,
+) -> np.ndarray:
+    """`whitened_covariance`, between the `times` of the `given` rows and those of the `loadings`."""
+    rows, system = given[:2]
+    if residuals is not None:  # their column starts as that of a time with no loading
+        times = [times[0], np.append(times[1], 0.0)]
+        loadings = np.vstack([loadings, np.zeros(loadings.shape[1])])
+    columns = curve_covariance(latent, [system.loadings[rows.time], loadings], times)
+    if residuals is not None:
+        columns[:, -1] = residuals
+    kalman.whiten(*given, columns)
     return columns
 
 

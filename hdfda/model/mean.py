@@ -30,11 +30,12 @@ class PopulationMean:
     posterior: Posterior
     grid: np.ndarray
     members: np.ndarray | bool = True
+    with_covariance: bool = False  # in `fitted`
 
     @cached_property
     def fitted(self) -> Fitted:
         """The subjects' curves."""
-        return self.posterior.on_grid(self.grid)
+        return self.posterior.on_grid(self.grid, with_covariance=self.with_covariance)
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -56,12 +57,15 @@ class PopulationMean:
         hole = np.searchsorted(stops, times)
         is_inside = times > np.append(starts, np.inf)[hole] + 1e-9
         if is_inside.any():
-            ends, place = np.unique(
-                [starts[hole[is_inside]], stops[hole[is_inside]]], return_inverse=True
-            )
-            at_ends = self.shares @ self.posterior.on_grid(own.origin + own.span * ends).values
-            at_ends += self._correction.estimate(own.basis.design(ends).toarray())
-            bounds = np.sort(at_ends[place.reshape(2, -1)], axis=0)
+            ends = np.array([starts[hole[is_inside]], stops[hole[is_inside]]])
+            place = times.searchsorted(ends).clip(max=len(times) - 1)
+            at_ends = self._unbounded[place]
+            if (times[place] != ends).any():  # the usual grid has all the times of a schedule
+                ends, place = np.unique(ends.ravel(), return_inverse=True)
+                at_ends = self.shares @ self.posterior.on_grid(own.origin + own.span * ends).values
+                at_ends += self._correction.estimate(own.basis.design(ends).toarray())
+                at_ends = at_ends[place].reshape(2, -1)
+            bounds = np.sort(at_ends, axis=0)
             estimate[is_inside] = np.clip(estimate[is_inside], *bounds)
         return np.clip(estimate, family.least, family.most)
 

@@ -1,21 +1,25 @@
 """What a variable's parameters and some subjects' observations say of those subjects' curves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import chunks
+from hdfda.arrays import check_size
 from hdfda.data.sample import Sample
 from hdfda.model import kalman
+from hdfda.model.compiling import compiled
+from hdfda.model.covariance import FilterInput, curve_covariance, whitened
 from hdfda.model.covariates import Changes
 from hdfda.model.depths import Depths, depth_of
 from hdfda.model.observations import Observations, in_model_order
 from hdfda.model.parameters import MEAN, Latent, Parameters
 from hdfda.model.transformation import IDENTITY, Transformation
 
-_ROWS_AT_ONCE = 2**16
+_ENTRIES_AT_ONCE = 2**19
 # An erratic subject's expected values would otherwise rest on the transformation's far tails.
 _WIDEST_SCALE = 3.0
 # Over n: the share by which a variance from n subjects falls short, and the variance of its log
@@ -138,7 +142,7 @@ class Belief(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """The curves of n subjects at R times; each field has the shape (n, R).
+    """The curves of n subjects at R times; all but the last field have the shape (n, R).
 
     Attributes
     ----------
@@ -148,12 +152,16 @@ class Fitted(NamedTuple):
         The derivatives of `values` in the latent mean.
     deviations : ndarray
         The latent curves, less the design's part.
+    covariance : ndarray of shape (R, R), or empty
+        That of a latent curve of scale 1 given its own observations, averaged over the subjects who
+        have some.
     """
 
     values: np.ndarray
     variances: np.ndarray
     slopes: np.ndarray
     deviations: np.ndarray
+    covariance: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,15 +222,17 @@ class Posterior:
 
     def at_observations(self) -> Conditioned:
         """What the observations say of the latent curves at their own times."""
-        own, seen = self.parameters, self.seen
-        rows, system, lower, upper = seen.filter_input(own.latent, own.transformation)
-        totals, (deviation, variance, *_), _ = kalman.smooth(rows, system, lower, upper, False)
-        # A row's conditional mean error is its variance times the Gaussian likelihood's slope.
-        by_end = kalman.gradient(rows, system, lower, upper, np.ones(len(seen.weights)), 0.0)[1]
+        own, seen, (totals, (deviation, variance, *_)) = self.parameters, self.seen, self._smoothed
+        rows, system, lower, _ = self.filter_input
         noise, means = system.noise[rows.time], seen.means(seen.design @ own.latent.functions.T)
+        errors = lower - deviation
+        if not seen.is_exact or len(rows.counts):
+            # A row's conditional mean error is its variance times the Gaussian likelihood's slope.
+            by_end = kalman.gradient(*self.filter_input, np.ones(len(seen.weights)), 0.0)[1]
+            errors = -noise * by_end.sum(axis=0)
         prior = np.sum(system.loadings**2, axis=1)[rows.time]
         signal = Signal(means, deviation, variance, prior, noise, totals[:, 1], np.empty(0))
-        return Conditioned(signal, -noise * by_end.sum(axis=0))
+        return Conditioned(signal, errors)
 
     def sites(self) -> np.ndarray:
         """Each row as a Gaussian observation: a latent value less its mean, and a variance; (2, N).
@@ -230,8 +240,16 @@ class Posterior:
         The variance adds to the error's. It is zero for an exact value, and for an interval or a
         count it comes from matching moments.
         """
-        own = self.parameters
-        return kalman.smooth(*self.seen.filter_input(own.latent, own.transformation), False)[1][2:]
+        return self._smoothed[1][2:]
+
+    @cached_property
+    def filter_input(self) -> FilterInput:
+        """The observations as the Kalman filter takes them."""
+        return self.seen.filter_input(self.parameters.latent, self.parameters.transformation)
+
+    @cached_property
+    def _smoothed(self) -> tuple[np.ndarray, np.ndarray]:
+        return kalman.smooth(*self.filter_input, False)[:2]
 
     def signal(
         self,
@@ -314,29 +332,87 @@ class Posterior:
 
     def covariate_effects(self, grid: np.ndarray) -> np.ndarray | float:
         """Each subject's (n, R) curve given only its covariates, less that at their average."""
-        own, seen, n = self.parameters, self.seen, self.sample.n_subjects
+        own = self.parameters
         if own.latent.n_terms == 1:
             return 0.0
-        times = own.scaled(grid)
-        values = own.basis.design(times) @ own.latent.functions.T
-        terms = seen.terms_at(np.arange(n).repeat(len(grid)), np.tile(times, n))
-        means = np.vecdot(terms.reshape(n, len(grid), -1), values[:, MEAN:][:, : terms.shape[1]])
-        variances = own.variances(values)
+        values = own.basis.design(times := own.scaled(grid)) @ own.latent.functions.T
+        variances, means = own.variances(values), self._means(times, values)
         each, average = (self.output.expected(x, variances)[0] for x in (means, values[:, MEAN]))
         return each - average
 
-    def on_grid(self, grid: np.ndarray, messages: np.ndarray | None = None) -> Fitted:
+    def on_grid(
+        self, grid: np.ndarray, messages: np.ndarray | None = None, with_covariance: bool = False
+    ) -> Fitted:
         """Every subject's curve at the same times; (4, n, R) `messages` are for `told`."""
-        fitted = np.empty((4, self.sample.n_subjects, len(grid)))
-        for part in chunks(self.sample.n_subjects, _ROWS_AT_ONCE // len(grid)):
-            subject = np.arange(part.start, part.stop).repeat(len(grid))
-            signal = self.signal(subject, np.tile(grid, part.stop - part.start))
-            if messages is not None:
-                signal = self.told(signal, subject, messages[:, part].reshape(4, -1))
-            scales = self.scales(signal.distances)[subject]
-            deviation = signal.deviation
-            variance, noise = scales * signal.variance, scales * signal.noise
-            values, slopes, bends = self.output.expected(signal.mean + deviation, variance + noise)
-            spread = variance * (slopes**2 + 0.5 * bends**2 * variance)  # two terms of Hermite's
-            fitted[:, part] = np.reshape([values, spread, slopes, deviation], (4, -1, len(grid)))
-        return Fitted(*fitted)
+        own, latent, sample = self.parameters, self.parameters.latent, self.sample
+        longest = sample.counts.max(), len(grid)
+        check_size("The longest curve's covariance with the grid", longest, "Use fewer times.")
+        values = own.basis.design(times := own.scaled(grid)) @ latent.functions.T
+        loadings, noise = latent.loadings(values), latent.error_variances(values)
+        prior = np.vecdot(loadings, loadings)
+        if len(latent.levels) > 1:  # a new replicate's curve counts as noise
+            within = np.sum(loadings[:, latent.n_static :] ** 2, axis=1)
+            prior, noise = prior - within, noise + within
+
+        fitted, explained = np.empty((4, sample.n_subjects, len(grid))), 0.0
+        for part, run in self._in_runs(len(grid)):
+            ends, counts = [run.seen.sample.times, times], run.sample.counts
+            columns = whitened(latent, run.filter_input, ends, loadings, run.sites()[0])
+            deviation, fall = _sums_by_subject(columns, counts)
+            moments = deviation, np.maximum(prior - fall, 0.0), prior, noise
+            signal = Signal(
+                run._means(times, values), *moments, run._smoothed[0][:, 1], np.empty(0)
+            )
+            fitted[:, part] = run._expected(signal, None if messages is None else messages[:, part])
+            if with_covariance:
+                columns *= np.sqrt(run.seen.weights).repeat(counts)[:, None]
+                explained += (columns.T @ columns)[:-1, :-1]
+        covariance = np.empty((0, 0))
+        if with_covariance:
+            covariance = curve_covariance(latent, [loadings] * 2, [times] * 2)
+            covariance -= explained / (self.seen.weights @ (sample.counts > 0) or 1.0)
+        return Fitted(fitted[0], fitted[1], fitted[2], fitted[3], covariance)
+
+    def _in_runs(self, width: int) -> Iterator[tuple[slice, "Posterior"]]:
+        """Runs of subjects, so few that tables with `width` entries a row or subject stay small."""
+        n = self.sample.n_subjects
+        size = max(_ENTRIES_AT_ONCE * n // (width * (len(self.sample) + n)), 1)
+        if size >= n:
+            yield slice(None), self
+            return
+        each = zip(self.sample.in_parts(size), self.seen.sample.in_parts(size), strict=True)
+        for (part, sample), (_, rows) in each:
+            yield part, replace(self, seen=self.seen.part(part, rows), sample=sample)
+
+    def _means(self, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The design's part, (n, R) or (R,), from the functions' `values` at these R `times`."""
+        n, n_terms = self.sample.n_subjects, self.parameters.latent.n_terms
+        if n_terms == 1:
+            return values[:, MEAN]
+        terms = self.seen.terms_at(np.arange(n).repeat(len(times)), np.tile(times, n))
+        return np.vecdot(terms.reshape(n, len(times), -1), values[:, MEAN : MEAN + n_terms])
+
+    def _expected(self, signal: Signal, messages: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """The first four fields of `Fitted`, from a `signal` with a row a subject."""
+        subject = np.arange(self.sample.n_subjects)[:, None]
+        if messages is not None:
+            signal = self.told(signal, subject, messages)
+        scales, deviation = self.scales(signal.distances)[subject], signal.deviation
+        variance, noise = scales * signal.variance, scales * signal.noise
+        values, slopes, bends = self.output.expected(signal.mean + deviation, variance + noise)
+        spread = variance * (slopes**2 + 0.5 * bends**2 * variance)  # two terms of Hermite's
+        return values, spread, slopes, deviation
+
+
+@compiled
+def _sums_by_subject(columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """``W'r`` and the diagonal of ``W'W`` for each subject's `whitened` columns; (2, n, R)."""
+    sums, row = np.zeros((2, len(counts), columns.shape[1] - 1)), 0
+    for i in range(len(counts)):
+        for _ in range(counts[i]):
+            residual = columns[row, -1]
+            for r in range(sums.shape[2]):
+                sums[0, i, r] += columns[row, r] * residual
+                sums[1, i, r] += columns[row, r] ** 2
+            row += 1
+    return sums

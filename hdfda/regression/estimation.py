@@ -156,7 +156,7 @@ def estimate(
     fitted = design.search.fit(settings)
     held_out, unstable, error = design.outer(fitted)
     outer = Outer({CURVES: held_out}, {CURVES: unstable})
-    samples = (sample_of(kept, name, pca.fit.domain) for name in pca.variables)
+    samples = (sample_of(kept, name, pca.domain) for name in pca.variables)
     for name, found in _baselines(last_values(samples)[places], free, outcome, fold, use_absence):
         outer.predictors[name], outer.instability[name], _ = found
 

@@ -66,7 +66,7 @@ def group_sizes(pca: FPCA) -> np.ndarray:
 
 def observation_counts(pca: FPCA, curves: Curves) -> np.ndarray:
     """The distinct times in each of the curves, of shape (n, p)."""
-    samples = (sample_of(curves, name, pca.fit.domain) for name in pca.variables)
+    samples = (sample_of(curves, name, pca.domain) for name in pca.variables)
     return np.column_stack([own.visit_counts for own in samples])
 
 

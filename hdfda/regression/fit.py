@@ -109,7 +109,7 @@ def regress(
     loss, unit = Squares((values - centre) / spread), units_of(groups, y.index)
     outcome = Outcome(y, loss, values, unit, np.array([[spread]]), centre, 0.0)
     pca, joint = _components(pca)
-    table = covariate_table(covariates, pca.fit.curves)
+    table = covariate_table(covariates, pca.curves)
     fields, outer = estimate(pca, joint, outcome, table, given, use_absence, nonlinear)
     fields["tried"]["error"] *= 2  # the loss is half the squared error
     fields["importance"] /= spread
@@ -175,7 +175,7 @@ def discriminant(
     to_log_odds = loss.contrasts[1:] - loss.contrasts[0]
     outcome = Outcome(labels, loss, codes, unit, to_log_odds, 0.0, 0.0 if given else WEAK_PRIOR)
     pca, joint = _components(pca)
-    table = covariate_table(covariates, pca.fit.curves)
+    table = covariate_table(covariates, pca.curves)
     fields, outer = estimate(pca, joint, outcome, table, given, use_absence, nonlinear)
     return with_measures(Discriminant(**fields, classes=classes), outer)
 

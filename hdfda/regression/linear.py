@@ -504,7 +504,7 @@ class LinearModel(OnGrid, ABC):
             raise HdfdaError("This model was fitted without covariates, so it cannot use any.")
         features = Features.of(self.pca, self.joint, curves, outside, for_scores)
         subjects = (curves or self.pca).subjects
-        table = (curves or self.pca.fit.curves).covariates if covariates is None else covariates
+        table = (curves or self.pca.curves).covariates if covariates is None else covariates
         design = np.hstack(
             [features.columns().clip(*self.limits), self.covariates.columns(table, subjects)]
         )

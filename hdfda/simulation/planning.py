@@ -148,7 +148,7 @@ def _populations(
     pca: FPCA, positions: np.ndarray, real: list[Sample], rng: np.random.Generator
 ) -> list[Population]:
     """Those of the variables at these `positions`. Textbook components need a model fitted."""
-    model = pca.model or fit(pca.fit.curves.select(variables=pca.variables[positions]))
+    model = pca.model or fit(pca.curves.select(variables=pca.variables[positions]))
     cohort = model.cohort(scale=pca.scale)
     places = locate(model.variables, pca.variables[positions], "variable").tolist()
     if unfitted := [model.variables[j] for j in places if cohort.parameters[j] is None]:

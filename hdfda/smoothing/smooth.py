@@ -122,7 +122,7 @@ def smooth(
         screening = screen(curves, domain=stated) if is_automatic else Screening(curves)
         screening.warn()
     curves = screening.curves
-    _check_design(curves)
+    check_design(curves)
     points, domain = parse_grid(grid, domain, curves)
     check_points = np.linspace(*domain, USUAL_POINTS) if points is None else points
     _check_room(curves, check_points)
@@ -226,7 +226,8 @@ def _fit_alike_together(
     return dict(zip(VariableFit._fields, zip(*in_order, strict=True), strict=True))
 
 
-def _check_design(curves: Curves) -> None:
+def check_design(curves: Curves) -> None:
+    """Refuse curves that have no covariance over time."""
     if np.count_nonzero(curves.counts.any(axis=1)) < 2:
         raise DataError(
             "Only one subject has observations, and a covariance needs at least 2. Check that "

@@ -45,7 +45,7 @@ def _expected_moments(pca: FPCA, joint: JointModel) -> tuple[list[np.ndarray], M
     leading = [np.empty((0, len(pca.grid)))] * len(pca)  # the first scores, of the latent curves
     for j, fitted, scores[j] in _scored(pca, joint, cohort):
         functions = pca.components[j].model.eigenfunctions * quadrature
-        unknown = unknown_covariance(cohort.posterior(j), pca.grid, shares @ fitted.variances)
+        unknown = unknown_covariance(fitted, shares @ fitted.variances)
         within[j] = functions @ unknown @ functions.T
         leading[j] = functions[:_COUPLED] * (shares @ fitted.slopes)
 

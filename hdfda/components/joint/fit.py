@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from hdfda.components.fit import smoothed_of
 from hdfda.components.joint import selection as rules
 from hdfda.components.joint.bases import (
     BASES,
@@ -12,7 +11,7 @@ from hdfda.components.joint.bases import (
     given_basis,
     sufficient_basis,
 )
-from hdfda.components.joint.problem import Problem
+from hdfda.components.joint.problem import Problem, check_fit
 from hdfda.components.joint.result import JointFPCA
 from hdfda.components.joint.weights import variable_weights
 from hdfda.components.linear import eigenpairs
@@ -53,7 +52,7 @@ def multivariate_fpca(
     -------
     JointFPCA
     """
-    problem = Problem.of(fit, smoothed_of(fit), n_components, weights, covariance)
+    problem = Problem.of(fit, n_components, weights, covariance)
     bases = [own.model.eigenfunctions for own in problem.pca]
     if problem.covariance == "smoothed":
         source, most = problem.pca.fit.covariance.source, _MOST_SMOOTHED_COEFFICIENTS // len(bases)
@@ -100,11 +99,11 @@ def sparse_fpca(
     JointFPCA
     """
     check_choice("basis", basis, BASES)
-    smoothed = smoothed_of(fit)
-    grid, p = smoothed.grid, len(smoothed.variables)
+    check_fit(fit)
+    grid, p = fit.grid, len(fit.variables)
     rules.check_selection(selection, p)
     functions = None if n_basis is None else given_basis(basis, n_basis, grid)
-    problem = Problem.of(fit, smoothed, n_components, weights, covariance)
+    problem = Problem.of(fit, n_components, weights, covariance)
     if functions is None:
         models = [own.model for own in problem.pca if own.n_components]
         typical = sum(model.covariance() / model.eigenvalues.sum() for model in models)

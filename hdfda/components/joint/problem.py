@@ -16,7 +16,7 @@ from hdfda.components.joint.result import JointFPCA, ModelledJointFPCA
 from hdfda.components.joint.weights import parse_weights, variable_weights
 from hdfda.components.linear import signs
 from hdfda.components.result import FPCA
-from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice
+from hdfda.errors import DataError, HdfdaError, HdfdaWarning, check_choice, check_type
 from hdfda.joint.fit import joint_model
 from hdfda.joint.result import JointModel
 from hdfda.model.result import Model
@@ -29,6 +29,12 @@ COVARIANCES = ("auto", "model", "smoothed")
 _USUAL_SHARE = 0.9
 _FEWEST_USUAL_COMPONENTS = 4
 _MOST_USUAL_COMPONENTS = 50
+
+
+def check_fit(fit: object) -> None:
+    """Refuse anything that has no components to give."""
+    if not isinstance(fit, Model | FPCA):
+        check_type("fit", fit, Smoothed, "hdfda.smooth(curves), or give hdfda.fit(curves)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +54,24 @@ class Problem:
     def of(
         cls,
         fit: Smoothed | Model | FPCA,
-        smoothed: Smoothed,
         n_components: Any,
         weights: Any,
         covariance: str,
     ) -> "Problem":
         """Check the options that both methods take, then fit."""
+        check_fit(fit)
         check_n_components(n_components)
-        if (n_components or 0) >= (n := len(smoothed.subjects)):
+        if (n_components or 0) >= (n := len(fit.subjects)):
             raise HdfdaError(
                 f"n_components={n_components} is too many: {n} subjects give at most {n - 1}."
             )
-        weights = parse_weights(weights, smoothed.variables)
+        weights = parse_weights(weights, fit.variables)
         check_choice("covariance", covariance, COVARIANCES)
+        source = fit._source if isinstance(fit, FPCA) else fit
         if covariance == "auto":
-            covariance = "smoothed" if smoothed.covariance_rule == FIXED else "model"
-        model = fit if isinstance(fit, Model) else None
-        pca = fit if isinstance(fit, FPCA) and fit.model else fpca(smoothed, refine=model or True)
+            is_exact = isinstance(source, Smoothed) and source.covariance_rule == FIXED
+            covariance = "smoothed" if is_exact else "model"
+        pca = fit if isinstance(fit, FPCA) and fit.model else fpca(source)
         assert pca.model is not None
         if not any(own.n_components for own in pca):
             raise DataError(
@@ -96,14 +103,14 @@ class Problem:
 
     def solve(self, bases: Sequence[np.ndarray], selection: str, basis: str) -> JointFPCA:
         """The components within each variable's orthonormal basis, of shape (b_j, R)."""
-        fit, roots, p = self.pca.fit, np.sqrt(self.weights), len(bases)
-        quadrature = trapezoid_weights(fit.grid)
+        pca, roots, p = self.pca, np.sqrt(self.weights), len(bases)
+        quadrature = trapezoid_weights(pca.grid)
         if self.covariance == "model":
             moments = self.model_moments(bases)
             variances = self.model_variances()
         else:
             weighted = [root * own for root, own in zip(roots, bases, strict=True)]
-            moments = smoothed_moments(fit.covariance.source, weighted)
+            moments = smoothed_moments(pca.fit.covariance.source, weighted)
             variances = np.array([self.surface(j).diagonal() @ quadrature for j in range(p)])
         variances = np.maximum(variances, 0) * self.weights
         sizes = np.array([len(own) for own in bases])
@@ -121,7 +128,7 @@ class Problem:
             eigenfunctions=functions / roots[:, None],
             weights=self.weights,
             variances=variances,
-            selected=fit.variables[sizes > 0],
+            selected=pca.variables[sizes > 0],
             truncated=self.n_components is not None,
             weight_rule=self.weight_rule,
             selection_rule=selection,

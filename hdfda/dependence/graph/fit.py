@@ -181,7 +181,7 @@ def _search(
     if source == "surfaces":
         pca = fpca(smoothed_residuals(given), refine=False) if isinstance(given, Model) else given
         check_type("pca", pca, FPCA, "hdfda.fpca(fit)")
-        curves = given.curves if isinstance(given, Model) else pca.fit.curves
+        curves = given.curves if isinstance(given, Model) else pca.curves
         residuals, statuses = pca.fit.screening.curves, tuple(own.status for own in pca)
         sizes = np.array([own.n_components for own in pca])
         sizes = (
@@ -193,7 +193,8 @@ def _search(
         model = model_of(given)
         curves, residuals, statuses = model.curves, residual_curves(model), curve_statuses(model)
         sizes = most_components(given, statuses, n_components)
-        keeps_errors = isinstance(given, FPCA) and given.fit.covariance.source.same_visit == "keep"
+        smoothed = given.smoothed if isinstance(given, FPCA) else None
+        keeps_errors = smoothed is not None and smoothed.covariance.source.same_visit == "keep"
         tests = independence_of(model, sizes, with_shared_errors=not keeps_errors)
         search = Search(score_source(tests, with_noise), tests, *settings)
     check_estimable(search.tracker.pairs)

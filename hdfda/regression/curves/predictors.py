@@ -10,7 +10,6 @@ from hdfda.data.sample import Sample
 from hdfda.joint.neighbourhoods import Neighbourhood
 from hdfda.joint.result import JointModel
 from hdfda.model.cohort import Cohort
-from hdfda.model.covariance import average_covariance
 from hdfda.model.posterior import Posterior
 from hdfda.model.result import Model
 from hdfda.smoothing.binning import Binning
@@ -109,7 +108,7 @@ class Predictor:
     @cached_property
     def unknown(self) -> np.ndarray:
         """The average (S, S) covariance of a true curve around its `deviations`."""
-        latent = average_covariance(self.posterior, self.grid)
+        latent = self.posterior.on_grid(self.grid, with_covariance=True).covariance
         variances = self.variances[self.is_seen].mean(axis=0) / self.unit**2
         ratios = np.sqrt(variances / np.maximum(latent.diagonal(), 1e-12))
         return latent * np.outer(ratios, ratios)
