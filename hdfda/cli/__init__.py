@@ -1,6 +1,8 @@
 """The ``hdfda`` command."""
 
 import argparse
+import atexit
+import gc
 from collections.abc import Sequence
 
 from hdfda import __version__
@@ -9,6 +11,11 @@ from hdfda.cli.running import ERROR_STATUS, run_command
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if arguments is None:  # the process is ours
+        # The libraries' own objects never die, and searching them for cycles, during the run and
+        # again at exit, would take a quarter of a short command's time.
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
+        atexit.register(gc.freeze)
     return run_command("hdfda", lambda: _run(arguments))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from hdfda.cli.inputs import given, number_or_word
 from hdfda.cli.script import Script
-from hdfda.cli.usual import usual_step
+from hdfda.cli.default_steps import default_step
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.dependence.graph.fit import DISCOVERY_RATE, check_rule, graphical_lasso
@@ -56,7 +56,7 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
         return graph_section(script.call("graph", graphical_lasso, pca, **settings))
 
     is_asked = bool(options.graph or settings)
-    return [usual_step("graph", TITLE, options.graph, is_asked, too_large, step)]
+    return [default_step("graph", TITLE, options.graph, is_asked, too_large, step)]
 
 
 def _settings(options: argparse.Namespace) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hdfda.cli.interrupts import STOPS, interrupting
 from hdfda.cli.messages import with_options
-from hdfda.cli.signals import STOPS, interrupting
 from hdfda.errors import HdfdaError, HdfdaWarning
 
 ERROR_STATUS = 2

@@ -5,7 +5,7 @@ import math
 
 from hdfda.cli.inputs import given, number_or_word
 from hdfda.cli.script import Script
-from hdfda.cli.usual import usual_step
+from hdfda.cli.default_steps import default_step
 from hdfda.components.result import FPCA
 from hdfda.dependence.thresholding.common import KINDS
 from hdfda.dependence.thresholding.fit import METHODS, threshold
@@ -71,4 +71,4 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
         source = pca.model if pca.has_formula else pca.fit
         return thresholding_section(script.call("thresholded", threshold, source, **settings))
 
-    return [usual_step("threshold", TITLE, options.threshold, is_asked, too_large, step)]
+    return [default_step("threshold", TITLE, options.threshold, is_asked, too_large, step)]

@@ -25,6 +25,7 @@ from hdfda.dependence.graph.variables import (
     most_components,
 )
 from hdfda.errors import DataError, HdfdaError, whole
+from hdfda.inference.multiplicity import benjamini_hochberg
 from hdfda.model.result import Model
 from hdfda.results.labels import listing, natural_order
 
@@ -62,8 +63,6 @@ def compare_graphs(
     -------
     GraphComparison
     """
-    from scipy.stats import false_discovery_control
-
     check_rate(q)
     n_permutations = None if n_permutations is None else whole("n_permutations", n_permutations)
     fitted = model_of(model)
@@ -101,7 +100,7 @@ def compare_graphs(
         (int(counts[0]), int(counts[1])),
         np.array([of_all(own, pairs, 0.0) for own in correlations]),
         of_all(p_values, pairs),
-        of_all(false_discovery_control(p_values), pairs),
+        of_all(benjamini_hochberg(p_values), pairs),
         of_all(np.array(True), pairs, False),
         of_all(np.array(True), edges, False),
         p_value,

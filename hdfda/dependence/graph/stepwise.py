@@ -17,6 +17,7 @@ import numpy as np
 
 from hdfda.dependence.graph.independence import Independence
 from hdfda.dependence.graph.separators import Separators, Variables
+from hdfda.inference.multiplicity import benjamini_hochberg
 
 # A true edge that the working graph lacks leaves a path open, so its rate is never below this.
 _WORKING_RATE = 0.05
@@ -44,12 +45,11 @@ class Tested(NamedTuple):
 def stepwise(tests: Independence, q: float) -> Tested:
     """Test the estimable pairs, for a false discovery rate of `q`."""
     from scipy.special import ndtri
-    from scipy.stats import false_discovery_control
 
     graph = WorkingGraph.found(tests, q)
     log_p, z = graph.confirmed()
     p_values = np.exp(log_p)
-    q_values = false_discovery_control(p_values)
+    q_values = benjamini_hochberg(p_values)
 
     found = np.flatnonzero(q_values <= graph.rate)
     misplaced = graph.misplacement(found)

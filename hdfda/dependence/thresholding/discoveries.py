@@ -3,6 +3,7 @@
 import numpy as np
 
 from hdfda.dependence.thresholding.levels import BINS, bin_of
+from hdfda.inference.multiplicity import benjamini_hochberg
 
 
 class NullTally:
@@ -47,20 +48,10 @@ def q_values(statistics: np.ndarray, estimable: np.ndarray, null: NullTally) -> 
     rates[pairs] = rates.T[pairs] = np.minimum(null.expected_above(statistics[pairs]) / n_pairs, 1)
     of_variable = np.array(
         [
-            _step_up(own[partners]).min(initial=1.0)
+            benjamini_hochberg(own[partners]).min(initial=1.0)
             for own, partners in zip(rates, pairs | pairs.T, strict=True)
         ]
     )
-    rates[pairs] = rates.T[pairs] = _step_up(rates[pairs])
+    rates[pairs] = rates.T[pairs] = benjamini_hochberg(rates[pairs])
     np.maximum(rates, of_variable, out=rates)
     return np.maximum(rates, of_variable[:, None], out=rates)
-
-
-def _step_up(p_values: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjustment. Importing `scipy.stats` for it would take a second."""
-    order = np.argsort(-p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.minimum.accumulate(
-        p_values[order] * len(order) / np.arange(len(order), 0, -1)
-    )
-    return adjusted

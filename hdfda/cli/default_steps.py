@@ -7,7 +7,7 @@ from hdfda.errors import HdfdaError
 from hdfda.report.section import Section, left_out
 
 
-def usual_step(
+def default_step(
     name: str,
     title: str,
     switch: bool | None,
