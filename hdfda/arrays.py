@@ -132,6 +132,12 @@ def chunks(length: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
 
 
+def evenly_chosen(items: np.ndarray, count: int) -> np.ndarray:
+    """The middle one of each of `count` equal runs of the `items`; all, if they are no more."""
+    count = min(count, len(items))
+    return items[(2 * np.arange(count) + 1) * len(items) // (2 * count)]
+
+
 def check_size(what: str, shape: tuple[int, ...], alternative: str) -> None:
     """Refuse to build a float array of `shape` that is over `MAX_ARRAY_BYTES`."""
     size = 8 * math.prod(shape)

@@ -3,10 +3,12 @@
 The joint model predicts a point twice: from all the subject's observations, with the mean m and the
 variance v, and from its own variable's alone, with m0 and v0. The variable's own model, which has
 the finer kernels, keeps the share s = v / v0 of its say: its mean becomes ``m + s (mean - m0)``,
-and its variance ``(1 - s) v + s^2 variance``. Without dependence it is left exactly as it is.
+and its variance ``(1 - s) v + s^2 variance``. Both predictions give a far value the same weight, so
+that without dependence the variable's own model is left as it is.
 """
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,18 +16,22 @@ import numpy as np
 import pandas as pd
 
 from hdfda import parallel
-from hdfda.arrays import chunks
+from hdfda.arrays import check_size, chunks, evenly_chosen
 from hdfda.joint import sites
-from hdfda.joint.covariance import covariance, inverse_root, layers, variances
+from hdfda.joint.covariance import covariance, variances
 from hdfda.joint.neighbourhoods import Neighbourhood
-from hdfda.joint.records import Records, at_visits, windows
+from hdfda.joint.records import Records, counts_of, windows
 from hdfda.joint.scales import Points
+from hdfda.joint.whitening import inverse_root, whitened
 from hdfda.model.cohort import Cohort
+from hdfda.model.compiling import compiled
+from hdfda.model.posterior import Posterior
 
 _WINDOW_ROWS, _WINDOW_VISITS = 900, 12
 _ASKED_AT_ONCE = 2048
 _SWEEPS = 3  # of expectation propagation
-_TASK_ROWS = 4000
+# A task reads each variable once, and so needs enough rows of each to be worth that.
+_TASK_ROWS, _MOST_TASKS = 500, 64
 _SAMPLED = 16  # subjects, over whom a conditional covariance is averaged
 
 
@@ -36,174 +42,265 @@ class Conditioner:
     neighbourhood: Neighbourhood
     cohort: Cohort
 
-    def points(
-        self, variable: np.ndarray, times: np.ndarray, replicate: np.ndarray | None, noisy: bool
-    ) -> Points:
-        """Points of the members at these places. Unless `noisy`, they are of the curves."""
-        scales = self.neighbourhood.scales
-        loadings = np.empty((len(times), scales.columns[-1].stop))
-        for k, rows in pd.Series(variable).groupby(variable).indices.items():
-            own = self.cohort.parameters[self.neighbourhood.members[k]]
-            assert own is not None
-            loadings[rows] = scales.loadings(own, times[rows])
-        is_pooled = replicate is None and scales.n_lasting > 1
-        if replicate is None or scales.n_lasting == 1:
-            replicate = np.full(len(times), -1 * is_pooled)
-        visit = pd.factorize(replicate + 1j * times)[0]
-        points = Points(variable, replicate, times, visit, loadings)
-        return points if noisy else points._replace(loadings=self._of_curves(points))
+    def at(
+        self,
+        subject: np.ndarray,
+        variable: np.ndarray,
+        times: np.ndarray,
+        replicate: np.ndarray | None,
+        with_noise: bool,
+        draws: int = 0,
+        seed: int = 0,
+    ) -> np.ndarray:
+        """What is said of some members' curves, or measurements `with_noise`; (4 + draws, n_rows).
 
-    def grid_points(self, grid: np.ndarray) -> Points:
-        """The curves of the served variables, one after another."""
-        served = np.arange(self.neighbourhood.n_served)
-        return self.points(served.repeat(len(grid)), np.tile(grid, len(served)), None, False)
-
-    def messages(
-        self, asked: Mapping[int, Points], draws: int = 0, seed: int = 0
-    ) -> Iterator[np.ndarray]:
-        """For the points that are `asked` of each subject position, a (4 + draws, n_points) array.
-
-        It has the message for `Posterior.told`, and then standard normal draws with the points'
+        That is the message for `Posterior.told`, and then standard normal draws with the rows'
         conditional correlations.
         """
-        records, _ = self._records, self._matrices  # here once, and not in each worker
-        subjects, first = list(asked), self.neighbourhood.members[0]
+        replicate = self._replicates(replicate, len(times))
+        order = np.lexsort((variable, times, replicate, subject))
+        starts = np.searchsorted(subject[order], np.arange(len(self.cohort.terms) + 1))
 
-        def of_batch(batch: list[int]) -> list[np.ndarray]:
-            return [self._of(i, asked[i], draws, (seed, first, i)) for i in batch]
+        def of_run(run: np.ndarray, records: Records) -> np.ndarray:
+            rows = order[starts[run[0]] : starts[run[-1] + 1]]
+            asked = self._points(variable[rows], times[rows], replicate[rows])
+            asked = records.at_visits(subject[rows], asked) if with_noise else self._curves(asked)
+            told = np.empty((4 + draws, len(rows)))
+            # An error that no visit shares stays as its own model has it, so the curve decides alone.
+            told[3] = is_shared = asked.visit >= 0
+            priors = np.where(is_shared, *map(self._variances, [asked, self._curves(asked)]))
+            for i in run.tolist():
+                own = slice(*starts[i : i + 2] - starts[run[0]])
+                entropy = seed, self.neighbourhood.members[0], i
+                rng = np.random.default_rng(entropy) if draws else None
+                self._tell(told[:, own], *records.of_subject(i), asked.take(own), priors[own], rng)
+            return told
 
-        size = _TASK_ROWS * len(subjects) // (np.diff(records.offsets)[subjects] + 50).sum()
-        batches = [subjects[part] for part in chunks(len(subjects), size)]
-        for batch in parallel.stream(of_batch, batches, "Joint curves"):
-            yield from batch
+        told = np.empty((4 + draws, len(times)))
+        for run, own in self._in_runs(np.flatnonzero(np.diff(starts)), of_run):
+            told[:, order[starts[run[0]] : starts[run[-1] + 1]]] = own
+        return told
+
+    def on_grid(self, grid: np.ndarray) -> np.ndarray:
+        """The messages for the curves of the served variables, of shape (4, n, R, n_served)."""
+        shape = len(self.cohort.terms), len(grid), self.neighbourhood.n_served
+        check_size("The joint curves", (4, *shape), "Give fewer subjects at a time.")
+        order = np.argsort(grid, kind="stable")
+        asked, told = self._grid_points(grid[order]), np.zeros((4, *shape))
+        priors = self._variances(asked)
+
+        def of_run(run: np.ndarray, records: Records) -> np.ndarray:
+            told = np.empty((3, len(run), len(priors)))
+            for place, i in enumerate(run.tolist()):
+                self._tell(told[:, place], *records.of_subject(i), asked, priors, None)
+            return told
+
+        for run, own in self._in_runs(np.arange(shape[0]), of_run):
+            told[:3, run[0] : run[-1] + 1, order] = own.reshape(3, -1, *shape[1:])
+        return told
 
     def conditional_correlation(
         self, grid: np.ndarray, owner: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """That of M sums over the curves on a `grid`, given a usual subject's observations.
+        """That of M sums over the curves on a sorted `grid`, given a usual subject's observations.
 
         Each is of the served variable `owner`, with its row of the (M, R) `weights`.
         """
         from scipy import sparse
 
-        scales, records, asked = self.neighbourhood.scales, self._records, self.grid_points(grid)
-        columns = (owner[:, None] * len(grid) + np.arange(len(grid))).ravel()
+        asked, own = self._grid_points(grid), self.neighbourhood
+        columns = (owner[:, None] + own.n_served * np.arange(len(grid))).ravel()
         starts, shape = np.arange(len(owner) + 1) * len(grid), (len(owner), len(asked.times))
         sums = sparse.csr_array((weights.ravel(), columns, starts), shape)
         total = np.zeros((len(owner),) * 2)
         for part in chunks(len(asked.times), _ASKED_AT_ONCE // 4):
-            prior = covariance(layers(scales, asked, asked.take(part)), self._matrices)
-            total += sums @ prior @ sums[:, part].T
-        order = np.argsort(np.diff(records.offsets), kind="stable")
-        sampled = np.unique(order[(2 * np.arange(_SAMPLED) + 1) * len(order) // (2 * _SAMPLED)])
-        for i in sampled:
-            seen, own = records.of_subject(i)
+            total += sums @ self._covariance(asked, asked.take(part)) @ sums[:, part].T
+        sampled = evenly_chosen(np.argsort(counts_of(self._posteriors), kind="stable"), _SAMPLED)
+        records = Records.of(self._posteriors, own.scales, sampled)
+        for seen, table in map(records.of_subject, sampled):
             # Of a long record, every few visits
-            kept = pd.factorize(seen.visit)[0] % max(-(-len(own) // self._size), 1) == 0
-            if kept.any():
-                seen, own = seen.take(kept), own[kept]
-                root = inverse_root(self._covariance(seen) + np.diag(own[:, sites.VARIANCE]))
-                explained = sums @ covariance(layers(scales, asked, seen), self._matrices) @ root.T
-                total -= explained @ explained.T / len(sampled)
+            visit = np.unique(seen.visit, return_inverse=True)[1]
+            kept = visit % max(math.ceil(len(table) / self._size), 1) == 0
+            seen, added = seen.take(kept), np.diag(table[kept, sites.VARIANCE])
+            root = inverse_root(self._covariance(seen, seen) + added)
+            explained = whitened(sums @ self._covariance(asked, seen), root)
+            total -= explained @ explained.T / len(sampled)
         deviations = np.sqrt(np.maximum(total.diagonal(), 1e-300))
         return np.clip(total / deviations / deviations[:, None], -1, 1)
 
     @cached_property
-    def _records(self) -> Records:
-        return self.neighbourhood.records(self.cohort)
+    def _posteriors(self) -> list[Posterior]:
+        return [self.cohort.posterior(j) for j in self.neighbourhood.members]
 
     @cached_property
-    def _matrices(self) -> list[np.ndarray]:
-        return self.neighbourhood.matrices(self.cohort.parameters)
+    def _matrix(self) -> np.ndarray:
+        return self.neighbourhood.scales.joined(self.neighbourhood.matrices(self.cohort.parameters))
 
     @cached_property
     def _tails(self) -> np.ndarray:
         """How much each member's own model lets subjects differ in being erratic."""
-        each = (self.cohort.parameters[j] for j in self.neighbourhood.members)
-        return np.array([own.latent.tails for own in each if own])
+        return np.array([own.parameters.latent.tails for own in self._posteriors])
 
     @property
     def _size(self) -> int:
         return max(_WINDOW_ROWS, _WINDOW_VISITS * len(self.neighbourhood.members))
 
-    def _of_curves(self, points: Points) -> np.ndarray:
-        """The loadings without the error's. A subject's own curve has no part of any replicate."""
+    def _in_runs(
+        self, subjects: np.ndarray, task: Callable[[np.ndarray, Records], np.ndarray]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Runs of these sorted `subjects`, each with what a `task` makes of its records."""
+        posteriors, scales, _ = self._posteriors, self.neighbourhood.scales, self._matrix
+        rows = np.sum(counts_of(posteriors)[subjects] + len(posteriors))
+        count = np.clip(rows // (_TASK_ROWS * len(posteriors)), 1, min(_MOST_TASKS, len(subjects)))
+        runs = np.array_split(subjects, count)
+        found = parallel.stream(
+            lambda run: task(run, Records.of(posteriors, scales, run)), runs, "Joint curves"
+        )
+        return zip(runs, found, strict=True)
+
+    def _replicates(self, replicate: np.ndarray | None, size: int) -> np.ndarray:
+        """Those of `Points`: 0 if the model has none, and -1 if none is named."""
+        if self.neighbourhood.scales.n_lasting == 1:
+            return np.zeros(size, int)
+        return np.full(size, -1) if replicate is None else replicate.astype(int)
+
+    def _points(self, variable: np.ndarray, times: np.ndarray, replicate: np.ndarray) -> Points:
+        """Measurements of the members at these places, at visits that no record has."""
+        scales = self.neighbourhood.scales
+        loadings = np.empty((len(times), scales.columns[-1].stop))
+        for k in np.unique(variable):
+            rows = variable == k
+            loadings[rows] = scales.loadings(self._posteriors[k].parameters, times[rows])
+        visit = -1 - pd.factorize(replicate + 1j * times)[0]
+        return Points(variable.astype(int), replicate, times, visit, loadings)
+
+    def _grid_points(self, grid: np.ndarray) -> Points:
+        """The curves of all the served variables at the first time, then at the next, and so on."""
+        served = np.arange(self.neighbourhood.n_served)
+        times = grid.repeat(len(served))
+        asked = self._points(np.tile(served, len(grid)), times, self._replicates(None, len(times)))
+        return self._curves(asked)
+
+    def _curves(self, points: Points) -> Points:
+        """Without their errors. A subject's own curve has no part of any replicate either."""
         loadings = points.loadings.copy()
         loadings[:, -1] = 0.0
         loadings[points.replicate < 0, self.neighbourhood.scales.columns[1].start :] = 0.0
-        return loadings
+        return points._replace(loadings=loadings)
 
-    def _covariance(self, points: Points) -> np.ndarray:
-        return covariance(layers(self.neighbourhood.scales, points, points), self._matrices)
+    def _variances(self, points: Points) -> np.ndarray:
+        return variances(self.neighbourhood.scales.layout, self._matrix, points)
 
-    def _of(self, subject: int, asked: Points, draws: int, seed: tuple[int, ...]) -> np.ndarray:
-        """The `messages` of one subject."""
-        rng = np.random.default_rng(seed) if draws else None
-        scales, (seen, all_sites) = self.neighbourhood.scales, self._records.of_subject(subject)
-        asked, told = at_visits(asked, seen), np.empty((4 + draws, len(asked.times)))
-        # An error that no visit shares stays as its own model has it, so the curve decides alone.
-        told[3] = is_shared = (asked.visit >= 0) & (asked.loadings[:, -1] > 0)
-        loadings = np.where(is_shared[:, None], asked.loadings, self._of_curves(asked))
-        priors = variances(scales, self._matrices, asked._replace(loadings=loadings))
+    def _covariance(self, left: Points, right: Points) -> np.ndarray:
+        """Of points with themselves, only the lower triangle."""
+        return covariance(
+            self.neighbourhood.scales.layout, self._matrix, left, right, left is right
+        )
+
+    def _tell(
+        self,
+        told: np.ndarray,
+        seen: Points,
+        table: np.ndarray,
+        asked: Points,
+        priors: np.ndarray,
+        rng: np.random.Generator | None,
+    ) -> None:
+        """Fill in the first three rows of one subject's messages, and any draws."""
         for group, rows in windows(seen, asked, self._size):
-            given, own = seen.take(rows), all_sites[rows]
-            total = self._covariance(given)
-            root, whitened, squares = _propagated(total, own.copy())
-            spreads = _spreads(squares, given.variable, own, self._tails)
-            total.flat[:: len(total) + 1] += own[:, sites.VARIANCE]
-            for part in (group[x] for x in chunks(len(group), _ASKED_AT_ONCE)):
-                points = asked.take(part)
-                cross = covariance(layers(scales, points, given), self._matrices)
-                mean, fall = _alone(total, own[:, sites.VALUE], given.variable, cross, points)
-                cross = cross @ root.T
-                floor = 1e-12 * priors[part]
-                left = np.maximum(priors[part] - np.vecdot(cross, cross), floor)
-                share = np.minimum(left / np.maximum(priors[part] - fall, floor), 1.0)
+            given, own = seen.take(rows), table[rows]
+            total = self._covariance(given, given)
+            root, solved, squares, settled = _propagated(total, own)
+            is_exact = (own[:, sites.LOWER] == own[:, sites.UPPER]) & (own[:, sites.COUNT] < 0)
+            spreads = _spreads(squares * is_exact, is_exact, given.variable, self._tails)
+            # An interval's site is as its own model has it, which is what the message corrects.
+            total.flat[:: len(total) + 1] += np.where(is_exact, settled, own[:, sites.VARIANCE])
+            values = own[:, sites.VALUE].copy()
+            for start in range(group.start, group.stop, _ASKED_AT_ONCE):
+                part = slice(start, min(start + _ASKED_AT_ONCE, group.stop))
+                points, prior = asked.take(part), priors[part]
+                cross, floor = self._covariance(points, given), 1e-12 * prior
+                mean, fall = _alone(total, values, given.variable, cross, points.variable)
+                explained = whitened(cross, root)
+                left = np.maximum(prior - np.vecdot(explained, explained), floor)
+                share = np.minimum(left / np.maximum(prior - fall, floor), 1.0)
                 added = (1 - share) * left * spreads[points.variable]
-                told[:3, part] = cross @ whitened - share * mean, share, added
+                told[:3, part] = cross @ solved - share * mean, share, added
                 if rng is not None:
-                    joint = self._covariance(points) - cross @ cross.T + np.diag(1e3 * floor)
+                    joint = self._covariance(points, points) - explained @ explained.T
+                    joint.flat[:: len(joint) + 1] += 1e3 * floor
                     factor = np.linalg.cholesky(joint) / np.sqrt(joint.diagonal())[:, None]
-                    told[4:, part] = rng.standard_normal((draws, len(part))) @ factor.T
-        return told
+                    told[4:, part] = rng.standard_normal((len(told) - 4, len(joint))) @ factor.T
 
 
-def _propagated(total: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Let the sites settle.
+def _propagated(total: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Let a `table` of sites settle.
 
-    Returns the `inverse_root` of their covariance, their values times that, and their squared
-    leave-one-out residuals in standard deviations.
+    Returns the `inverse_root` of their covariance, their values times its inverse, their squared
+    leave-one-out residuals in standard deviations, and their variances.
     """
+    table = table.copy()
     for _ in range(_SWEEPS):
-        root = inverse_root(total + np.diag(own[:, sites.VARIANCE]))
-        whitened = root @ own[:, sites.VALUE]
-        solved, precisions = whitened @ root, np.einsum("ab,ab->b", root, root)
-        if not sites.update(own, solved, precisions):
+        settled, noisy = table[:, sites.VARIANCE].copy(), total.copy()
+        noisy.flat[:: len(total) + 1] += settled
+        root = inverse_root(noisy)
+        solved, precisions = root @ table[:, sites.VALUE] @ root, np.einsum("ab,ab->b", root, root)
+        if not sites.update(table, solved, precisions):
             break
-    return root, whitened, solved**2 / precisions
+    return root, solved, solved**2 / precisions, settled
 
 
 def _spreads(
-    squares: np.ndarray, variable: np.ndarray, own: np.ndarray, tails: np.ndarray
+    squares: np.ndarray, is_exact: np.ndarray, variable: np.ndarray, tails: np.ndarray
 ) -> np.ndarray:
     """Each variable's mean square of exact values, drawn towards the subject's, and that to 1.
 
     Each is drawn by as many observations as the subjects' scales have degrees of freedom.
     """
-    is_exact = (own[:, sites.LOWER] == own[:, sites.UPPER]) & (own[:, sites.COUNT] < 0)
-    sums, counts = (np.bincount(variable, x * is_exact, len(tails)) for x in (squares, 1.0))
+    sums, counts = (np.bincount(variable, own, len(tails)) for own in (squares, is_exact))
     usual = (1 + tails * sums.sum()) / (1 + tails * counts.sum())
     return (usual + tails * sums) / (1 + tails * counts)
 
 
+@compiled
 def _alone(
-    total: np.ndarray, values: np.ndarray, variable: np.ndarray, cross: np.ndarray, asked: Points
+    total: np.ndarray, values: np.ndarray, seen: np.ndarray, cross: np.ndarray, asked: np.ndarray
 ) -> np.ndarray:
-    """Each asked point's mean, and the fall in its variance, given its own variable; (2, n)."""
-    found = np.zeros((2, len(cross)))
-    for k in np.intersect1d(asked.variable, variable):
-        rows, points = np.flatnonzero(variable == k), np.flatnonzero(asked.variable == k)
-        root = inverse_root(total[rows[:, None], rows])
-        explained = cross[points[:, None], rows] @ root.T
-        found[:, points] = explained @ (root @ values[rows]), np.vecdot(explained, explained)
+    """Each point's mean, and the fall in its variance, given its own variable; (2, n_points).
+
+    `seen` and `asked` have the variables. This is Cholesky's elimination in each one's block of the
+    `total`, beside which stand its `values` and its `cross` covariances.
+    """
+    found = np.zeros((2, len(asked)))
+    rows, points = np.empty(len(seen), np.int64), np.empty(len(asked), np.int64)
+    for k in range(asked.max() + 1):
+        size, count = _places(seen, k, rows), _places(asked, k, points)
+        work = np.empty((size, size + 1 + count))
+        for a in range(size if count else 0):
+            own = work[a, a:]
+            for b in range(a, size):
+                work[a, b] = total[rows[b], rows[a]]
+            work[a, size] = values[rows[a]]
+            for b in range(count):
+                work[a, size + 1 + b] = cross[points[b], rows[a]]
+            for earlier in range(a):
+                other, weight = work[earlier, a:], work[earlier, a]
+                for b in range(len(own)):
+                    own[b] -= weight * other[b]
+            scale = 1 / math.sqrt(own[0])
+            for b in range(len(own)):
+                own[b] *= scale
+            for b in range(count):
+                found[0, points[b]] += work[a, size + 1 + b] * work[a, size]
+                found[1, points[b]] += work[a, size + 1 + b] ** 2
     return found
+
+
+@compiled
+def _places(labels: np.ndarray, label: int, places: np.ndarray) -> int:
+    """Write down where a `label` stands, and return how often it does."""
+    count = 0
+    for place in range(len(labels)):
+        if labels[place] == label:
+            places[count], count = place, count + 1
+    return count

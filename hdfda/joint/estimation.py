@@ -14,9 +14,11 @@ import numpy as np
 from hdfda import parallel
 from hdfda.arrays import chunks
 from hdfda.joint import sites
-from hdfda.joint.covariance import add_moments, covariance, inverse_root, layers
-from hdfda.joint.records import Records, stretches
+from hdfda.joint.covariance import add_moments, covariance, squared_kernels
+from hdfda.joint.records import Records, counts_of, stretches
 from hdfda.joint.scales import Points, Scales
+from hdfda.joint.whitening import inverse_root
+from hdfda.model.posterior import Posterior
 from hdfda.solvers.blocks import matrix_power
 
 _PART_ROWS, _PART_VISITS = 400, 4  # a longer record is cut, into parts of at least so many visits
@@ -51,20 +53,21 @@ class Estimate(NamedTuple):
     converged: bool
 
 
-def parts_of(records: Records, weights: np.ndarray, n_variables: int) -> list[Part]:
+def parts_of(posteriors: Sequence[Posterior], scales: Scales, weights: np.ndarray) -> list[Part]:
     """The parts that the likelihood sums over, from subjects with these (n,) `weights`."""
-    size, counts = max(_PART_ROWS, _PART_VISITS * n_variables), np.diff(records.offsets)
+    size, counts = max(_PART_ROWS, _PART_VISITS * len(posteriors)), counts_of(posteriors)
     order = np.argsort(counts, kind="stable")
     order = order[(counts * weights)[order] > 0]
     n_parts = -(-counts[order] // size)
     work = np.sum(n_parts * ((counts[order] / n_parts) ** 2 + _PART_COST))
     chosen = np.arange(0, n_parts.sum(), max(work / _MOST_WORK, 1.0)).astype(int)
     owner = np.searchsorted(np.cumsum(n_parts), chosen, side="right")
-    parts = []
+    places = chosen - (np.cumsum(n_parts) - n_parts)[owner]
+    parts, records = [], Records.of(posteriors, scales, order[owner])
     for k in np.unique(owner):
         points, own = records.of_subject(order[k])
-        wanted = chosen[owner == k] - n_parts[:k].sum()
-        for rows in (x for place, x in enumerate(stretches(points, size)) if place in wanted):
+        each, wanted = stretches(points, size), places[owner == k]
+        for rows in (each[place] for place in wanted[wanted < len(each)]):
             parts.append(Part(points.take(rows), own[rows].copy(), weights[order[k]], order[k]))
     return parts
 
@@ -106,10 +109,10 @@ def moments(
     parts: Sequence[Part], scales: Scales, matrices: Sequence[np.ndarray]
 ) -> tuple[list[np.ndarray], list[Part]]:
     """Each scale's S and E, as `add_moments` defines them; and the parts with updated sites."""
-    sums, updated = [np.zeros((2, *own.shape)) for own in matrices], []
+    matrix, updated = scales.joined(matrices), []
+    sums = np.zeros((2, *matrix.shape))
     for points, own, weight, subject in parts:
-        each = layers(scales, points, points)
-        total = covariance(each, matrices)
+        total = covariance(scales.layout, matrix, points, points, True)
         total.flat[:: len(total) + 1] += own[:, sites.VARIANCE]
         root = inverse_root(total)
         inverse = root.T @ root
@@ -117,16 +120,15 @@ def moments(
         sites.update(own, solved, precisions := inverse.diagonal().copy())
         solved *= np.sqrt(weight / sites.excess(solved, precisions))
         inverse *= weight
-        for layer, part in zip(each, sums, strict=True):
-            add_moments(part, layer, solved, inverse)
+        add_moments(sums, scales.layout, points, solved, inverse)
         updated.append(Part(points, own, weight, subject))
-    return [own + own.mT for own in sums], updated
+    return [sums[:, own, own] + sums[:, own, own].mT for own in scales.blocks], updated
 
 
 def _independent_values(points: Points, scales: Scales) -> np.ndarray:
     """How many each scale has in a part: ``tr(K)^2 / tr(K^2)`` for its kernel K at the visits."""
-    visits = points.take(np.unique(points.visit, return_index=True)[1])
-    return np.array([len(own) ** 2 / np.sum(own**2) for own in scales.kernels(visits, visits)])
+    visits = points.take(np.sort(np.unique(points.visit, return_index=True)[1]))
+    return len(visits.times) ** 2 / squared_kernels(scales.layout, visits)
 
 
 def _independent_shares(parts: Sequence[Part], scales: Scales) -> np.ndarray:

@@ -9,7 +9,6 @@ from hdfda.arrays import Frozen
 from hdfda.joint.estimation import estimate, parts_of
 from hdfda.joint.links import strongest_links
 from hdfda.joint.pairs import same_time_correlations
-from hdfda.joint.records import Records
 from hdfda.joint.scales import Scales
 from hdfda.model.cohort import Cohort
 from hdfda.model.parameters import Parameters
@@ -64,7 +63,7 @@ class Neighbourhood(Frozen):
     def refined(self, cohort: Cohort) -> "Neighbourhood":
         """With a matrix of its own for each scale."""
         weights = np.mean([cohort.weights(j) for j in self.members], axis=0)
-        parts = parts_of(self.records(cohort), weights, len(self.members))
+        parts = parts_of([cohort.posterior(j) for j in self.members], self.scales, weights)
         # Variables that move as one can still differ in their fitted factors, which then cannot
         # hold all that they share. So the slow process, the same for all, starts with half of it.
         start = self.scales.start(self._own(cohort.parameters), self.correlations, shared=0.5)
@@ -81,17 +80,14 @@ class Neighbourhood(Frozen):
         """The (k, k) correlations, averaged over time, of the whole curves and at each scale."""
         scales, members, found = self.scales, self._own(parameters), {}
         loadings = np.stack([scales.loadings(own, scales.times).T for own in members], axis=1)
-        each = zip(scales.names, scales.columns, self.matrices(parameters), strict=True)
-        for name, columns, matrix in each:
-            loads, rows = loadings[columns].reshape(-1, len(scales.times)), scales.rows[columns]
+        matrix = scales.joined(self.matrices(parameters))
+        for name, columns in zip(scales.names, scales.columns, strict=True):
+            loads = loadings[columns].reshape(-1, len(scales.times))
+            rows = scales.layout.rows[columns]
             products = loads @ loads.T * matrix[rows.ravel()][:, rows.ravel()]
             found[name] = products.reshape(*rows.shape, *rows.shape).sum(axis=(0, 2))
         found = {"curve": np.sum(list(found.values())[:-1], axis=0)} | found
         return {k: x / np.sqrt(np.outer(x.diagonal(), x.diagonal())) for k, x in found.items()}
-
-    def records(self, cohort: Cohort) -> Records:
-        """Some subjects' observations of the members."""
-        return Records.of([cohort.posterior(j) for j in self.members], self.scales)
 
     def _own(self, parameters: Sequence[Parameters | None]) -> list[Parameters]:
         return [own for j in self.members if (own := parameters[j])]

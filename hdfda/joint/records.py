@@ -26,22 +26,21 @@ class Records(NamedTuple):
     sites: np.ndarray
 
     @classmethod
-    def of(cls, posteriors: Sequence[Posterior], scales: Scales) -> "Records":
-        """From one posterior for each of the variables of the `scales`."""
+    def of(cls, posteriors: Sequence[Posterior], scales: Scales, subjects: np.ndarray) -> "Records":
+        """Those of the `subjects` at these positions, from a posterior for each of the variables."""
         each = []
-        for k, posterior in enumerate(posteriors):
+        for k, posterior in enumerate(own.only(subjects) for own in posteriors):
             own, sample = posterior.parameters, posterior.sample
-            rows, _, lower, upper = posterior.seen.filter_input(own.latent, own.transformation)
+            rows, _, lower, upper = posterior.filter_input
             counts = rows.counts if len(rows.counts) else np.full(len(sample), -1.0)
             sites = np.column_stack([*posterior.sites(), lower, upper, counts])
             replicate = np.zeros(len(sample), int) if sample.replicate is None else sample.replicate
-            place = np.full(len(sample), k), replicate, sample.times
+            place = np.full(len(sample), k), replicate.astype(int), sample.times
             each.append((sample.subject, *place, scales.loadings(own, sample.times), sites))
         columns = [np.concatenate(own) for own in zip(*each, strict=True)]
         order = np.lexsort([columns[k] for k in (1, 3, 2, 0)])
         subject, variable, replicate, times, loadings, sites = (own[order] for own in columns)
-        is_new = np.append(True, np.diff(subject) | np.diff(replicate) | (np.diff(times) != 0))
-        visit = np.cumsum(is_new[: len(times)] != 0) - 1
+        visit = np.cumsum(_is_new(subject, replicate, times)) - 1
         is_repeat = pd.Index(visit * len(posteriors) + variable).duplicated(keep=False)
         visit[is_repeat] = len(visit) + np.flatnonzero(is_repeat)
         offsets = np.searchsorted(subject, np.arange(posteriors[0].sample.n_subjects + 1))
@@ -52,24 +51,43 @@ class Records(NamedTuple):
         rows = slice(*self.offsets[i : i + 2])
         return self.points.take(rows), self.sites[rows]
 
+    def at_visits(self, subject: np.ndarray, asked: Points) -> Points:
+        """The `asked` points, with the errors of their `subject`'s visits that lack their variable.
+
+        Their visits are negative to begin with. A repeat of a measurement gets one of its own.
+        """
+        seen, size = self.points, asked.replicate.max(initial=self.points.replicate.max(initial=0))
+        owner = np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+        known, wanted = owner * (size + 2) + moments(seen), subject * (size + 2) + moments(asked)
+        if not len(known):
+            return asked
+        firsts = np.flatnonzero(_is_new(known))
+        place = known[firsts].searchsorted(wanted).clip(max=len(firsts) - 1)
+        is_measured = np.isin(
+            place + len(firsts) * asked.variable,
+            known[firsts].searchsorted(known) + len(firsts) * seen.variable,
+        )
+        # A repeat's number is larger than its visit's own.
+        visit = np.minimum.reduceat(seen.visit, firsts)[place]
+        visit = np.where(is_measured, asked.visit.min() - 1 - np.arange(len(visit)), visit)
+        return asked._replace(visit=np.where(known[firsts][place] == wanted, visit, asked.visit))
+
+
+def counts_of(posteriors: Sequence[Posterior]) -> np.ndarray:
+    """Each subject's observations of all these variables, of shape (n,)."""
+    return np.sum([own.sample.counts for own in posteriors], axis=0)
+
+
+def _is_new(*keys: np.ndarray) -> np.ndarray:
+    """Whether each row differs from the one before it in any of the `keys`."""
+    is_new = np.ones(len(keys[0]), bool)
+    is_new[1:] = np.any([own[1:] != own[:-1] for own in keys], axis=0)
+    return is_new
+
 
 def moments(points: Points) -> np.ndarray:
     """Complex numbers, which sort by replicate and then by time."""
     return points.replicate + 1j * points.times
-
-
-def at_visits(asked: Points, seen: Points) -> Points:
-    """The `asked` points, with the errors of the `seen` visits that lack their variable."""
-    keys, place = np.unique(np.append(moments(seen), moments(asked)), return_inverse=True)
-    visit, seen_at, asked_at = -1 - np.arange(len(keys)), *np.split(place, [len(seen.times)])
-    # A repeat's number is the larger, so the visit's own is written last.
-    order = np.argsort(-seen.visit, kind="stable")
-    visit[seen_at[order]] = seen.visit[order]
-    is_measured = np.isin(
-        asked_at + len(keys) * asked.variable, seen_at + len(keys) * seen.variable
-    )
-    apart = -1 - len(keys) - np.arange(len(asked_at))
-    return asked._replace(visit=np.where(is_measured, apart, visit[asked_at]))
 
 
 def stretches(points: Points, size: int) -> list[slice]:
@@ -80,14 +98,14 @@ def stretches(points: Points, size: int) -> list[slice]:
     return list(map(slice, cuts[:-1], cuts[1:]))
 
 
-def windows(seen: Points, asked: Points, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Groups of the `asked` points, each with the `size` or fewer `seen` ones to condition on.
+def windows(seen: Points, asked: Points, size: int) -> Iterator[tuple[slice, np.ndarray | slice]]:
+    """Runs of the `asked` points, each with the `size` or fewer `seen` ones to condition on.
 
     Those are all that lie in the group's stretch of time. Then come each variable's nearest
     before and after it, and ever fewer of its more distant ones.
     """
     if len(seen.times) <= size:
-        yield np.arange(len(asked.times)), np.arange(len(seen.times))
+        yield slice(0, len(asked.times)), slice(None)
         return
     parts = stretches(seen, size // 2)
     starts = moments(seen)[[part.start for part in parts[1:]]]
@@ -105,4 +123,4 @@ def windows(seen: Points, asked: Points, size: int) -> Iterator[tuple[np.ndarray
         is_own = (places >= 0) & (places < len(keys))
         is_own &= keys[places % len(keys)] // len(order) == np.tile(firsts[:, 0] // len(order), 2)
         rows = np.append(np.arange(part.start, part.stop), order[places[is_own]])
-        yield np.flatnonzero(group == k), np.sort(rows[:size])
+        yield slice(*group.searchsorted([k, k + 1])), np.sort(rows[:size])

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.arrays import check_size
 from hdfda.data.curves import Curves
 from hdfda.data.ordering import picked
 from hdfda.data.status import set_aside_lines
@@ -128,7 +127,7 @@ class JointModel(Derived):
     def _messages(
         self, cohort: Cohort, query: Query, draws: int, seed: int
     ) -> dict[int, np.ndarray]:
-        """By variable, what `Conditioner.messages` gives for its rows of the `query`."""
+        """By variable, what `Conditioner.at` gives for its rows of the `query`."""
         request, told = query.request, np.zeros((4 + draws, len(query.variable)))
         order, told[1] = np.concatenate([np.empty(0, int), *query.by_variable.values()]), 1.0
         if draws:
@@ -137,13 +136,9 @@ class JointModel(Derived):
             variable = pd.Index(own.members[: own.n_served]).get_indexer(query.variable)
             if not len(rows := order[variable[order] >= 0]):
                 continue
-            rows = rows[np.argsort(request.subject[rows], kind="stable")]
-            where = variable[rows], request.times[rows], picked(request.replicate, rows)
-            points = (conditioner := Conditioner(own, cohort)).points(*where, request.with_noise)
-            subjects, starts = np.unique(request.subject[rows], return_index=True)
-            runs = map(slice, starts, [*starts[1:], None])
-            asked = {i: points.take(run) for i, run in zip(subjects.tolist(), runs, strict=True)}
-            told[:, rows] = np.hstack(list(conditioner.messages(asked, draws, seed)))
+            where = request.subject[rows], variable[rows], request.times[rows]
+            settings = picked(request.replicate, rows), request.with_noise, draws, seed
+            told[:, rows] = Conditioner(own, cohort).at(*where, *settings)
         return {j: told[:, rows] for j, rows in query.by_variable.items()}
 
     def _belief(self, posterior: Posterior, request: Request, told: np.ndarray) -> Belief:
@@ -160,17 +155,12 @@ class JointModel(Derived):
 
     def on_grid(self, cohort: Cohort, grid: np.ndarray) -> Iterator[tuple[int, Fitted]]:
         """Each fitted variable's position, and its curves given all the variables."""
-        subjects, rest = range(len(cohort.curves)), dict(enumerate(cohort.parameters))
+        rest = dict(enumerate(cohort.parameters))
         for own in self.neighbourhoods:
-            shape = 4, len(subjects), own.n_served, len(grid)
-            check_size("The joint curves", shape, "Give fewer subjects at a time.")
-            conditioner, told = Conditioner(own, cohort), np.empty(shape)
-            asked = dict.fromkeys(subjects, conditioner.grid_points(grid))
-            for i, message in enumerate(conditioner.messages(asked)):
-                told[:, i] = message.reshape(4, *shape[2:])
+            told = Conditioner(own, cohort).on_grid(grid)
             for k, j in enumerate(own.members[: own.n_served].tolist()):
                 del rest[j]
-                yield j, cohort.posterior(j).on_grid(grid, told[:, :, k], True)
+                yield j, cohort.posterior(j).on_grid(grid, told[..., k], True)
         yield from ((j, cohort.posterior(j).on_grid(grid, None, True)) for j in rest if rest[j])
 
     def _overview(self) -> pd.DataFrame:

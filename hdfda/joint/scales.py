@@ -7,11 +7,10 @@ loadings g are each variable's own, from its fitted model. The matrices B are th
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import polar
 
 from hdfda.arrays import Frozen
 from hdfda.model.cohort import Cohort
@@ -19,7 +18,6 @@ from hdfda.model.parameters import LOG_SCALE, Parameters
 
 _N_ROUGH, _N_TIMES, _N_LAGS = 3, 40, 24
 _SLOWEST, _FASTEST = 1.5, 0.5  # rates of decay: over the whole range, and over a short gap
-_NEGLIGIBLE = -60.0  # a log correlation; far smaller numbers slow the processor down
 _SHARES = 0.02, 2.0  # of a variable's processes, at each scale: a variance of zero could not grow
 
 
@@ -44,7 +42,29 @@ class Points(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Points":
         """Some of the points."""
-        return Points(*(own[rows] for own in self))
+        variable, replicate, times, visit, loadings = self
+        return Points(variable[rows], replicate[rows], times[rows], visit[rows], loadings[rows])
+
+
+class Layout(NamedTuple):
+    """The scales as compiled code reads them, with their matrices as the blocks of one.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (width, k)
+        The row of that matrix for each loading of each variable.
+    scale : ndarray of shape (width,)
+        Which one each loading belongs to.
+    starts : ndarray of shape (n_scales + 1,)
+        Of the blocks.
+    poles : ndarray of shape (n_scales - 2,)
+        ``-decay + i frequency`` of each scale between the subject's and the error's.
+    """
+
+    rows: np.ndarray
+    scale: np.ndarray
+    starts: np.ndarray
+    poles: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,14 +124,29 @@ class Scales(Frozen):
         return list(map(slice, ends[:-1], ends[1:]))
 
     @cached_property
-    def rows(self) -> np.ndarray:
-        """The row of its scale's matrix for each loading of each variable; of shape (width, k)."""
-        ends = np.cumsum(self.sizes, axis=1)
-        each = (
+    def layout(self) -> Layout:
+        """For compiled code. A variable with fewer loadings than others repeats its last row."""
+        ends, widths = np.cumsum(self.sizes).reshape(self.sizes.shape), self.sizes.max(axis=1)
+        rows = [
             np.minimum(end - own + np.arange(own.max())[:, None], end - 1)
             for own, end in zip(self.sizes, ends, strict=True)
-        )
-        return np.vstack(list(each)).astype(np.uint32)
+        ]
+        poles = np.concatenate([np.zeros(self.n_lasting - 1), -self.rates, self.waves @ [-1, 1j]])
+        scale = np.repeat(np.arange(len(widths)), widths)
+        return Layout(np.vstack(rows), scale, np.append(0, ends[:, -1]), poles)
+
+    @property
+    def blocks(self) -> list[slice]:
+        """Where each scale stands in the `joined` matrix."""
+        starts = self.layout.starts.tolist()
+        return list(map(slice, starts[:-1], starts[1:]))
+
+    def joined(self, matrices: Sequence[np.ndarray]) -> np.ndarray:
+        """The scales' `matrices` as the diagonal blocks of one."""
+        matrix = np.zeros((self.layout.starts[-1],) * 2)
+        for block, own in zip(self.blocks, matrices, strict=True):
+            matrix[block, block] = own
+        return matrix
 
     def loadings(self, own: Parameters, times: np.ndarray) -> np.ndarray:
         """One variable's at some times, for each scale in turn; of shape (n_times, width)."""
@@ -126,15 +161,6 @@ class Scales(Frozen):
         table[:, -1] = np.sqrt(latent.error_variances(values))
         return table[place]
 
-    def kernels(self, left: Points, right: Points) -> list[np.ndarray]:
-        """For each scale, the correlations between two sets of points."""
-        together = np.equal.outer(left.replicate, right.replicate) * 1.0
-        return [
-            *[np.ones(together.shape), together][: self.n_lasting],
-            *self._correlations(left.times, right.times, together),
-            np.equal.outer(left.visit, right.visit) * 1.0,
-        ]
-
     def start(
         self, members: Sequence[Parameters], correlations: np.ndarray, shared: float = 0.0
     ) -> list[np.ndarray]:
@@ -144,6 +170,8 @@ class Scales(Frozen):
         ``correlations[1]``; both have the shape (k, k). A `shared` part of the lasting variance is
         given to the slowest process.
         """
+        from scipy.linalg import polar
+
         (curves, errors), matrices = correlations, []
         loadings = [self.loadings(own, self.times) for own in members]
         for sizes, scale in zip(self.sizes[: self.n_lasting], self.columns, strict=False):
@@ -163,19 +191,6 @@ class Scales(Frozen):
             matrices.append(curves * np.outer(deviations, deviations))
         return [*matrices, errors]
 
-    def _correlations(self, left: np.ndarray, right: np.ndarray, factor: Any = 1.0) -> np.ndarray:
-        """Of each process between two sets of times, times a `factor`; (5, n_left, n_right)."""
-        lags = np.subtract.outer(left, right)
-        table = np.multiply.outer(-np.append(self.rates, self.waves[:, 0]), abs(lags))
-        np.exp(np.maximum(table, _NEGLIGIBLE, out=table), out=table)
-        for own, (decay, frequency) in zip(table[_N_ROUGH:], self.waves, strict=True):
-            # The phases of all pairs are products, which cost far less than their sines.
-            first, second = (np.exp(1j * frequency * (x - self.times[0])) for x in (left, right))
-            turns = np.outer(first, second.conj())
-            own *= turns.real + decay / frequency * np.sign(lags) * turns.imag
-        table *= factor
-        return table
-
     def _variances(self, own: Parameters) -> np.ndarray:
         """Those of the shared processes that best give the variogram of a variable's own."""
         from scipy.optimize import nnls
@@ -184,5 +199,7 @@ class Scales(Frozen):
         lags = np.geomspace(_FASTEST / self.rates[-1], _SLOWEST / self.rates[0] / 2, _N_LAGS)
         variogram = squares @ (1 - latent.kernel.correlations(lags / own.span))
         weights = 1 / (variogram + latent.noise**2 + latent.least_noise)
-        basis = (1 - self._correlations(lags, np.zeros(1))[..., 0].T) * weights[:, None]
+        turns = np.exp(np.outer(lags, self.layout.poles[self.n_lasting - 1 :]))
+        turns[:, _N_ROUGH:] *= 1 - 1j * np.divide(*self.waves.T)
+        basis = (1 - turns.real) * weights[:, None]
         return np.clip(nnls(basis, variogram * weights)[0], *squares.sum() * np.array(_SHARES))

@@ -209,6 +209,11 @@ class Posterior:
         seen = Observations(rows, terms, weights, parameters.basis, constant, changes)
         return cls(parameters, seen, sample, depths, is_latent)
 
+    def only(self, subjects: np.ndarray) -> "Posterior":
+        """Without the rows of any but the `subjects` at these positions."""
+        sample = self.sample.where(np.isin(self.sample.subject, subjects))
+        return replace(self, seen=self.seen.only(subjects), sample=sample)
+
     @property
     def output(self) -> Transformation:
         """The map between the latent scale and that of the results."""

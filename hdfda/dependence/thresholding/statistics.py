@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdfda import parallel
-from hdfda.arrays import check_pair_table
+from hdfda.arrays import check_pair_table, evenly_chosen
 from hdfda.data.status import OK
 from hdfda.dependence.thresholding.discoveries import NullTally
 from hdfda.dependence.thresholding.levels import FoldTally
@@ -193,7 +193,6 @@ def perfect_link(source: SurfaceSource) -> float:
 
 def _integration_rule(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Positions of some grid points, and the share of the domain that is nearest to each."""
-    count = min(max(len(grid) // _STRIDE, _FEWEST_POINTS), len(grid))
-    points = (2 * np.arange(count) + 1) * len(grid) // (2 * count)
+    points = evenly_chosen(np.arange(len(grid)), max(len(grid) // _STRIDE, _FEWEST_POINTS))
     borders = np.concatenate([grid[:1], (grid[points[1:]] + grid[points[:-1]]) / 2, grid[-1:]])
     return points, np.diff(borders) / np.ptp(grid)
