@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
+from hdfda.cli.default_steps import default_step
 from hdfda.cli.inputs import given, number_or_word
 from hdfda.cli.script import Script
-from hdfda.cli.default_steps import default_step
 from hdfda.components.result import FPCA
 from hdfda.data.curves import Curves
 from hdfda.dependence.graph.fit import DISCOVERY_RATE, check_rule, graphical_lasso

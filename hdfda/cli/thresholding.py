@@ -3,9 +3,9 @@
 import argparse
 import math
 
+from hdfda.cli.default_steps import default_step
 from hdfda.cli.inputs import given, number_or_word
 from hdfda.cli.script import Script
-from hdfda.cli.default_steps import default_step
 from hdfda.components.result import FPCA
 from hdfda.dependence.thresholding.common import KINDS
 from hdfda.dependence.thresholding.fit import METHODS, threshold

@@ -30,8 +30,9 @@ class Link(Frozen):
 
 def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link, np.ndarray, float]:
     """The model on `grid`, its link, the (n, R) fitted curves, and their mean squared error."""
-    mean = PopulationMean(posterior, grid, with_covariance=True)
-    fitted, shares = mean.fitted, mean.shares
+    fitted = posterior.on_grid(grid, with_covariance=True)
+    mean = PopulationMean(posterior, grid, known=fitted)
+    shares = mean.shares
     variances = shares @ fitted.variances
     curves = fitted.values - posterior.covariate_effects(grid)
     centre = shares @ curves

@@ -17,6 +17,7 @@ import pandas as pd
 
 from hdfda import parallel
 from hdfda.arrays import check_size, chunks, evenly_chosen
+from hdfda.compiling import compiled
 from hdfda.joint import sites
 from hdfda.joint.covariance import covariance, variances
 from hdfda.joint.neighbourhoods import Neighbourhood
@@ -24,7 +25,6 @@ from hdfda.joint.records import Records, counts_of, windows
 from hdfda.joint.scales import Points
 from hdfda.joint.whitening import inverse_root, whitened
 from hdfda.model.cohort import Cohort
-from hdfda.model.compiling import compiled
 from hdfda.model.posterior import Posterior
 
 _WINDOW_ROWS, _WINDOW_VISITS = 900, 12
@@ -66,7 +66,7 @@ class Conditioner:
             asked = self._points(variable[rows], times[rows], replicate[rows])
             asked = records.at_visits(subject[rows], asked) if with_noise else self._curves(asked)
             told = np.empty((4 + draws, len(rows)))
-            # An error that no visit shares stays as its own model has it, so the curve decides alone.
+            # An error that no visit shares stays as its own model has it: the curve decides alone.
             told[3] = is_shared = asked.visit >= 0
             priors = np.where(is_shared, *map(self._variances, [asked, self._curves(asked)]))
             for i in run.tolist():

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdfda.compiling import compiled
 from hdfda.joint.scales import Layout, Points
-from hdfda.model.compiling import compiled
 
 _NEGLIGIBLE = 1e-30  # a correlation; far smaller numbers slow the processor down
 

@@ -27,7 +27,7 @@ class Records(NamedTuple):
 
     @classmethod
     def of(cls, posteriors: Sequence[Posterior], scales: Scales, subjects: np.ndarray) -> "Records":
-        """Those of the `subjects` at these positions, from a posterior for each of the variables."""
+        """Those of the `subjects` at these positions, from one posterior a variable."""
         each = []
         for k, posterior in enumerate(own.only(subjects) for own in posteriors):
             own, sample = posterior.parameters, posterior.sample

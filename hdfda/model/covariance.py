@@ -1,15 +1,20 @@
 """Covariances of the latent curves on a grid."""
 
+import cmath
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from hdfda.compiling import compiled
 from hdfda.model import kalman
-from hdfda.model.compiling import compiled
+from hdfda.model.filtering import System
+from hdfda.model.kernels import kernel_table
 from hdfda.model.observations import Observations
 from hdfda.model.parameters import Latent, Parameters
+from hdfda.model.schedule import Rows
 
-FilterInput = tuple[kalman.Rows, kalman.System, np.ndarray, np.ndarray]
+FilterInput = tuple[Rows, System, np.ndarray, np.ndarray]
 
 
 def curve_covariance(
@@ -21,12 +26,9 @@ def curve_covariance(
     covariance = left[:, :lasting] @ right[:, :lasting].T
     if of_replicate or len(latent.levels) == 1:  # with replicates, the processes are theirs
         order = np.argsort(times[1])
-        nodes, states = times[1][order], latent.process_states
-        after = nodes.searchsorted(times[0])
-        to_nearest = abs(nodes.take([after - 1, after], mode="clip") - times[0])
-        lags = np.concatenate([[0.0], np.diff(nodes), to_nearest.ravel()])
-        ends = left.take(states, axis=1), right.take(states, axis=1)
-        _add_processes(covariance, *ends, order, after, latent.kernel.transitions(lags, 0))
+        ends = (own.take(latent.process_states, axis=1) for own in (left, right[order]))
+        moments = np.array(times[0], float), np.array(times[1], float)[order]
+        _add_processes(covariance, *ends, *moments, order, latent.estimates.bounded)
     return covariance
 
 
@@ -35,37 +37,50 @@ def _add_processes(
     covariance: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
-    order: np.ndarray,
-    after: np.ndarray,
-    moves: np.ndarray,
+    times: np.ndarray,
+    nodes: np.ndarray,
+    columns: np.ndarray,
+    scales: np.ndarray,
 ) -> None:
-    """Carry the processes from each left time to all the right ones, which this `order` sorts.
+    """Carry the processes from each of the left `times` to the sorted right ones, the `nodes`.
 
-    They are Markov, so a pair costs one transition and no exponential. Row k of the `moves` is
-    between the right times k - 1 and k. Then come those from each left time to the right one before
-    it, and to the one `after` it.
+    An oscillator's correlation at lag u is the real part of ``(1 - i d / w) exp((i w - d) u)``. So
+    a pair costs one product for each process, and no exponential.
     """
-    n, size = covariance.shape
-    for i in range(n):
+    table, size = kernel_table(scales), len(nodes)
+    rate, slow, fast = (
+        table[0, 2],
+        complex(-table[1, 2], table[1, 3]),
+        complex(-table[2, 2], table[2, 3]),
+    )
+    fading, turns = np.empty(size + 1), np.empty((2, size + 1), np.complex128)
+    for k in range(size + 1):  # from node k - 1 to node k
+        gap = nodes[k] - nodes[k - 1] if 0 < k < size else 0.0
+        fading[k], turns[0, k], turns[1, k] = (
+            math.exp(-rate * gap),
+            cmath.exp(slow * gap),
+            cmath.exp(fast * gap),
+        )
+    for i in range(len(times)):
+        after = 0
+        while after < size and nodes[after] < times[i]:
+            after += 1
         for side in range(2):
-            rough, smooth, rhythm = left[i, 0], left[i, 1], left[i, 2]
-            bend = swing = 0.0  # on the two oscillators' velocities
-            k, m = after[i] - 1 + side, size + side * n + i
+            k = after - 1 + side
+            lag = abs(nodes[k] - times[i]) if 0 <= k < size else 0.0
+            rough = left[i, 0] * math.exp(-rate * lag)
+            one = left[i, 1] * complex(1, slow.real / slow.imag) * cmath.exp(slow * lag)
+            two = left[i, 2] * complex(1, fast.real / fast.imag) * cmath.exp(fast * lag)
             while 0 <= k < size:
-                rough *= moves[m, 0]
-                smooth, bend = (
-                    smooth * moves[m, 1] + bend * moves[m, 3],
-                    smooth * moves[m, 2] + bend * moves[m, 4],
+                covariance[i, columns[k]] += (
+                    rough * right[k, 0] + one.real * right[k, 1] + two.real * right[k, 2]
                 )
-                rhythm, swing = (
-                    rhythm * moves[m, 5] + swing * moves[m, 7],
-                    rhythm * moves[m, 6] + swing * moves[m, 8],
+                rough, one, two = (
+                    rough * fading[k + side],
+                    one * turns[0, k + side],
+                    two * turns[1, k + side],
                 )
-                r = order[k]
-                covariance[i, r] += (
-                    rough * right[r, 0] + smooth * right[r, 1] + rhythm * right[r, 2]
-                )
-                k, m = k + 2 * side - 1, k + side
+                k += 2 * side - 1
 
 
 def prior_covariance(own: Parameters, grid: np.ndarray) -> np.ndarray:
@@ -97,7 +112,7 @@ def whitened(
     loadings: np.ndarray,
     residuals: np.ndarray | None,
 ) -> np.ndarray:
-    """`whitened_covariance`, between the `times` of the `given` rows and those of the `loadings`."""
+    """`whitened_covariance`, between the `times` of the `given` rows and of the `loadings`."""
     rows, system = given[:2]
     if residuals is not None:  # their column starts as that of a time with no loading
         times = [times[0], np.append(times[1], 0.0)]

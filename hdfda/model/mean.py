@@ -30,12 +30,12 @@ class PopulationMean:
     posterior: Posterior
     grid: np.ndarray
     members: np.ndarray | bool = True
-    with_covariance: bool = False  # in `fitted`
+    known: Fitted | None = None  # the subjects' curves, if they are at hand
 
     @cached_property
     def fitted(self) -> Fitted:
         """The subjects' curves."""
-        return self.posterior.on_grid(self.grid, with_covariance=self.with_covariance)
+        return self.known or self.posterior.on_grid(self.grid)
 
     @cached_property
     def shares(self) -> np.ndarray:

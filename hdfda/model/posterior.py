@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hdfda.arrays import check_size
+from hdfda.compiling import compiled
 from hdfda.data.sample import Sample
 from hdfda.model import kalman
-from hdfda.model.compiling import compiled
 from hdfda.model.covariance import FilterInput, curve_covariance, whitened
 from hdfda.model.covariates import Changes
 from hdfda.model.depths import Depths, depth_of

@@ -1,12 +1,13 @@
 """What the fitted curves leave of the observations, and the smooth part of that."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from hdfda.arrays import remembered
 from hdfda.data.visit_rates import rate_weights
-from hdfda.model.bases import Modes
+from hdfda.model.bases import Basis, Modes
 from hdfda.model.kalman import student_weights
 from hdfda.model.posterior import Posterior
 from hdfda.model.priors import Rule, shrinkage
@@ -106,20 +107,15 @@ class Correction:
         time, sizes = seen.schedule.rows.time, abs(rows.residuals)
         usual = sizes.sum() / rows.weights.sum() or 1.0
         # B-splines are positive and sum to one, so these are local averages.
-        local, mass = (np.bincount(time, own) @ seen.design for own in (sizes, rows.weights))
+        local, mass = (seen.sums(own).sum(axis=0) for own in (sizes, rows.weights))
         spread = (local / usual + 1) / (mass + 1)
         spread[: seen.basis.n_free] = 0.0
-        taut = replace(seen.basis, tension=1e3)  # straight between visits, with no overshoot
+        taut = _taut(seen.basis.knots, seen.basis.breaks)
         modes = seen.pointwise_modes(rows.weights * (seen.design @ spread)[time], taut)
         each = seen.sums(rows.residuals) @ modes.directions.T
         totals = each.sum(axis=0)
-        errors = (
-            np.sqrt(
-                np.var(each[seen.sample.counts > 0] / usual, axis=0)
-                * (np.count_nonzero(seen.sample.counts) + 1)
-            )
-            + 1e-12
-        )
+        present = each[seen.sample.counts > 0] / usual
+        errors = np.sqrt(present.var(axis=0) * (len(present) + 1)) + 1e-12
         precisions = modes.information / errors**2
         shares = shrinkage(_CORRECTION, totals / usual / errors, precisions, modes.frequencies)
         return cls(spread, modes, each, shares)
@@ -136,3 +132,9 @@ class Correction:
 
     def _functions(self, design: np.ndarray) -> np.ndarray:
         return self.modes.directions @ design.T * (design @ self.spread)
+
+
+@remembered
+def _taut(knots: np.ndarray, breaks: np.ndarray) -> Basis:
+    """Splines that are straight between visits, with no overshoot."""
+    return Basis(knots, breaks, 1e3)
