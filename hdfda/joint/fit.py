@@ -14,6 +14,7 @@ from hdfda.joint.neighbourhoods import (
     overlapping,
     strong_links,
 )
+from hdfda.joint.projections import Projections
 from hdfda.joint.result import JointModel
 from hdfda.model.result import Model
 
@@ -60,10 +61,16 @@ def _neighbourhoods(model: Model) -> tuple[Neighbourhood, ...]:
     cohort = model.cohort()
     # One subject says nothing of how variables vary together between subjects.
     positions = np.flatnonzero([bool(own and own.n_subjects > 1) for own in model.parameters])
-    links = strong_links(cohort, positions) if len(positions) > FEW_VARIABLES else (positions,)
+    if len(positions) < 2:
+        return ()
+    projections = Projections(cohort, positions.tolist())
+    links = strong_links(projections, positions) if len(positions) > FEW_VARIABLES else (positions,)
     if len(positions := links[0]) < 2:
         return ()
     if len(positions) <= MOST_VARIABLES:
-        return (Neighbourhood.of(cohort, positions, len(positions)).refined(cohort),)
-    each = overlapping(*links)
-    return tuple(parallel.run(lambda own: Neighbourhood.of(cohort, *own), each, "Neighbourhoods"))
+        return (Neighbourhood.of(cohort, positions, len(positions), projections).refined(cohort),)
+
+    def neighbourhood(choice: tuple[np.ndarray, int]) -> Neighbourhood:
+        return Neighbourhood.of(cohort, *choice, projections)
+
+    return tuple(parallel.run(neighbourhood, overlapping(*links), "Neighbourhoods"))

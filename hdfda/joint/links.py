@@ -8,15 +8,13 @@ from scipy import sparse
 
 from hdfda import parallel
 from hdfda.arrays import chunks
-from hdfda.joint.projections import USUAL_COMPONENTS, Projection
-from hdfda.joint.visits import Visits
-from hdfda.model.cohort import Cohort
+from hdfda.joint.projections import USUAL_COMPONENTS, Projections
 
 _ENTRIES_AT_ONCE = 2**22
 
 
 def strongest_links(
-    cohort: Cohort, positions: Sequence[int], count: int
+    projections: Projections, positions: Sequence[int], count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each of the k fitted variables at `positions`, the `count` that depend on it most.
 
@@ -29,10 +27,10 @@ def strongest_links(
     partners, strengths : ndarray of shape (k, min(count, k - 1))
         Positions in the model, strongest first, and their z values.
     """
-    visits, k = Visits.of(cohort, positions), len(positions)
+    visits, k = projections.visits, len(positions)
 
     def of_variable(j: int) -> tuple[np.ndarray, ...]:
-        own = Projection.of(cohort, j, visits)
+        own = projections[j]
         return own.functions, own.scores, own.visits, own.at_visits[:, 0].astype(np.float32)
 
     functions, scores, shared, errors = zip(

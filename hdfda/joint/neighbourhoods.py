@@ -9,6 +9,7 @@ from hdfda.arrays import Frozen
 from hdfda.joint.estimation import estimate, parts_of
 from hdfda.joint.links import strongest_links
 from hdfda.joint.pairs import same_time_correlations
+from hdfda.joint.projections import Projections
 from hdfda.joint.scales import Scales
 from hdfda.model.cohort import Cohort
 from hdfda.model.parameters import Parameters
@@ -54,9 +55,16 @@ class Neighbourhood(Frozen):
     converged: bool = True
 
     @classmethod
-    def of(cls, cohort: Cohort, members: np.ndarray, n_served: int) -> "Neighbourhood":
-        """With the shrunken correlations of the pairs."""
-        pairs = same_time_correlations(cohort, members.tolist())
+    def of(
+        cls,
+        cohort: Cohort,
+        members: np.ndarray,
+        n_served: int,
+        projections: Projections | None = None,
+    ) -> "Neighbourhood":
+        """With the shrunken correlations of the pairs, from any `projections` that are at hand."""
+        projections = projections or Projections(cohort, members.tolist())
+        pairs = same_time_correlations(projections, members.tolist())
         correlations = np.array([_definite(_shrunk(*own)) for own in pairs])
         return cls(members, n_served, Scales.of(cohort, members), correlations)
 
@@ -93,11 +101,11 @@ class Neighbourhood(Frozen):
         return [own for j in self.members if (own := parameters[j])]
 
 
-def strong_links(cohort: Cohort, positions: np.ndarray) -> tuple[np.ndarray, ...]:
+def strong_links(projections: Projections, positions: np.ndarray) -> tuple[np.ndarray, ...]:
     """The k variables with a link that stands out from chance, and their (k, m) partners and z."""
     from scipy.special import ndtri
 
-    partners, strengths = strongest_links(cohort, positions.tolist(), _PARTNERS)
+    partners, strengths = strongest_links(projections, positions.tolist(), _PARTNERS)
     strengths = strengths * (strengths > -ndtri(0.025 / len(positions)))  # 1 in 10 by chance
     is_linked = strengths[:, 0] > 0
     return positions[is_linked], partners[is_linked], strengths[is_linked]

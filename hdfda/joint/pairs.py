@@ -20,7 +20,7 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.arrays import chunks
-from hdfda.joint.projections import USUAL_COMPONENTS, Projection, Terms, terms_of
+from hdfda.joint.projections import USUAL_COMPONENTS, Projection, Projections, Terms, terms_of
 from hdfda.joint.visits import Visits
 from hdfda.model.cohort import Cohort
 
@@ -196,7 +196,7 @@ class Pairs:
             ]
         )
         totals = Terms(*(own.sum(axis=0)[None, None] for own in terms))
-        inverse = np.linalg.inv(_information(left[None], right[None], totals)[0, 0])
+        inverse = np.linalg.inv(_information(left[:, None], right[:, None], totals)[0, 0])
         return (misfits @ inverse[:, :-1]).reshape(n, d, d)
 
     @cached_property
@@ -205,6 +205,14 @@ class Pairs:
 
     def _reliability(self, j: int) -> np.ndarray:
         return self.projections[j].reliability[self.included]
+
+    def _reliabilities(self, variables: np.ndarray) -> np.ndarray:
+        """Of shape (n, k, d, d)."""
+        n, d = self.scores.shape[1:]
+        stacked = np.empty((n, len(variables), d, d))
+        for place, j in enumerate(variables):
+            stacked[:, place] = self._reliability(j)
+        return stacked
 
     def _terms(self, j: int, k: int) -> Terms:
         first, second = self.projections[j], self.projections[k]
@@ -226,9 +234,8 @@ class Pairs:
             left = self._table(first, shared[part])
             right = left if first[0] == second[0] else self._table(second, shared[part])
             errors += left[:, 0] @ right[:, 0].T
-            responses += np.tensordot(left[:, 1 : 1 + d], right[:, 1 : 1 + d], (2, 2)).swapaxes(
-                1, 2
-            )
+            products = np.tensordot(left[:, 1 : 1 + d], right[:, 1 : 1 + d], (2, 2))
+            responses += products.swapaxes(1, 2)
             traces += np.tensordot(left[:, 1 + d :], right[:, 1 + d :], ((1, 2), (1, 2)))
         totals = Terms(errors, responses, traces)
         for a, b in np.argwhere(first[:, None] == second):
@@ -249,12 +256,13 @@ class Pairs:
 
     def _tile(self, rows: slice, columns: slice) -> Estimates:
         first, second = (np.arange(own.start, own.stop) for own in (rows, columns))
-        left, right = (np.array([self._reliability(j) for j in own]) for own in (first, second))
+        left = self._reliabilities(first)
+        right = left if rows == columns else self._reliabilities(second)
         totals, d = self._totals(first, second), self.scores.shape[2]
         products = np.tensordot(self.scores[rows], self.scores[columns], (1, 1)).swapaxes(1, 2)
         is_own = first[:, None] == second
         if rows == columns:
-            products[is_own] -= np.einsum("kn,knab->kab", self.weights[rows], left)
+            products[is_own] -= np.einsum("kn,nkab->kab", self.weights[rows], left)
         sums = np.dstack([products.reshape(*is_own.shape, -1), totals.errors])
         inverse = np.linalg.inv(_information(left, right, totals))
         solution, variance = np.vecdot(inverse, sums[:, :, None]), inverse[..., :-1, :-1]
@@ -283,17 +291,18 @@ class Pairs:
 
 
 def _information(left: np.ndarray, right: np.ndarray, totals: Terms) -> np.ndarray:
-    """The equations' matrices, (k, k', d^2 + 1, d^2 + 1), from the (k, n, d, d) reliabilities."""
+    """The equations' matrices, (k, k', d^2 + 1, d^2 + 1), from the (n, k, d, d) reliabilities."""
     shape, size = totals.traces.shape, left.shape[2] ** 2
     information = np.empty((*shape, size + 1, size + 1))
-    products = np.tensordot(left, right, (1, 1)).transpose(0, 3, 1, 4, 2, 5)
+    products = left.reshape(len(left), -1).T @ right.reshape(len(right), -1)
+    products = products.reshape(*left.shape[1:], *right.shape[1:]).transpose(0, 3, 1, 4, 2, 5)
     information[..., :-1, :-1] = products.reshape(*shape, size, size) + _RIDGE * np.eye(size)
     information[..., :-1, -1] = information[..., -1, :-1] = totals.responses.reshape(*shape, size)
     information[..., -1, -1] = totals.traces * (1 + 1e-9) + 1e-30
     return information
 
 
-def same_time_correlations(cohort: Cohort, positions: Sequence[int]) -> np.ndarray:
+def same_time_correlations(projections: Projections, positions: Sequence[int]) -> np.ndarray:
     """The correlations at equal times of the fitted variables at these k `positions`.
 
     Returns
@@ -303,7 +312,8 @@ def same_time_correlations(cohort: Cohort, positions: Sequence[int]) -> np.ndarr
         independence. Where nothing is known they are 0 and infinity. The diagonals are 1 and 0.
         An estimate is not confined to the range from -1 to 1.
     """
-    pairs = Pairs.of(cohort, positions)
+    everyone = np.ones(len(projections.visits.series), bool)
+    pairs = Pairs(projections.visits, projections.of(positions), everyone)
     both = np.array([pairs.same_time(), (pairs.estimates.rho, pairs.estimates.rho_variance)])
     own = np.arange(len(positions))
     both[:, 0, own, own], both[:, 1, own, own] = 1.0, 0.0

@@ -9,15 +9,18 @@ standard deviations and Phi the loadings of d standardised components:
 The first of each line is the conditional mean of the components, or of the standardised errors.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from hdfda import parallel
 from hdfda.arrays import chunks
+from hdfda.compiling import compiled
 from hdfda.data.sample import Sample
-from hdfda.joint.visits import Visits
+from hdfda.joint.visits import N_PROBES, Visits
 from hdfda.model import kalman
 from hdfda.model.cohort import Cohort
 from hdfda.model.covariance import curve_covariance
@@ -31,6 +34,7 @@ USUAL_COMPONENTS = 5
 # its variance two standard errors large.
 _LEAST_INFORMATION = 8.0
 _TIMES_AT_ONCE = 2**13
+_KEPT_ENTRIES = 2**25
 
 
 class Terms(NamedTuple):
@@ -112,12 +116,15 @@ class Projection:
 
         solved, diagonal = solver.solve(residuals)
         columns = np.hstack([loadings, deviations * shares * visits.probes(visit)])
-        solved = np.column_stack([solved, *(solver.solve(own)[0] for own in columns.T)])
+        # A probe is all zero if no series has so many visits.
+        solved = np.column_stack(
+            [solved, *(solver.solve(x)[0] if x.any() else x for x in columns.T)]
+        )
         counts, tails = np.bincount(series, minlength=n), posterior.parameters.latent.tails
         weights = np.sqrt(cohort.weights(j)[visits.subject]) * (counts > 0)
         if groups is not None:
             code = groups[visits.subject][series]
-            sums = sums_by(code, code.max() + 1, loadings[:, :, None] * solved[:, None, : 1 + d])
+            sums = products_by(code, code.max() + 1, loadings, solved[:, : 1 + d])
             means = np.linalg.solve(sums[:, :, 1:] + 1e-6 * np.eye(d), sums[:, :, :1])[code, :, 0]
             solved[:, 0] -= np.vecdot(solved[:, 1 : 1 + d], means)
             residuals = residuals - np.vecdot(loadings, means)
@@ -125,7 +132,7 @@ class Projection:
         solved[:, 0] *= np.sqrt(student_weights(tails, counts, distances))[series]
         solved *= weights[series, None]
 
-        both = sums_by(series, n, loadings[:, :, None] * solved[:, None, : 1 + d])
+        both = products_by(series, n, loadings, solved[:, : 1 + d])
         information = np.sum(both[:, :, 1:].diagonal(0, 1, 2) ** 2, axis=0)
         size = 1 + int(np.cumprod(information[1:most] >= _LEAST_INFORMATION).sum())
         functions[:, size:] = both[:, size:] = both[:, :, 1 + size :] = 0.0
@@ -147,11 +154,31 @@ class Projection:
         )
 
 
+class Projections:
+    """The usual projections of some variables, by position. They are kept if they are small."""
+
+    def __init__(self, cohort: Cohort, positions: Sequence[int]) -> None:
+        self.cohort, self.visits, d = cohort, Visits.of(cohort, positions), USUAL_COMPONENTS
+        self._kept: dict[int, Projection] = {}
+        at_visits = len(cohort.curves.times) * (1 + d + N_PROBES)
+        if at_visits + len(positions) * len(self.visits.series) * 2 * d**2 < _KEPT_ENTRIES:
+            self._kept = dict(zip(positions, self.of(positions), strict=True))
+
+    def __getitem__(self, j: int) -> Projection:
+        return self._kept.get(j) or Projection.of(self.cohort, j, self.visits)
+
+    def of(self, positions: Sequence[int]) -> tuple[Projection, ...]:
+        """Those of several variables."""
+        if self._kept:
+            return tuple(self._kept[j] for j in positions)
+        return tuple(parallel.run(self.__getitem__, positions, "Scores"))
+
+
 def terms_of(series: np.ndarray, n: int, d: int, left: np.ndarray, right: np.ndarray) -> Terms:
     """From two variables' rows of `Projection.at_visits`, at the same visits of these `series`."""
     return Terms(
         np.bincount(series, left[:, 0] * right[:, 0], n),
-        sums_by(series, n, left[:, 1 : 1 + d, None] * right[:, None, 1 : 1 + d]),
+        products_by(series, n, left[:, 1 : 1 + d], right[:, 1 : 1 + d]),
         np.bincount(series, np.vecdot(left[:, 1 + d :], right[:, 1 + d :]), n),
     )
 
@@ -161,6 +188,22 @@ def sums_by(owner: np.ndarray, n: int, rows: np.ndarray) -> np.ndarray:
     size, shape = len(owner), rows.shape[1:]
     adder = sparse.csc_array((np.ones(size), owner, np.arange(size + 1)), (n, size))
     return (adder @ rows.reshape(size, int(np.prod(shape)))).reshape(n, *shape)
+
+
+def products_by(owner: np.ndarray, n: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The sum of the outer products of the rows of each of n owners; (n, d, d')."""
+    arrays = np.array(owner, np.intp), np.array(left, order="C"), np.array(right, order="C")
+    return _products_by(n, *arrays)
+
+
+@compiled
+def _products_by(n: int, owner: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    sums = np.zeros((n, left.shape[1], right.shape[1]))
+    for row in range(len(owner)):
+        for a in range(left.shape[1]):
+            for b in range(right.shape[1]):
+                sums[owner[row], a, b] += left[row, a] * right[row, b]
+    return sums
 
 
 def _with_replicates(cohort: Cohort, j: int, posterior: Posterior) -> Sample:
@@ -176,11 +219,8 @@ def _with_replicates(cohort: Cohort, j: int, posterior: Posterior) -> Sample:
 
 def _components(posterior: Posterior, grid: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:
     """The (R, d) leading eigenvectors on the `grid`, and the (N, d) loadings Phi."""
-    own, schedule, latent = (
-        posterior.parameters,
-        posterior.seen.schedule,
-        posterior.parameters.latent,
-    )
+    own, schedule = posterior.parameters, posterior.seen.schedule
+    latent = own.latent
     nodes = own.scaled(grid)
     at_nodes = latent.loadings(own.basis.design(nodes) @ latent.functions.T)
     values, vectors = np.linalg.eigh(curve_covariance(latent, [at_nodes] * 2, [nodes] * 2, True))
@@ -212,6 +252,6 @@ class _Solver(NamedTuple):
 
     def solve(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """``inverse(V) column``, and the diagonal of inverse(V)."""
-        column, ones = np.ascontiguousarray(column), np.ones(len(self.rows.offsets) - 1)
-        _, by_end, by = kalman.gradient(self.rows, self.system, column, column, ones, 0.0)
-        return -by_end[0], by_end[0] ** 2 - 2 * by.noise
+        column, noise = np.ascontiguousarray(column), self.system.noise
+        mean, variance, *_ = kalman.smooth(self.rows, self.system, column, column, False)[1]
+        return (column - mean) / noise, (1 - variance / noise) / noise

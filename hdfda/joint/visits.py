@@ -49,7 +49,7 @@ class Visits:
         series = np.sort(pd.unique(np.concatenate(each)))
         times = np.sort(pd.unique(np.concatenate([own.times for own in samples])))
         visited = [
-            pd.unique(series.searchsorted(key) * len(times) + times.searchsorted(own.times))
+            pd.unique(series.searchsorted(key) * len(times) + _places(times, own.times))
             for key, own in zip(each, samples, strict=True)
         ]
         keys, counts = np.unique(np.concatenate(visited), return_counts=True)
@@ -64,9 +64,7 @@ class Visits:
     def numbers(self, sample: Sample) -> np.ndarray:
         """The visit of each observation."""
         series = self.series.searchsorted(_series_keys(sample, self.n_replicates))
-        return self.keys.searchsorted(
-            series * len(self.times) + self.times.searchsorted(sample.times)
-        )
+        return self.keys.searchsorted(series * len(self.times) + _places(self.times, sample.times))
 
     def series_of(self, visits: np.ndarray) -> np.ndarray:
         """The series that each of these `visits` belongs to."""
@@ -81,6 +79,12 @@ class Visits:
         rank = visits - self.keys.searchsorted(self.series_of(visits) * len(self.times))
         signs = np.sign(np.random.default_rng(0).random(rank.max(initial=0) + 1) - 0.5)
         return np.eye(N_PROBES)[rank % N_PROBES] * signs[rank, None]
+
+
+def _places(known: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Of `times` among the sorted `known` ones. A search in order stays in the cache."""
+    distinct, place = np.unique(times, return_inverse=True)
+    return known.searchsorted(distinct)[place]
 
 
 def _series_keys(sample: Sample, n_replicates: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hdfda.arrays import chunks
+from hdfda.arrays import check_size
 from hdfda.components.result import FPCA
 from hdfda.dependence.graph.comparison import GraphComparison
 from hdfda.dependence.graph.fit import DISCOVERY_RATE, check_rate
@@ -32,6 +32,7 @@ from hdfda.results.labels import listing, natural_order
 _LEAST_SUBJECTS = 3
 _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 1999, 99_999
 _ENTRIES_AT_ONCE = 2**20
+_ENOUGH_BEYOND = 100  # permutations that pass a pair's t value, which fix its p-value to a tenth
 
 
 def compare_graphs(
@@ -54,7 +55,8 @@ def compare_graphs(
     q : float
         The false discovery rate of the pairs that are said to differ.
     n_permutations : int, optional
-        By default enough for one pair alone to reach `q`: from 1,999 to 99,999.
+        By default the whole and each pair get 1,999. A pair goes on until 100 have passed its own
+        statistic, or there are enough for one pair alone to reach `q`: up to 99,999.
     n_components : int, optional
         As for `graphical_lasso`.
     seed : int
@@ -79,14 +81,15 @@ def compare_graphs(
     check_estimable(is_known := tests.is_estimable & each[0].is_estimable & each[1].is_estimable)
 
     graph, pairs = WorkingGraph.found(tests, q), np.argwhere(np.triu(is_known, 1))
+    check_size("The subjects' shares", (3, tests.n_subjects, len(pairs)), "Fit fewer variables.")
     queries = [(j, k, graph.separators.between(j, k)) for j, k in pairs.tolist()]
     shares = np.column_stack([tests.correlation_shares(*query) for query in queries])
     correlations = np.empty((2, len(pairs)))
     for places, first, second, given in batches(queries):
         correlations[:, places] = [own.correlations(first, second, given) for own in each]
     usual = int(np.clip(2 * len(pairs) / q, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
-    n_permutations = n_permutations or usual
-    p_values, p_value = _permutation_tests(shares, codes[tests.subjects], n_permutations, seed)
+    least, most = n_permutations or _FEWEST_PERMUTATIONS, n_permutations or usual
+    p_values, p_value = _permutation_tests(shares, codes[tests.subjects], least, most, seed)
 
     def of_all(values: np.ndarray, ends: np.ndarray, otherwise: Any = 1.0) -> np.ndarray:
         full, (first, second) = np.full((len(sizes), len(sizes)), otherwise), kept[ends].T
@@ -104,7 +107,7 @@ def compare_graphs(
         of_all(np.array(True), pairs, False),
         of_all(np.array(True), edges, False),
         p_value,
-        n_permutations,
+        most,
         q,
         fitted.curves.history,
     )
@@ -138,30 +141,40 @@ def _codes(model: Model, groups: Any) -> tuple[tuple[Hashable, Hashable], np.nda
 
 
 def _permutation_tests(
-    shares: np.ndarray, codes: np.ndarray, n_permutations: int, seed: int
+    shares: np.ndarray, codes: np.ndarray, least: int, most: int, seed: int
 ) -> tuple[np.ndarray, float]:
     """Each column's p-value by Welch's t, and that of the whole.
 
     The whole is judged by the more extreme of the sum of the squared t values and the largest, so
-    that both many small differences and one large one are found.
+    that both many small differences and one large one are found. It gets the `least` number of
+    permutations. After those a column stops once its p-value is clear, as Besag and Clifford's do.
     """
-    rng, (n, size) = np.random.default_rng(seed), shares.shape
-    shares, count = shares - shares.mean(axis=0), codes.sum()
-    squares = shares**2
-    total = squares.sum(axis=0)
+    rng, n, count = np.random.default_rng(seed), len(shares), codes.sum()
+    shares = shares - shares.mean(axis=0)
+    squares, columns = shares**2, np.arange(shares.shape[1])
+    totals = squares.sum(axis=0)
 
     def squared_t(members: np.ndarray) -> np.ndarray:
         sums, inside = members @ shares, members @ squares
         variances = (inside - sums**2 / count) / (count * (count - 1))
-        variances += (total - inside - sums**2 / (n - count)) / ((n - count) * (n - count - 1))
+        variances += (totals - inside - sums**2 / (n - count)) / ((n - count) * (n - count - 1))
         return (sums / count + sums / (n - count)) ** 2 / variances.clip(1e-300)
 
-    observed, beyond = squared_t(codes[None] * 1.0), np.ones(size)
+    observed, (beyond, tried), done = squared_t(codes[None] * 1.0), np.ones((2, len(columns))), 0
     wholes = [np.array([observed.sum(axis=1), observed.max(axis=1)])]
-    for part in chunks(n_permutations, _ENTRIES_AT_ONCE // max(n, size)):
-        members = rng.permuted(np.tile(codes * 1.0, (part.stop - part.start, 1)), axis=1)
+    while done < most and len(columns):
+        size = max(_ENTRIES_AT_ONCE // max(n, len(columns)), 1)
+        size = min(size, (least if done < least else most) - done)
+        members = rng.permuted(np.tile(codes * 1.0, (size, 1)), axis=1)
         permuted = squared_t(members) * (1 + 1e-9)  # so that ties count
-        beyond += np.sum(permuted >= observed, axis=0)
-        wholes.append(np.array([permuted.sum(axis=1), permuted.max(axis=1)]))
+        beyond[columns] += np.sum(permuted >= observed[:, columns], axis=0)
+        tried[columns] += size
+        if (done := done + size) <= least:
+            wholes.append(np.array([permuted.sum(axis=1), permuted.max(axis=1)]))
+        if done >= least:
+            is_open = beyond[columns] < _ENOUGH_BEYOND
+            columns, shares, squares, totals = (
+                own[..., is_open] for own in (columns, shares, squares, totals)
+            )
     ranks = np.min([np.sort(-own).searchsorted(-own, "right") for own in np.hstack(wholes)], axis=0)
-    return beyond / (n_permutations + 1), float(np.mean(ranks <= ranks[0]))
+    return beyond / tried, float(np.mean(ranks <= ranks[0]))

@@ -37,6 +37,7 @@ class GraphComparison(Result):
     p_value : float
         Of any difference at all.
     n_permutations : int
+        The most that a pair could get.
     q : float
         The false discovery rate of `edges`.
     history : History
@@ -113,5 +114,5 @@ class GraphComparison(Result):
         )
         return (
             f"GraphComparison: {one} and {two}, in {counted(len(self.variables), 'variable')}\n"
-            f"  {self._finding()}, from {self.n_permutations:,} permutations"
+            f"  {self._finding()}, from up to {self.n_permutations:,} permutations"
         )

@@ -219,7 +219,9 @@ class Independence:
     ) -> np.ndarray:
         """Each subject's share of the error of some (c, d, d) `contrasts` of T; (n_subjects, c)."""
         identity = np.eye(contrasts.shape[1])
-        left, right = (np.split(np.hstack([identity, -own]), 1 + len(given), 1) for own in slopes)
+        left, right = (
+            [identity, *-own.reshape(len(own), -1, len(own)).swapaxes(0, 1)] for own in slopes
+        )
         shares = np.zeros((self.n_subjects, len(contrasts)))
         for a, before in zip([j, *given], left, strict=True):
             for b, after in zip([k, *given], right, strict=True):
@@ -232,7 +234,8 @@ class Independence:
         """Each subject's share of the error of a block, of shape (n_subjects, d * d)."""
         shares = self.pairs.influence(j, k).reshape(len(self.subject), -1)
         shares = shares @ np.kron(self.pairs.roots[j], self.pairs.roots[k])
-        return sums_by(self.subject, self.n_subjects, shares)
+        is_one_each = self.n_subjects == len(self.subject)
+        return shares if is_one_each else sums_by(self.subject, self.n_subjects, shares)
 
     def _clustering(self) -> tuple[np.ndarray, np.ndarray]:
         """What replicates multiply each pair's variance by, and its number of series over that.
