@@ -43,7 +43,8 @@ def decompose(posterior: Posterior, grid: np.ndarray) -> tuple[CurveModel, Link,
     counts = posterior.sample.visit_counts
     count = int(np.clip(np.median(counts[counts > 0]), _FEWEST_KEPT, _MOST_KEPT))
     middle = mean.estimate - (mean.average - centre)
-    model = CurveModel(grid, middle, values[:count], functions[:count], mean.noise_variance)
+    kept = values[:count].copy(), functions[:count].copy()  # a view would keep all R of them
+    model = CurveModel(grid, middle, *kept, mean.noise_variance)
     return model, Link(centre), curves, float(variances @ trapezoid_weights(grid))
 
 

@@ -23,6 +23,9 @@ from hdfda.smoothing.grid import parse_grid
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.smooth import check_design, smooth
 
+# So many points of a variable's fitted curves take as long as the steps in Python around them.
+_POINTS_A_THREAD = 10_000
+
 
 def fpca(
     fit: Smoothed | Model,
@@ -86,7 +89,7 @@ def fpca(
         lambda j: components_of(smoothed, grid, scored, j, wanted[j], method),
         range(len(wanted)),
         "Components",
-        2,
+        1 + len(kept) * len(grid) // _POINTS_A_THREAD,
     )
     _warn_if_fewer(components, wanted)
     return FPCA(smoothed, tuple(components), model is not None, model, scale)

@@ -45,7 +45,7 @@ def components_of(
     else:
         model, link, curves, unknown = decompose(posterior, grid)
         if status != OK or (wanted is None and posterior.parameters.is_noise):
-            model = replace(model, eigenvalues=np.empty(0), eigenfunctions=model.eigenfunctions[:0])
+            model = replace(model, eigenvalues=np.empty(0), eigenfunctions=np.empty((0, len(grid))))
         scores, noise_method = link.project(curves, model) * observed[:, None], "likelihood"
     if status == OK and not len(model.eigenvalues):
         status = NO_COMPONENT
