@@ -186,9 +186,11 @@ def test_a_component_of_one_variable_fills_its_panel(results):
 
 def test_scores_are_grouped_by_label(results):
     joint = results["multivariate_fpca"]
-    groups = pd.Series(np.where(joint.scores[:, 0] > 0, "up", "down"), joint.subjects).iloc[::-1]
+    groups = pd.Series(
+        np.where(joint.scores.to_numpy()[:, 0] > 0, "up", "down"), joint.subjects
+    ).iloc[::-1]
     down, up = joint.plot_scores(groups=groups).lines
-    assert_allclose(up.get_xydata(), joint.scores[joint.scores[:, 0] > 0, :2])
+    assert_allclose(up.get_xydata(), joint.scores.to_numpy()[joint.scores.to_numpy()[:, 0] > 0, :2])
     assert (down.get_xdata() <= 0).all()
     with pytest.raises(hdfda.LabelError, match="no entry"):
         joint.plot_scores(groups=groups.iloc[1:])

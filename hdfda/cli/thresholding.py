@@ -17,6 +17,7 @@ from hdfda.report.thresholding import TITLE, thresholding_section
 # The time grows with pairs times subjects, but is hardly less for fewer subjects than these.
 _FEWEST_SUBJECTS = 100
 _MOST_PAIRS_TIMES_SUBJECTS = 12_500_000
+_MOST_CURVES = 300_000  # each takes 2 kB
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -63,6 +64,10 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
         too_large = (
             f"There are {pairs:,} pairs of variables, and with {n:,} subjects more than {most:,} "
             "can take minutes."
+        )
+    elif (count := n * len(pca.variables)) > _MOST_CURVES:
+        too_large = (
+            f"There are {count:,} curves, and more than {_MOST_CURVES:,} can take gigabytes."
         )
 
     def step() -> Section:

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,17 +10,11 @@ import pandas as pd
 
 from hdfda import plotting
 from hdfda.components.decomposition import Link
-from hdfda.components.linear import CurveModel, quadratic_forms
-from hdfda.components.scores import check_each_integrable
-from hdfda.components.seen import Seen
-from hdfda.data.status import OK
+from hdfda.components.linear import CurveModel
 from hdfda.errors import whole
-from hdfda.model.prediction import predicted
-from hdfda.model.queries import Request
 from hdfda.plotting.populations import modes_of_variation, scree
 from hdfda.results.base import Result
 from hdfda.results.wording import counted
-from hdfda.smoothing.binning import Binning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,73 +97,49 @@ class Components(Result):
         """Column names of the scores."""
         return [f"{self.variable}_pc{k + 1}" for k in range(self.n_components)]
 
-    def score(self, seen: Seen) -> np.ndarray:
-        """Scores of other curves of this variable, of shape (n, d)."""
-        if not self.n_components:
-            return np.empty((len(seen.subjects), 0))
-        if self.score_method == "trapezoid":
-            check_each_integrable(sample := seen.sample(), self.variable, seen.subjects)
-            scores = self.model.trapezoid_scores(sample)
-        elif self.link and seen.posterior:
-            curves = seen.posterior.on_grid(self.grid).values - seen.covariate_effects(self.grid)
-            scores = self.link.project(curves, self.model) * seen.observed[:, None]
-        else:
-            scores = self.model.pace(seen.recorded)
-        return scores[:, : self.n_components]
-
-    def on_grid(self, seen: Seen, scores: np.ndarray | None = None) -> np.ndarray:
-        """The (n, R) fitted curves, of subjects whose `scores` may be known."""
-        if seen.posterior is not None and not self.truncated:
-            return seen.posterior.on_grid(self.grid).values
-        scores = self.score(seen) if scores is None else scores
-        return seen.within_family(
-            self.mean + seen.covariate_effects(self.grid) + scores @ self.eigenfunctions
-        )
-
-    def predict(self, seen: Seen, request: Request, scores: np.ndarray | None = None) -> np.ndarray:
-        """Fitted values, medians, and lower and upper limits, of shape (4, n_rows)."""
-        if seen.posterior is None:
-            means, covariance = self.model.posterior(seen.recorded)
-            best = self.linear_prediction(means, self.model.with_uncertainty(covariance), request)
-        else:
-            best = predicted(seen.posterior, request)
-        if not self.truncated:
-            return best
-        return self.recentred(best, self.on_grid(seen, scores), seen, request)
-
-    def recentred(
-        self, best: np.ndarray, curves: np.ndarray, seen: Seen, request: Request
-    ) -> np.ndarray:
-        """The `best` predictions, moved onto truncated (n, R) `curves` and widened by the move."""
-        fitted = Binning.of(request.times, self.grid).along(curves, request.subject)
-        if seen.posterior is not None:
-            fitted = fitted * seen.posterior.depth(*request[:3])
-        bias = NormalDist().inv_cdf(0.5 + request.level / 2) * (best[0] - fitted)
-        limits = fitted + np.array([[-1], [1]]) * np.hypot(best[2:] - best[0], bias)
-        return seen.within_family(np.vstack([fitted, fitted, limits]))
-
-    def linear_prediction(
-        self, scores: np.ndarray, covariance: np.ndarray, request: Request
-    ) -> np.ndarray:
-        """As `predict`, from all the K `scores` of `model` and their conditional `covariance`."""
-        binning = Binning.of(request.times, self.grid)
-        basis = binning.interpolate(self.model.eigenfunctions).T
-        fitted = binning.interpolate(self.mean) + np.vecdot(scores[request.subject], basis)
-        # With no component, what is taken for noise may all belong to the curve.
-        noise = (request.with_noise + (self.status != OK)) * self.noise_variance
-        variance = quadratic_forms(covariance, request.subject, basis) + noise + request.unseen
-        reach = NormalDist().inv_cdf(0.5 + request.level / 2) * np.sqrt(variance)
-        return np.array([fitted, fitted, fitted - reach, fitted + reach])
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the leading eigenfunctions, with their shares of the variance."""
+        """Draw the leading eigenfunctions, with their shares of the variance.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default a new figure's.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> ax = pca[0].plot()
+        """
         ax = self._panel(ax, self.variable, "eigenfunction")
         if not self.n_components:
             return plotting.note(ax, self.status)
         return plotting.component_lines(ax, self.grid, self.eigenfunctions, self.explained)
 
     def plot_scree(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each component's share of the variance, and their running sum."""
+        """Draw each component's share of the variance, and their running sum.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default a new figure's.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> ax = pca[0].plot_scree()
+        """
         ax = plotting.panel(ax, self._title(self.variable), "component", "% of the variance")
         return scree(ax, self.explained) if self.n_components else plotting.note(ax, self.status)
 
@@ -180,7 +149,28 @@ class Components(Result):
         bounds: tuple[float, float] = (-np.inf, np.inf),
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw the mean, moved by 1 and 2 standard deviations of a `component`, within `bounds`."""
+        """Draw the mean, moved by 1 and 2 standard deviations of a component.
+
+        Parameters
+        ----------
+        component : int
+            Its number, from 1.
+        bounds : (float, float)
+            What the curves are held to.
+        ax : Axes, optional
+            By default a new figure's.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> ax = pca[0].plot_modes(2)
+        """
         k, ax = whole("component", component) - 1, self._panel(ax, self.variable)
         if k >= self.n_components:
             count = counted(self.n_components, "component")

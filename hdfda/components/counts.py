@@ -1,13 +1,17 @@
 """How many components to keep."""
 
 import numbers
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from hdfda.components.linear import CurveModel
 from hdfda.errors import HdfdaError
 from hdfda.model.parameters import LEAST_NOISE
+
+# For all the variables, or one a variable
+Counts: TypeAlias = float | Iterable[float | None] | Mapping[Any, float | None] | None
 
 # Components are left out as long as that adds at most this share to the fitted curves' error.
 _ERROR_ALLOWANCE = 0.01

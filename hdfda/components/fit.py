@@ -9,7 +9,7 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.components.components import Components
-from hdfda.components.counts import check_n_components
+from hdfda.components.counts import Counts, check_n_components
 from hdfda.components.result import FPCA
 from hdfda.components.scores import METHODS
 from hdfda.components.seen import Scored
@@ -29,7 +29,7 @@ _POINTS_A_THREAD = 10_000
 
 def fpca(
     fit: Smoothed | Model,
-    n_components: Any = None,
+    n_components: Counts = None,
     scores: str = "auto",
     refine: bool | Model = True,
     *,
@@ -61,6 +61,22 @@ def fpca(
     FPCA
         A variable that is constant, not estimable or mere noise has no component, and a status
         that says so.
+
+    References
+    ----------
+    Yao, Mueller and Wang (2005). Functional data analysis for sparse longitudinal data. Journal of
+    the American Statistical Association 100, 577-590.
+
+    Guo, Li, Qiao and Wang (2025). From sparse to dense functional data in high dimensions:
+    revisiting phase transitions from a non-asymptotic perspective. JMLR 26, section 4.1.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.datasets.pbcseq().select(variables=["ast", "bili"])
+    >>> pca = hdfda.fpca(hdfda.fit(curves), n_components=2)
+    >>> pca.scores.columns.tolist()
+    ['ast_pc1', 'ast_pc2', 'bili_pc1', 'bili_pc2']
     """
     check_choice("scores", scores, ("auto", *METHODS))
     check_choice("scale", scale, SCALES if refine else ["data"])

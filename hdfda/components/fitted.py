@@ -22,12 +22,7 @@ Predictor = Callable[[int, Request], np.ndarray]
 
 
 class FittedCurves(OnGrid, ABC):
-    """A model that estimates each subject's curves.
-
-    In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
-    says what to do with a time beyond the fitted domain: "error", "clip" or "drop". If the model
-    has a formula, new subjects need their `covariates`, a table indexed by subject.
-    """
+    """A model that estimates each subject's curves."""
 
     def reconstruct(
         self,
@@ -36,7 +31,29 @@ class FittedCurves(OnGrid, ABC):
         *,
         covariates: pd.DataFrame | None = None,
     ) -> np.ndarray:
-        """Fitted curves on the grid, of shape (n, p, R), including those never observed."""
+        """The fitted curves on the grid, including those that were never observed.
+
+        Parameters
+        ----------
+        curves : Curves, optional
+            Other subjects than the fitted ones.
+        outside : {"error", "clip", "drop"}
+            What to do with a time beyond the fitted domain.
+        covariates : DataFrame, optional
+            Those of the subjects of `curves`, indexed by subject, if the model has a formula.
+
+        Returns
+        -------
+        ndarray of shape (n, p, R)
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> pca.reconstruct().shape == (40, 1, len(pca.grid))
+        True
+        """
         of_variable = self._on_grid(self._pca.scored(curves, outside, covariates))
         shape = len((curves or self).subjects), len(self.variables), len(self.grid)
         check_size("The fitted curves", shape, "Use predict(), or pass fewer subjects at a time.")
@@ -61,15 +78,30 @@ class FittedCurves(OnGrid, ABC):
         ----------
         at : DataFrame
             With the columns subject, variable and time.
+        curves : Curves, optional
+            Other subjects than the fitted ones.
         interval : {"curve", "observation"}
             Whether the intervals are for the curve itself, or for a new noisy observation.
         level : float
-            Their coverage.
+            The intervals' coverage.
+        outside : {"error", "clip", "drop"}
+            What to do with a time beyond the fitted domain.
+        covariates : DataFrame, optional
+            Those of the subjects of `curves`, indexed by subject, if the model has a formula.
 
         Returns
         -------
         DataFrame
             `at`, with the columns fitted, median, lower, upper and after_last_visit added.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> rows = pca.predict(pca.curves.to_long())
+        >>> bool(rows["fitted"].between(rows["lower"], rows["upper"]).all())
+        True
         """
         pca, fit = self._pca, self._pca.smoothed
         scored = pca.scored(curves, outside, covariates)
@@ -87,6 +119,58 @@ class FittedCurves(OnGrid, ABC):
             return under_model(j, request)
 
         return query.answer(predict)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Those of the fitted subjects, with a row a subject and a column a component."""
+        return self.transform()
+
+    def transform(
+        self,
+        curves: Curves | None = None,
+        outside: str = "error",
+        *,
+        covariates: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """Score subjects from whatever curves they have.
+
+        A variable's own scores are zero for a subject who lacks it. Joint ones use the others.
+
+        Parameters
+        ----------
+        curves : Curves, optional
+            Other subjects than the fitted ones.
+        outside : {"error", "clip", "drop"}
+            What to do with a time beyond the fitted domain.
+        covariates : DataFrame, optional
+            Those of the subjects of `curves`, indexed by subject, if the model has a formula.
+
+        Returns
+        -------
+        DataFrame
+            With a row a subject, and a column a component.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> pca.transform(pca.curves.select([0, 1, 2])).shape
+        (3, 2)
+        """
+        scores = self._scores_of(curves, outside, covariates)
+        return pd.DataFrame(scores, (curves or self).subjects, self.names, copy=True)
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str] | pd.Index:
+        """The columns of the `scores`."""
+
+    @abstractmethod
+    def _scores_of(
+        self, curves: Curves | None, outside: str, covariates: pd.DataFrame | None
+    ) -> np.ndarray:
+        """The numbers of `transform`, of shape (n, d)."""
 
     @property
     @abstractmethod

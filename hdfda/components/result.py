@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from hdfda import parallel, plotting
 from hdfda.arrays import check_size
 from hdfda.components.components import Components
 from hdfda.components.fitted import FittedCurves, Predictor
+from hdfda.components.prediction import curves_of, predictions, scores_of
 from hdfda.components.seen import Scored
 from hdfda.data.curves import Curves
 from hdfda.data.sample import Sample
@@ -20,7 +21,7 @@ from hdfda.data.status import NOT_OBSERVED, set_aside_lines
 from hdfda.errors import HdfdaError
 from hdfda.model.queries import Query, kept_of_new
 from hdfda.model.result import Model
-from hdfda.results.labels import locate, position
+from hdfda.results.labels import Labels, locate, position
 from hdfda.results.wording import counted_range
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.smooth import smooth
@@ -37,10 +38,6 @@ class FPCA(FittedCurves):
     Fitted curves are conditional expectations under the likelihood `model`. With `n_components`
     given, or without that model, they are the mean plus the scores times the eigenfunctions: the
     paper's equation (18), held to what the variable can be.
-
-    In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
-    says what to do with a time beyond the fitted domain: "error", "clip" or "drop". If the model
-    has a formula, new subjects need their `covariates`, a table indexed by subject.
 
     Attributes
     ----------
@@ -101,11 +98,6 @@ class FPCA(FittedCurves):
         """Column names of the scores, such as "bili_pc1"."""
         return [name for own in self for name in own.names]
 
-    @property
-    def scores(self) -> pd.DataFrame:
-        """Scores of the fitted subjects: a row a subject, and columns such as "bili_pc1"."""
-        return self.transform()
-
     def __getitem__(self, variable: Hashable) -> Components:
         return self.components[position(self.variables, variable)]
 
@@ -115,24 +107,19 @@ class FPCA(FittedCurves):
     def __len__(self) -> int:
         return len(self.components)
 
-    def transform(
-        self,
-        curves: Curves | None = None,
-        outside: str = "error",
-        *,
-        covariates: pd.DataFrame | None = None,
-    ) -> pd.DataFrame:
-        """Scores, with a row a subject and a column a component. An absent curve scores zero."""
-        scores = np.hstack(
-            [own for own, _ in self.scores_and_presence(curves, outside, covariates)]
-        )
-        return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
-
     def score_covariance(self) -> pd.DataFrame:
         """Average products of all pairs of scores, as in section 4.1 of the paper.
 
         Each is over the subjects that have both curves, so that absent curves do not weaken it.
         It is zero if there is none.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> pca.score_covariance().shape
+        (2, 2)
         """
         scores = self.scores
         check_size("The score covariance", (scores.shape[1],) * 2, "Keep fewer components.")
@@ -140,7 +127,16 @@ class FPCA(FittedCurves):
         return scores.T @ scores / np.maximum(seen.T @ seen, 1)
 
     def summary(self) -> pd.DataFrame:
-        """One row a variable: its components, the variance that they explain, and its noise."""
+        """One row a variable: its components, the variance that they explain, and its noise.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> pca.summary()[["status", "components"]].to_numpy().tolist()
+        [['ok', 2]]
+        """
         rows = [
             (
                 own.status,
@@ -155,13 +151,28 @@ class FPCA(FittedCurves):
         return pd.DataFrame(rows, index=self.variables, columns=columns)
 
     def outliers(self) -> pd.DataFrame:
-        """The observations that were left out: subject, variable, time, value and reason."""
+        """The observations that were left out: subject, variable, time, value and reason.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> pca = hdfda.fpca(hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin")))
+        >>> pca.outliers()["value"].tolist()
+        [8.01, 6.82]
+        """
         return self._screening.table()
 
     def spikes(self) -> pd.DataFrame:
         """`outliers`, with each one's fitted value as ``used``, and ``fitted_on`` always False.
 
         ``used`` is empty for a variable that could not be fitted.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> pca = hdfda.fpca(hdfda.fit(hdfda.datasets.pbcseq().select(variables="albumin")))
+        >>> bool((pca.spikes()["used"] < 5).all())
+        True
         """
         table = self.outliers()
         known = table[
@@ -176,7 +187,30 @@ class FPCA(FittedCurves):
         outside: str = "error",
         covariates: pd.DataFrame | None = None,
     ) -> Scored:
-        """Some subjects' observations, less those that are doubted, ready to be scored."""
+        """Some subjects' observations, less those that are doubted, ready to be scored.
+
+        Parameters
+        ----------
+        curves : Curves, optional
+            Other subjects than the fitted ones.
+        outside : {"error", "clip", "drop"}
+            What to do with a time beyond the fitted domain.
+        covariates : DataFrame, optional
+            Those of the subjects of `curves`, indexed by subject, if the model has a formula.
+
+        Returns
+        -------
+        Scored
+            Item j has the observations and the posterior of the variable at that position.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> len(pca.scored()[0].recorded)
+        240
+        """
         domain, cohort = self.domain, None
         if covariates is not None and (curves is None or not self.has_formula):
             raise HdfdaError(
@@ -195,23 +229,64 @@ class FPCA(FittedCurves):
     def scores_and_presence(
         self, curves: Curves | None, outside: str, covariates: pd.DataFrame | None
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each variable's (n, d) scores, and whether each of the n subjects has its curve."""
+        """Each variable's scores, and whether each subject has its curve.
+
+        Parameters
+        ----------
+        curves : Curves, optional
+            Other subjects than the fitted ones.
+        outside : {"error", "clip", "drop"}
+            What to do with a time beyond the fitted domain.
+        covariates : DataFrame, optional
+            Those of the subjects of `curves`, indexed by subject, if the model has a formula.
+
+        Returns
+        -------
+        list of (ndarray of shape (n, d), ndarray of shape (n,))
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> [(scores, is_seen)] = pca.scores_and_presence(None, "error", None)
+        >>> scores.shape, bool(is_seen.all())
+        ((40, 2), True)
+        """
         if curves is None and covariates is None:
             return [(own.scores, own.observed) for own in self]
         scored = self.scored(curves, outside, covariates)
 
         def of_variable(j: int) -> tuple[np.ndarray, np.ndarray]:
-            return self.components[j].score(seen := scored[j]), seen.observed
+            return scores_of(self.components[j], seen := scored[j]), seen.observed
 
         return parallel.run(of_variable, range(len(self)), "Scoring", 1)
 
     def samples(self) -> list[Sample]:
-        """Each variable's fitted observations within the grid, on the components' scale."""
+        """Each variable's fitted observations within the grid, on the components' scale.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> [len(own) for own in pca.samples()]
+        [240]
+        """
         scored = self.scored()
         return [scored[j].sample() for j in range(len(self))]
 
     def eigenvalue_table(self) -> pd.DataFrame:
-        """One row a component: its eigenvalue, and its share of its variable's variance."""
+        """One row a component: its eigenvalue, and its share of its variable's variance.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> pca.eigenvalue_table()["component"].tolist()
+        [1, 2]
+        """
         rows = [
             (own.variable, k + 1, *values)
             for own in self
@@ -220,24 +295,91 @@ class FPCA(FittedCurves):
         return pd.DataFrame(rows, columns=["variable", "component", "eigenvalue", "explained"])
 
     def eigenfunction_table(self) -> pd.DataFrame:
-        """The eigenfunctions, with a row a time and the same columns as the scores."""
+        """The eigenfunctions, with a row a time and the same columns as the scores.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> pca.eigenfunction_table().columns.tolist()
+        ['0_pc1', '0_pc2']
+        """
         functions = np.vstack([own.eigenfunctions for own in self])
         return pd.DataFrame(functions.T, index=pd.Index(self.grid, name="time"), columns=self.names)
 
-    def plot(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the leading eigenfunctions of some variables, by default the first few."""
+    def plot(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw the leading eigenfunctions, with their shares of the variance.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> figure = pca.plot()
+        """
         return self._each(lambda name, ax: self[name].plot(ax), variables, ax)
 
-    def plot_scree(self, variables: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw each component's share of its variable's variance, and their running sum."""
+    def plot_scree(self, variables: Labels = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw each component's share of its variable's variance, and their running sum.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> figure = pca.plot_scree()
+        """
         return self._each(lambda name, ax: self[name].plot_scree(ax), variables, ax)
 
     def plot_modes(
-        self, variables: Any = None, component: int = 1, ax: "Axes | None" = None
+        self, variables: Labels = None, component: int = 1, ax: "Axes | None" = None
     ) -> "Figure":
-        """Draw means, moved by 1 and 2 standard deviations of the `component` with that number.
+        """Draw means, moved by 1 and 2 standard deviations of a component.
 
         The curves are held to what each variable can be.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        component : int
+            Its number, from 1.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> figure = pca.plot_modes(component=2)
         """
 
         def draw(name: Hashable, ax: "Axes") -> object:
@@ -249,17 +391,38 @@ class FPCA(FittedCurves):
         return self._each(draw, variables, ax)
 
     def plot_fitted(
-        self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
+        self, variables: Labels = None, subjects: Labels = None, ax: "Axes | None" = None
     ) -> "Figure":
         """Draw fitted curves through the observations.
 
-        By default the subjects are five whose first scores run from low to high. Subjects that
-        are given get a legend.
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        subjects : labels, optional
+            They get a legend. By default five are drawn, whose first scores run from low to high.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 1, 6, seed=0).curves)
+        >>> pca = hdfda.fpca(model, n_components=2)
+        >>> figure = pca.plot_fitted(subjects=[0, 1])
         """
         return self._plot_fitted(self._on_grid(self.scored()), variables, subjects, ax)
 
     def _plot_fitted(
-        self, fitted: Callable[[int], np.ndarray], variables: Any, subjects: Any, ax: "Axes | None"
+        self,
+        fitted: Callable[[int], np.ndarray],
+        variables: Labels,
+        subjects: Labels,
+        ax: "Axes | None",
     ) -> "Figure":
         """`fitted` gives the (n, R) curves of the variable at a position."""
         chosen = None if subjects is None else locate(self.subjects, subjects, "subject")
@@ -306,12 +469,19 @@ class FPCA(FittedCurves):
         limits = [own.model.limits for own in self]  # where files of formats 1 and 2 hold them
         return screen(self.curves, limits) if any(limits) else self.fit.screening
 
+    def _scores_of(
+        self, curves: Curves | None, outside: str, covariates: pd.DataFrame | None
+    ) -> np.ndarray:
+        return np.hstack([own for own, _ in self.scores_and_presence(curves, outside, covariates)])
+
     def _on_grid(self, scored: Scored) -> Callable[[int], np.ndarray]:
-        return lambda j: self.components[j].on_grid(scored[j], self._known_scores(scored, j))
+        return lambda j: curves_of(self.components[j], scored[j], self._known_scores(scored, j))
 
     def _predictor(self, scored: Scored, query: Query) -> Predictor:
         each = self.components
-        return lambda j, request: each[j].predict(scored[j], request, self._known_scores(scored, j))
+        return lambda j, request: predictions(
+            each[j], scored[j], request, self._known_scores(scored, j)
+        )
 
     def _known_scores(self, scored: Scored, j: int) -> np.ndarray | None:
         return None if scored.are_new else self.components[j].scores

@@ -1,10 +1,10 @@
 """Scores of curves under a given model."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda.components.linear import CurveModel
 from hdfda.data.curves import Curves
@@ -22,10 +22,10 @@ _LEAST_COVERAGE = 0.5
 
 def score_curves(
     curves: Curves,
-    grid: Any,
-    mean: Any,
-    eigenvalues: Any,
-    eigenfunctions: Any,
+    grid: ArrayLike,
+    mean: ArrayLike,
+    eigenvalues: ArrayLike,
+    eigenfunctions: ArrayLike,
     noise_variance: float,
     method: str = "pace",
 ) -> np.ndarray:
@@ -46,6 +46,20 @@ def score_curves(
     Returns
     -------
     ndarray of shape (n, K)
+
+    References
+    ----------
+    Yao, Mueller and Wang (2005). Functional data analysis for sparse longitudinal data. Journal of
+    the American Statistical Association 100, 577-590.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"subject": 1, "variable": "y", "time": [0, 1], "value": 3.0})
+    >>> curves = hdfda.Curves.from_long(table)
+    >>> hdfda.score_curves(curves, [0, 1], [0, 0], [1], [[1, 1]], noise_variance=1).round(6)
+    array([[2.]])
     """
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
     check_choice("method", method, METHODS)

@@ -30,6 +30,15 @@ def copied_variables(curves: Curves) -> tuple[tuple[Hashable, Hashable], ...]:
     -------
     tuple of (label, label)
         An earlier variable and its copy. No variable is named as a copy twice.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> import pandas as pd
+    >>> table = hdfda.datasets.pbcseq().select(variables="bili").to_long()
+    >>> other = table.assign(variable="bili_umol", value=17.1 * table["value"])
+    >>> hdfda.copied_variables(hdfda.Curves.from_long(pd.concat([table, other])))
+    (('bili', 'bili_umol'),)
     """
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
     usable = [j for j in range(len(curves.variables)) if _is_telling(curves.sample(j).values)]

@@ -37,6 +37,12 @@ def subject_groups(curves: Curves) -> pd.Series | None:
     Series or None
         By subject, 0 for the larger group and 1 for the smaller. A subject with none of the
         variables is left out. None if the subjects look like one population.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> hdfda.subject_groups(hdfda.datasets.tcell()).value_counts().tolist()
+    [34, 10]
     """
     check_type("curves", curves, Curves, "hdfda.read or Curves.from_long")
     samples = map(curves.sample, range(len(curves.variables)))

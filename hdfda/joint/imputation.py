@@ -13,6 +13,7 @@ from hdfda.io.files import read, sheet_of
 from hdfda.io.filling import Sheet
 from hdfda.io.tables import Source
 from hdfda.joint.fit import joint_model
+from hdfda.joint.prediction import predictor
 from hdfda.joint.result import JointModel
 from hdfda.model.fit import fit
 from hdfda.model.queries import is_inside
@@ -141,7 +142,9 @@ def _predictions(
     check_size("The draws", (len(at), draws), "Ask for fewer.")
     joint = model if isinstance(model, JointModel) else joint_model(model)
     names = [f"draw_{k + 1}" for k in range(draws)]
-    return query.answer(joint.predictor(cohort, query, draws, seed), names)
+    return query.answer(
+        predictor(joint.neighbourhoods, marginal, cohort, query, draws, seed), names
+    )
 
 
 def _gaps(seen: pd.DataFrame, visits: pd.DataFrame, variables: pd.Index) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from hdfda.components.decomposition import unknown_covariance
 from hdfda.components.joint.moments import Moments
 from hdfda.components.result import FPCA
 from hdfda.joint.conditioning import Conditioner
+from hdfda.joint.prediction import fitted_curves
 from hdfda.joint.result import JointModel
 from hdfda.model.cohort import Cohort
 from hdfda.model.posterior import Fitted
@@ -43,7 +44,7 @@ def _expected_moments(pca: FPCA, joint: JointModel) -> tuple[list[np.ndarray], M
     shares = shares / np.sum(shares)
     scores, within = [np.empty((len(shares), 0))] * len(pca), [np.empty((0, 0))] * len(pca)
     leading = [np.empty((0, len(pca.grid)))] * len(pca)  # the first scores, of the latent curves
-    for j, fitted, scores[j] in _scored(pca, joint, cohort):
+    for j, fitted, scores[j] in _scored(pca, joint, cohort, with_covariance=True):
         functions = pca.components[j].model.eigenfunctions * quadrature
         unknown = unknown_covariance(fitted, shares @ fitted.variances)
         within[j] = functions @ unknown @ functions.T
@@ -68,9 +69,9 @@ def _expected_moments(pca: FPCA, joint: JointModel) -> tuple[list[np.ndarray], M
 
 
 def _scored(
-    pca: FPCA, joint: JointModel, cohort: Cohort
+    pca: FPCA, joint: JointModel, cohort: Cohort, with_covariance: bool = False
 ) -> Iterator[tuple[int, Fitted, np.ndarray]]:
-    for j, fitted in joint.on_grid(cohort, pca.grid):
+    for j, fitted in fitted_curves(joint.neighbourhoods, cohort, pca.grid, with_covariance):
         own = pca.components[j]
         assert own.link is not None
         effects = cohort.posterior(j).covariate_effects(pca.grid) if pca.has_formula else 0.0

@@ -1,7 +1,5 @@
 """The entry points of joint FPCA: of all the variables, or of the few that vary most."""
 
-from typing import Any
-
 import numpy as np
 
 from hdfda.components.joint import selection as rules
@@ -13,7 +11,7 @@ from hdfda.components.joint.bases import (
 )
 from hdfda.components.joint.problem import Problem, check_fit
 from hdfda.components.joint.result import JointFPCA
-from hdfda.components.joint.weights import variable_weights
+from hdfda.components.joint.weights import Weights, variable_weights
 from hdfda.components.linear import eigenpairs
 from hdfda.components.result import FPCA
 from hdfda.errors import DataError, check_choice
@@ -27,7 +25,7 @@ _MOST_SMOOTHED_COEFFICIENTS = 5000  # their covariance takes 200 MB
 def multivariate_fpca(
     fit: Smoothed | Model | FPCA,
     n_components: float | None = None,
-    weights: Any = "variance",
+    weights: Weights = "variance",
     covariance: str = "auto",
 ) -> JointFPCA:
     """Find the principal components of all the variables together.
@@ -51,6 +49,20 @@ def multivariate_fpca(
     Returns
     -------
     JointFPCA
+
+    References
+    ----------
+    Happ and Greven (2018). Multivariate functional principal component analysis for data observed
+    on different (dimensional) domains. Journal of the American Statistical Association 113,
+    649-659.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.datasets.pbcseq().select(variables=["ast", "bili"])
+    >>> joint = hdfda.multivariate_fpca(hdfda.fit(curves), n_components=2)
+    >>> joint.scores.columns.tolist()
+    ['pc1', 'pc2']
     """
     problem = Problem.of(fit, n_components, weights, covariance)
     bases = [own.model.eigenfunctions for own in problem.pca]
@@ -66,9 +78,9 @@ def multivariate_fpca(
 def sparse_fpca(
     fit: Smoothed | Model | FPCA,
     n_components: float | None = None,
-    weights: Any = "variance",
+    weights: Weights = "variance",
     covariance: str = "auto",
-    selection: Any = "test",
+    selection: str | float = "test",
     basis: str = "bspline",
     n_basis: int | None = None,
 ) -> JointFPCA:
@@ -97,6 +109,18 @@ def sparse_fpca(
     Returns
     -------
     JointFPCA
+
+    References
+    ----------
+    Guo, Li, Qiao and Wang (2025). From sparse to dense functional data in high dimensions:
+    revisiting phase transitions from a non-asymptotic perspective. JMLR 26, section 4.2.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+    >>> len(hdfda.sparse_fpca(model, selection=1).selected)
+    1
     """
     check_choice("basis", basis, BASES)
     check_fit(fit)
@@ -132,10 +156,10 @@ def sparse_fpca(
         validated = int(n_components or 0) or _VALIDATED_COMPONENTS
         count = rules.cross_validated_count(problem.model_moments([functions] * p), p, validated)
         kept, rule = rules.largest(totals, count), "cross-validated"
-    elif selection >= 1:
-        kept, rule = rules.largest(totals, selection), "largest"
+    elif float(selection) >= 1:
+        kept, rule = rules.largest(totals, int(selection)), "largest"
     else:
-        level = np.quantile(variances[totals > 0], selection)
+        level = np.quantile(variances[totals > 0], float(selection))
         kept, rule = (variances >= level) & (variances > 0), f"above the {selection:g} quantile"
     kept = np.broadcast_to(kept.reshape(p, -1), variances.shape)
     return problem.solve(

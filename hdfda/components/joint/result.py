@@ -4,24 +4,25 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from hdfda import plotting
-from hdfda.arrays import read_only
 from hdfda.components.fitted import FittedCurves, Predictor
 from hdfda.components.joint.curves import own_scores
+from hdfda.components.prediction import recentred
 from hdfda.components.result import FPCA
 from hdfda.components.seen import Scored, Seen
 from hdfda.data.curves import Curves
 from hdfda.data.status import set_aside_lines
 from hdfda.errors import HdfdaError, check_type
+from hdfda.joint.prediction import fitted_curves, predictor
 from hdfda.joint.result import JointModel
 from hdfda.model.queries import Query, Request
 from hdfda.plotting import joint as drawing
-from hdfda.results.labels import align, as_labels, listing, locate
+from hdfda.results.labels import Labels, align, as_labels, listing, locate
 from hdfda.results.wording import counted
 from hdfda.smoothing.grid import trapezoid_weights
 
@@ -40,10 +41,6 @@ class JointFPCA(FittedCurves):
     A fitted curve is its conditional expectation given all the subject's variables. If `truncated`,
     those of the selected variables are instead the mean plus the d scores times the
     eigenfunctions, and their intervals are widened by what that leaves out.
-
-    In the methods, `curves` are other subjects to score; by default the fitted ones. `outside`
-    says what to do with a time beyond the fitted domain: "error", "clip" or "drop". If the model
-    has a formula, new subjects need their `covariates`, a table indexed by subject.
 
     Attributes
     ----------
@@ -101,25 +98,17 @@ class JointFPCA(FittedCurves):
             self.variances[self._is_selected].sum(), self.eigenvalues.sum()
         )
 
-    @cached_property
-    def scores(self) -> np.ndarray:
-        """Conditional expectations of the fitted subjects' scores, of shape (n, d)."""
-        return read_only(self._from_own(self._own_scores(self._pca.scored())))
-
-    def transform(
-        self,
-        curves: Curves | None = None,
-        outside: str = "error",
-        *,
-        covariates: pd.DataFrame | None = None,
-    ) -> pd.DataFrame:
-        """Scores given whatever curves each subject has, with a column a component."""
-        scored = self._pca.scored(curves, outside, covariates)
-        scores = self._scores(scored)
-        return pd.DataFrame(scores, index=(curves or self).subjects, columns=self.names)
-
     def summary(self) -> pd.DataFrame:
-        """One row a variable: its weight, weighted variance, and share of each component."""
+        """One row a variable: its weight, weighted variance, and share of each component.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> joint = hdfda.multivariate_fpca(model, n_components=2)
+        >>> joint.summary()["pc1"].sum().round(6).item()
+        1.0
+        """
         columns = {
             "status": self._status,
             "selected": self._is_selected,
@@ -130,20 +119,56 @@ class JointFPCA(FittedCurves):
         return pd.DataFrame(columns, index=self.variables)
 
     def eigenvalue_table(self) -> pd.DataFrame:
-        """One row a component: its eigenvalue, and its share of the variance."""
+        """One row a component: its eigenvalue, and its share of the variance.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> joint = hdfda.multivariate_fpca(model, n_components=2)
+        >>> joint.eigenvalue_table().index.tolist()
+        ['pc1', 'pc2']
+        """
         columns = {"eigenvalue": self.eigenvalues, "explained": self.explained}
         return pd.DataFrame(columns, index=self.names.rename("component"))
 
     def eigenfunction_table(self) -> pd.DataFrame:
-        """The eigenfunctions, with a row for each selected variable and time."""
+        """The eigenfunctions, with a row for each selected variable and time.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> joint = hdfda.multivariate_fpca(model, n_components=2)
+        >>> joint.eigenfunction_table().shape == (2 * len(joint.grid), 2)
+        True
+        """
         index = pd.MultiIndex.from_product([self.selected, pd.Index(self.grid, name="time")])
         functions = self.eigenfunctions[:, self._is_selected].reshape(self.n_components, -1)
         return pd.DataFrame(functions.T, index=index, columns=self.names)
 
-    def plot(self, components: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw some components, numbered from 1, over time and their main variables.
+    def plot(
+        self, components: int | Sequence[int] | None = None, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw some components over time and their main variables.
 
-        By default they are the first four, or the first if `ax` is given.
+        Parameters
+        ----------
+        components : int or sequence of int, optional
+            Their numbers, from 1. By default the first four, or the first if `ax` is given.
+        ax : Axes, optional
+            For one component.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> joint = hdfda.multivariate_fpca(model, n_components=2)
+        >>> figure = joint.plot(1)
         """
         numbers = pd.RangeIndex(1, self.n_components + 1)
         usual = numbers[: _PLOTTED_COMPONENTS if ax is None else 1]
@@ -165,16 +190,53 @@ class JointFPCA(FittedCurves):
         return figure
 
     def plot_fitted(
-        self, variables: Any = None, subjects: Any = None, ax: "Axes | None" = None
+        self, variables: Labels = None, subjects: Labels = None, ax: "Axes | None" = None
     ) -> "Figure":
-        """Draw the curves of `reconstruct` through the observations, as `FPCA.plot_fitted` does."""
+        """Draw the curves of `reconstruct` through the observations.
+
+        Parameters
+        ----------
+        variables : labels, optional
+            By default the first few.
+        subjects : labels, optional
+            They get a legend. By default five are drawn, whose first scores run from low to high.
+        ax : Axes, optional
+            For one variable.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> joint = hdfda.multivariate_fpca(model, n_components=2)
+        >>> figure = joint.plot_fitted(variables=0)
+        """
         fitted = self._on_grid(self._pca.scored())
         return self.componentwise._plot_fitted(fitted, variables, subjects, ax)
 
     def plot_scores(self, ax: "Axes | None" = None, groups: pd.Series | None = None) -> "Axes":
         """Draw the subjects by their first two scores, and name the farthest.
 
-        `groups`, a Series indexed by subject, colours them by an outcome or a batch.
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default a new figure's.
+        groups : Series, optional
+            Indexed by subject. It colours them, by an outcome or a batch.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> joint = hdfda.multivariate_fpca(model, n_components=2)
+        >>> ax = joint.plot_scores()
         """
         groups = pd.Series(0, self.subjects) if groups is None else groups
         check_type("groups", groups, pd.Series, "a column of a table that is indexed by subject")
@@ -185,7 +247,7 @@ class JointFPCA(FittedCurves):
                 f"groups has {groups.nunique():,} values, and a plot can tell {_MOST_GROUPS} "
                 "apart. Merge some, or cut numbers into classes with pandas.qcut."
             )
-        return drawing.scores(ax, self.scores[:, :2], self.explained, groups)
+        return drawing.scores(ax, self._fitted_scores[:, :2], self.explained, groups)
 
     @cached_property
     def _is_selected(self) -> np.ndarray:
@@ -223,7 +285,9 @@ class JointFPCA(FittedCurves):
             if scores is None or not self._is_selected[j]:
                 return uncut(j, request)
             own, seen = self._pca.components[j], scored[j]
-            return own.recentred(uncut(j, request), self._expansion(j, scores, seen), seen, request)
+            return recentred(
+                own, uncut(j, request), self._expansion(j, scores, seen), seen, request
+            )
 
         return predict
 
@@ -239,8 +303,17 @@ class JointFPCA(FittedCurves):
     def _best_predictor(self, scored: Scored, query: Query) -> Predictor:
         """What predicts with no cut to the d components."""
 
+    @cached_property
+    def _fitted_scores(self) -> np.ndarray:
+        return self._from_own(self._own_scores(self._pca.scored()))
+
     def _scores(self, scored: Scored) -> np.ndarray:
-        return self._from_own(self._own_scores(scored)) if scored.are_new else self.scores
+        return self._from_own(self._own_scores(scored)) if scored.are_new else self._fitted_scores
+
+    def _scores_of(
+        self, curves: Curves | None, outside: str, covariates: pd.DataFrame | None
+    ) -> np.ndarray:
+        return self._scores(self._pca.scored(curves, outside, covariates))
 
     def _from_own(self, own_scores: Sequence[np.ndarray]) -> np.ndarray:
         """Inner products of the expected curves with the eigenfunctions, of shape (n, d)."""
@@ -283,20 +356,19 @@ class ModelledJointFPCA(JointFPCA):
 
     def _own_scores(self, scored: Scored) -> Sequence[np.ndarray]:
         assert scored.cohort is not None
-        return (
-            own_scores(self._pca, self.joint, scored.cohort) if scored.are_new else self.own_scores
-        )
+        if scored.are_new:
+            return own_scores(self._pca, self.joint, scored.cohort)
+        return self.own_scores
 
     def _expected_curves(self, scored: Scored) -> Callable[[int], np.ndarray]:
         assert scored.cohort is not None
-        curves = {j: own.values for j, own in self.joint.on_grid(scored.cohort, self.grid)}
+        each = fitted_curves(self.joint.neighbourhoods, scored.cohort, self.grid)
+        curves = {j: own.values for j, own in each}
         alone = self._pca._on_grid(scored)
         return lambda j: curves[j] if j in curves else alone(j)
 
     def _best_predictor(self, scored: Scored, query: Query) -> Predictor:
         assert scored.cohort is not None
-        jointly, alone = (
-            self.joint.predictor(scored.cohort, query),
-            self._pca._predictor(scored, query),
-        )
+        jointly = predictor(self.joint.neighbourhoods, self.joint.model, scored.cohort, query)
+        alone = self._pca._predictor(scored, query)
         return lambda j, request: (jointly if self.joint.model.parameters[j] else alone)(j, request)

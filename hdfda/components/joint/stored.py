@@ -13,6 +13,7 @@ from hdfda.arrays import Frozen
 from hdfda.components.fitted import Predictor
 from hdfda.components.joint.result import JointFPCA
 from hdfda.components.joint.stored_signals import Signals
+from hdfda.components.prediction import linear_prediction
 from hdfda.components.seen import Scored
 from hdfda.model.queries import Query, Request
 
@@ -81,7 +82,7 @@ class StoredJointFPCA(JointFPCA):
             alone = own.model.posterior(scored[j].recorded).covariance
             spread = _spread(alone, reductions.shape[1])
             covariance = own.model.with_uncertainty(alone) - spread @ reductions @ spread.mT
-            return own.linear_prediction(borrowed[j].scores, covariance, request)
+            return linear_prediction(own, borrowed[j].scores, covariance, request)
 
         return predict
 

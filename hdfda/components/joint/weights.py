@@ -1,7 +1,8 @@
 """Weights of the variables in the inner product, which put different units on one scale."""
 
 import numbers
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pandas as pd
 from hdfda.components.result import FPCA
 from hdfda.errors import HdfdaError, check_choice
 from hdfda.results.labels import for_each_variable, listing
+
+Weights: TypeAlias = str | Iterable[float] | Mapping[Any, float]
 
 SCHEMES = ("variance", "noise", "equal")
 

@@ -37,7 +37,7 @@ _ENOUGH_BEYOND = 100  # permutations that pass a pair's t value, which fix its p
 
 def compare_graphs(
     model: Model | FPCA,
-    groups: Any,
+    groups: pd.Series | str,
     *,
     q: float = DISCOVERY_RATE,
     n_permutations: int | None = None,
@@ -64,6 +64,18 @@ def compare_graphs(
     Returns
     -------
     GraphComparison
+
+    References
+    ----------
+    Besag and Clifford (1991). Sequential Monte Carlo p-values. Biometrika 78, 301-304.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.datasets.pbcseq().select(variables=["ast", "bili"])
+    >>> sex = hdfda.datasets.subjects("pbcseq")["sex"]
+    >>> hdfda.compare_graphs(hdfda.fit(curves), sex).sizes
+    (276, 36)
     """
     check_rate(q)
     n_permutations = None if n_permutations is None else whole("n_permutations", n_permutations)

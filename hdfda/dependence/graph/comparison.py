@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from hdfda.dependence.graph.positions import points_of
+from hdfda.dependence.graph.positions import Positions, points_of
 from hdfda.plotting.network import network
 from hdfda.results.base import Result
 from hdfda.results.history import History
@@ -62,7 +62,17 @@ class GraphComparison(Result):
         return sum(self.sizes)
 
     def table(self) -> pd.DataFrame:
-        """One row a pair, clearest difference first: the second group's less the first's."""
+        """One row a pair, clearest difference first: the second group's less the first's.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> groups = model.subjects.to_series() % 2
+        >>> comparison = hdfda.compare_graphs(model, groups, n_permutations=99)
+        >>> comparison.table()["shared_edge"].tolist()
+        [True]
+        """
         pairs = first, second = np.triu_indices(len(self.variables), 1)
         figures = *self.correlations, self.p_values, self.q_values
         one, two, p_values, q_values = (np.where(self.estimable, x, np.nan)[pairs] for x in figures)
@@ -81,12 +91,43 @@ class GraphComparison(Result):
         return pd.DataFrame(columns).iloc[order].reset_index(drop=True)
 
     def edges(self) -> pd.DataFrame:
-        """The rows of `table` whose difference has a q-value of at most `q`."""
+        """The rows of `table` whose difference has a q-value of at most `q`.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> groups = model.subjects.to_series() % 2
+        >>> comparison = hdfda.compare_graphs(model, groups, n_permutations=99)
+        >>> len(comparison.edges())
+        0
+        """
         table = self.table()
         return table[table["q_value"] <= self.q].drop(columns="status")
 
-    def plot(self, ax: "Axes | None" = None, positions: Any = None) -> "Axes":
-        """Draw the pairs that differ, over the other edges. `positions` is as for `Graph.plot`."""
+    def plot(self, ax: "Axes | None" = None, positions: Positions = None) -> "Axes":
+        """Draw the pairs that differ, over the other edges.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default a new figure's.
+        positions : DataFrame or dict, optional
+            A table indexed by variable with the columns x and y, or each variable's point. By
+            default the variables stand in a circle.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> groups = model.subjects.to_series() % 2
+        >>> comparison = hdfda.compare_graphs(model, groups, n_permutations=99)
+        >>> ax = comparison.plot()
+        """
         differs = self.q_values <= self.q
         differences = np.where(differs, self.correlations[1] - self.correlations[0], 0.0)
         faint = 0.05 * (abs(differences).max() or 1)

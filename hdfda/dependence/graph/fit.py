@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hdfda import parallel
 from hdfda.components.fit import fpca
@@ -88,6 +89,19 @@ def graphical_lasso(
     Returns
     -------
     Graph
+
+    References
+    ----------
+    Qiao, Guo and James (2019). Functional graphical models. Journal of the American Statistical
+    Association 114, 211-222.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.datasets.pbcseq().select(variables=["ast", "bili"])
+    >>> graph = hdfda.graphical_lasso(hdfda.fit(curves))
+    >>> graph.edges()[["variable_1", "variable_2", "sign"]].to_numpy().tolist()
+    [['ast', 'bili', 1]]
     """
     check_rule(penalty, n_edges, q)
     if source == "surfaces" and penalty in ("adaptive", "cv", "stability"):
@@ -117,7 +131,7 @@ def graphical_lasso(
 
 def graphical_lasso_path(
     pca: FPCA | Model,
-    penalties: Any = None,
+    penalties: ArrayLike | None = None,
     solver: str = "auto",
     *,
     n_components: int | None = None,
@@ -125,28 +139,53 @@ def graphical_lasso_path(
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
 ) -> GraphPath:
-    """Fit a graph at each of the `penalties`, and return them in the same order.
+    """Fit a group graphical lasso at each of several penalties.
 
-    By default there are 30, falling from the one that leaves no edge to well below the noise level.
-    The other arguments are those of `graphical_lasso`.
+    Parameters
+    ----------
+    pca : FPCA or Model
+    penalties : array of shape (m,), optional
+        By default there are 30, falling from the one that leaves no edge to well below the noise
+        level.
+    solver, n_components, source, tolerance, max_iterations
+        As for `graphical_lasso`.
+
+    Returns
+    -------
+    GraphPath
+        In the order of the `penalties`.
+
+    References
+    ----------
+    Qiao, Guo and James (2019). Functional graphical models. Journal of the American Statistical
+    Association 114, 211-222.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+    >>> path = hdfda.graphical_lasso_path(model, [1.0, 0.1])
+    >>> [graph.n_edges for graph in path]
+    [0, 1]
     """
-    if penalties is not None:
-        penalties = np.atleast_1d(blocks.finite_array("penalties", penalties))
-        if penalties.ndim != 1 or not len(penalties) or (penalties < 0).any():
-            raise HdfdaError(f"penalties must be a list of numbers of 0 or more, not {penalties}.")
+    given = (
+        None if penalties is None else np.atleast_1d(blocks.finite_array("penalties", penalties))
+    )
+    if given is not None and (given.ndim != 1 or not len(given) or (given < 0).any()):
+        raise HdfdaError(f"penalties must be a list of numbers of 0 or more, not {given}.")
     variables, search = _search(
         pca, n_components, source, True, (solver, tolerance, max_iterations)
     )
-    if penalties is None:
+    if given is None:
         typical = np.median(search.tracker.norms[search.tracker.pairs])
         top, bottom = search.largest_penalty, min(0.9 * typical, 0.6 * search.noise_level)
-        penalties = top * np.geomspace(1, max(bottom / (top or 1), 0.01), _PATH_LENGTH)
+        given = top * np.geomspace(1, max(bottom / (top or 1), 0.01), _PATH_LENGTH)
     with parallel.blas_for(len(search.tracker.S)):
         graphs = {
             penalty: _graph(variables, search, "fixed", Choice(penalty, search.at(penalty)))
-            for penalty in np.unique(penalties)[::-1]
+            for penalty in np.unique(given)[::-1]
         }
-    return GraphPath(tuple(graphs[penalty] for penalty in penalties))
+    return GraphPath(tuple(graphs[penalty] for penalty in given))
 
 
 def check_rate(q: Any) -> None:

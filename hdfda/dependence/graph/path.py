@@ -50,12 +50,30 @@ class GraphPath(Derived, Sequence[Graph]):
         return len(self.graphs)
 
     def summary(self) -> pd.DataFrame:
-        """One row a graph."""
+        """One row a graph.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> path = hdfda.graphical_lasso_path(model, [1.0, 0.1])
+        >>> path.summary()["n_edges"].tolist()
+        [0, 1]
+        """
         columns = ["penalty", "n_edges", "duality_gap", "converged", "repair"]
         return pd.DataFrame({name: [getattr(graph, name) for graph in self] for name in columns})
 
     def edges(self) -> pd.DataFrame:
-        """One row a pair that is ever an edge, in the order in which they enter."""
+        """One row a pair that is ever an edge, in the order in which they enter.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> path = hdfda.graphical_lasso_path(model, [1.0, 0.1])
+        >>> path.edges()["penalty"].tolist()
+        [0.1]
+        """
         entry = self.entry_penalties
         pairs = first, second = np.nonzero(np.triu(entry))
         ends = {"variable_1": self.variables[first], "variable_2": self.variables[second]}
@@ -63,7 +81,24 @@ class GraphPath(Derived, Sequence[Graph]):
         return table.sort_values("penalty", ascending=False, kind="stable", ignore_index=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the strength of the leading edges against the penalty."""
+        """Draw the strength of the leading edges against the penalty.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default a new figure's.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> path = hdfda.graphical_lasso_path(model, [1.0, 0.1])
+        >>> ax = path.plot()
+        """
         edges, graphs = self.edges().head(200), sorted(self, key=lambda graph: graph.penalty)
         pairs = tuple(self.variables.get_indexer(edges[f"variable_{end}"]) for end in (1, 2))
         ends = edges.iloc[:, :2].itertuples(index=False)

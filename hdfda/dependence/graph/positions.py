@@ -1,7 +1,7 @@
 """Where a user wants the variables of a network to be drawn."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,10 @@ import pandas as pd
 from hdfda.errors import DataError, HdfdaError
 from hdfda.results.labels import listing
 
+Positions: TypeAlias = pd.DataFrame | Mapping[Any, Sequence[float]] | None
 
-def points_of(positions: Any, variables: pd.Index) -> np.ndarray | None:
+
+def points_of(positions: Positions, variables: pd.Index) -> np.ndarray | None:
     """The (p, 2) points of the `variables`, from a table or a dict; None if there is neither."""
     if positions is None:
         return None

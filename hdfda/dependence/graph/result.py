@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from hdfda.arrays import read_only
 from hdfda.data.status import OK, pair_status, set_aside_lines
 from hdfda.dependence.cautions import caution_lines
-from hdfda.dependence.graph.positions import points_of
+from hdfda.dependence.graph.positions import Positions, points_of
 from hdfda.dependence.graph.strength import partial_association
 from hdfda.plotting.network import network
 from hdfda.results.base import Result
@@ -127,16 +127,43 @@ class Graph(Result):
         return read_only(partial_association(self.precision, self.block_sizes))
 
     def edges(self) -> pd.DataFrame:
-        """One row an edge, strongest first."""
+        """One row an edge, strongest first.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> graph = hdfda.graphical_lasso(model)
+        >>> graph.edges()["sign"].tolist()
+        [1]
+        """
         table = self._pairs(self.adjacency).drop(columns=["edge", "status"])
         return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
     def table(self) -> pd.DataFrame:
-        """One row a pair of variables. Its status tells "no edge" from "not estimable"."""
+        """One row a pair of variables. Its status tells "no edge" from "not estimable".
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> graph = hdfda.graphical_lasso(model)
+        >>> graph.table()[["edge", "subjects", "status"]].to_numpy().tolist()
+        [[True, 40, 'ok']]
+        """
         return self._pairs(np.ones_like(self.adjacency))
 
     def summary(self) -> pd.DataFrame:
-        """One row a variable: its status, its edges, and its pairs that are not estimable."""
+        """One row a variable: its status, its edges, and its pairs that are not estimable.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> graph = hdfda.graphical_lasso(model)
+        >>> graph.summary()["degree"].tolist()
+        [1, 1]
+        """
         unknown = (self.counts == 0) & ~np.eye(len(self.variables), dtype=bool)
         columns = {
             "status": np.where(
@@ -152,11 +179,29 @@ class Graph(Result):
         return pd.DataFrame(columns, index=self.variables)
 
     def cautions(self) -> list[str]:
-        """What may make these edges mislead, in words."""
+        """What may make these edges mislead, in words.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> graph = hdfda.graphical_lasso(model)
+        >>> graph.cautions()
+        []
+        """
         return caution_lines(self.copies, self.group_sizes, self.too_few_subjects)
 
     def to_networkx(self) -> "networkx.Graph":
-        """The graph with the columns of `summary` and `edges`; an edge's weight is its strength."""
+        """The graph with the columns of `summary` and `edges`; an edge's weight is its strength.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> graph = hdfda.graphical_lasso(model)
+        >>> list(graph.to_networkx().edges)
+        [(0, 1)]
+        """
         import networkx
 
         graph = networkx.Graph()
@@ -166,11 +211,27 @@ class Graph(Result):
             graph.add_edge(*ends, weight=edge["strength"], **edge)
         return graph
 
-    def plot(self, ax: "Axes | None" = None, positions: Any = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, positions: Positions = None) -> "Axes":
         """Draw the network. A wider line is a stronger edge, and its colour gives its sign.
 
-        `positions` places the variables: a table indexed by variable with the columns x and y, or
-        a dict of points. By default they stand in a circle.
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default a new figure's.
+        positions : DataFrame or dict, optional
+            A table indexed by variable with the columns x and y, or each variable's point. By
+            default the variables stand in a circle.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> model = hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=0).curves)
+        >>> graph = hdfda.graphical_lasso(model)
+        >>> ax = graph.plot(positions={0: (0, 0), 1: (1, 1)})
         """
         notes = ["" if own == OK else own.split(":")[0] for own in self.summary()["status"]]
         title = counted(self.n_edges, "edge") + ("" if self.converged else " (not converged)")

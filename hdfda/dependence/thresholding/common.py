@@ -58,11 +58,29 @@ class CommonComponent(Surfaces):
         return left.T @ right
 
     def factor_table(self) -> pd.DataFrame:
-        """The factors, with a row a subject, or a subject and time, and a column a factor."""
+        """The factors, with a row a subject, or a subject and time, and a column a factor.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate_factors(40, 6, 6, seed=0).curves, 0.1, 0.1)
+        >>> common = hdfda.threshold(fit, level=2, n_factors=1, factors="scalar").common
+        >>> common.factor_table().shape
+        (40, 1)
+        """
         return self._table(self.factors, self.subjects)
 
     def loading_table(self) -> pd.DataFrame:
-        """The loadings, with a row a variable, or a variable and time; empty if there is none."""
+        """The loadings, with a row a variable, or a variable and time; empty if there is none.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate_factors(40, 6, 6, seed=0).curves, 0.1, 0.1)
+        >>> common = hdfda.threshold(fit, level=2, n_factors=1, factors="scalar").common
+        >>> list(common.loading_table().index.names)
+        ['variable', 'time']
+        """
         varying = self.roots.any(axis=(1, 2))
         return self._table(np.where(varying, self.loadings.T, np.nan).T, self.variables)
 

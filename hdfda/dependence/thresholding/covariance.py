@@ -42,7 +42,16 @@ class ThresholdedCovariance(OnGrid, Surfaces):
         return self.shrinkage[j, k] * surface + self.roots[j].T @ self.roots[k]
 
     def norms(self) -> np.ndarray:
-        """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory."""
+        """Hilbert-Schmidt norm of every surface, of shape (p, p), in bounded memory.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> bool(found.covariance.norms()[0, 1] < fit.covariance.norms()[0, 1])
+        True
+        """
         weights, units = trapezoid_weights(self.grid), self.smoothed.source.units
         roots = self.roots / units[:, None, None]
 
@@ -55,7 +64,16 @@ class ThresholdedCovariance(OnGrid, Surfaces):
         return reduce_pairs(self.smoothed.source.in_units(units), of_tile)
 
     def to_array(self) -> np.ndarray:
-        """Every surface, of shape (p, p, R, R)."""
+        """Every surface, of shape (p, p, R, R).
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> found.covariance.to_array().shape
+        (2, 2, 51, 51)
+        """
         surfaces = self.smoothed.to_array()
         for row, shrinkage, root in zip(surfaces, self.shrinkage, self.roots, strict=True):
             row *= shrinkage[:, None, None]
@@ -67,6 +85,14 @@ class ThresholdedCovariance(OnGrid, Surfaces):
 
         Neither smoothing nor thresholding keeps eigenvalues from going negative. The correction
         gives small surfaces to dropped pairs that a chain of kept ones joins.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> bool((found.covariance.positive_semidefinite()[0, 0].diagonal() >= 0).all())
+        True
         """
         definite = nearest_definite(self.smoothed.source, self.shrinkage, self.roots)
         return definite.marked_like(self.smoothed)

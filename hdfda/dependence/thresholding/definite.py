@@ -55,7 +55,16 @@ class DefiniteCovariance(Surfaces):
         return self._surface(*(position(self.variables, label) for label in pair))
 
     def to_array(self) -> np.ndarray:
-        """Every surface, of shape (p, p, R, R)."""
+        """Every surface, of shape (p, p, R, R).
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> found.covariance.positive_semidefinite().to_array().shape
+        (2, 2, 51, 51)
+        """
         p, size = len(self.variables), len(self.grid)
         shape = p, p, size, size
         check_size("The array of all surfaces", shape, "Take single surfaces with [j, k].")

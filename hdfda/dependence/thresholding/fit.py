@@ -71,15 +71,26 @@ def threshold(
     Returns
     -------
     Thresholded
+
+    References
+    ----------
+    Guo, Li, Qiao and Wang (2025). From sparse to dense functional data in high dimensions:
+    revisiting phase transitions from a non-asymptotic perspective. JMLR 26, section 4.3.
+
+    Examples
+    --------
+    >>> import hdfda
+    >>> curves = hdfda.datasets.pbcseq().select(variables=["ast", "bili"])
+    >>> hdfda.threshold(hdfda.smooth(curves)).support.tolist()
+    [[True, True], [True, True]]
     """
-    given, fit = fit, smoothed_residuals(fit)
-    curves = (given if isinstance(given, Model) else fit).curves
     check_choice("method", method, METHODS)
     rule = parse_rule(rule)
     level_rule = level if isinstance(level, str) and level in ("cv", "fdr") else GIVEN
     chosen = parse_level(level) if level_rule == GIVEN else 0.0
     if not isinstance(q, numbers.Real) or not 0 < q < 1:
         raise HdfdaError(f"q is a false-discovery rate, between 0 and 1; not {q!r}.")
+    given, fit = fit, smoothed_residuals(fit)
     check_factors(n_factors, factors, fit.covariance.source)
 
     common, source = remove_factors(fit.covariance.source, n_factors, factors)
@@ -89,7 +100,7 @@ def threshold(
         Thresholded,
         *(smoothed, common, method, rule),
         level_rule=level_rule,
-        copies=copied_variables(curves),
+        copies=copied_variables(given.curves),
         group_sizes=group_sizes(fit.screening.curves),
     )
     if level_rule == GIVEN:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hdfda.arrays import read_only
 from hdfda.data.status import pair_status, set_aside_lines
@@ -116,13 +117,48 @@ class Thresholded(OnGrid):
         return ThresholdedCovariance(self.smoothed, factors, roots)
 
     def variance(self, j: Hashable, k: Hashable) -> np.ndarray:
-        """Psi, the sampling variance of ``smoothed[j, k]`` at each point, of shape (R, R)."""
+        """Psi, the sampling variance of ``smoothed[j, k]`` at each point.
+
+        Parameters
+        ----------
+        j, k : label
+
+        Returns
+        -------
+        ndarray of shape (R, R)
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> bool((found.variance(0, 1) > 0).all())
+        True
+        """
         return pair_variance(self.smoothed.source, *(position(self.variables, i) for i in (j, k)))
 
     def at(self, level: float, rule: str | None = None) -> "Thresholded":
         """The result at another level, or under another rule, with no new pass over the data.
 
         At another level, the statistic alone decides which pairs are kept.
+
+        Parameters
+        ----------
+        level : float
+        rule : {"soft", "hard", "scad", "adaptive_lasso"}, optional
+            By default the present one.
+
+        Returns
+        -------
+        Thresholded
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> len(found.edges()), len(found.at(100).edges())
+        (1, 0)
         """
         level, rule = parse_level(level), self.rule if rule is None else parse_rule(rule)
         cv_error = self.cv_error if rule == self.rule else None
@@ -132,8 +168,27 @@ class Thresholded(OnGrid):
         vars(moved).update(estimable=self.estimable, counts=self.counts)
         return moved
 
-    def path(self, levels: Any = None) -> pd.DataFrame:
-        """One row a level: the pairs kept and, where known, their largest q-value and the error."""
+    def path(self, levels: ArrayLike | None = None) -> pd.DataFrame:
+        """What other levels would keep.
+
+        Parameters
+        ----------
+        levels : array of shape (m,), optional
+            By default 50 from zero to the largest statistic, and the present one.
+
+        Returns
+        -------
+        DataFrame
+            By level, the pairs kept and, where known, their largest q_value and the cv_error.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> found.path([0, 100])["pairs"].tolist()
+        [1, 0]
+        """
         pairs = np.triu(self.estimable, 1)
         order = np.argsort(self.statistic[pairs])
         ranked = self.statistic[pairs][order]
@@ -153,7 +208,16 @@ class Thresholded(OnGrid):
         return table
 
     def edges(self) -> pd.DataFrame:
-        """One row a pair that is kept, the largest statistic first; see `table`."""
+        """One row a pair that is kept, the largest statistic first; see `table`.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> found.edges()[["variable_1", "variable_2"]].to_numpy().tolist()
+        [[0, 1]]
+        """
         return self._table(np.triu(self.support, 1)).drop(columns=["kept", "status"])
 
     def table(self) -> pd.DataFrame:
@@ -161,11 +225,36 @@ class Thresholded(OnGrid):
 
         `shrinkage` multiplies the pair's surface, and `subjects` inform it. A pair that is
         constant or not estimable comes last, with that status and no statistic.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> found.table()[["kept", "subjects", "status"]].to_numpy().tolist()
+        [[True, 60, 'ok']]
         """
         return self._table(np.triu(np.ones(self.statistic.shape, dtype=bool), 1))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the statistics of the pairs that are kept, as a heat map."""
+        """Draw the statistics of the pairs that are kept, as a heat map.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default a new figure's.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> ax = found.plot()
+        """
         shown = np.where(self.support, self.statistic, 0.0)
         np.fill_diagonal(shown, 0.0)
         legend = "standard errors" if self.method == ADAPTIVE else "Hilbert-Schmidt norm"
@@ -176,7 +265,16 @@ class Thresholded(OnGrid):
         return heat_map(ax, shown, labels, title, legend, ~self.estimable, clustered=True)
 
     def cautions(self) -> list[str]:
-        """What a reader of the list of pairs should know, a sentence or two each."""
+        """What a reader of the list of pairs should know, a sentence or two each.
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> fit = hdfda.smooth(hdfda.simulate(60, 2, 6, rho=0.9, seed=0).curves, 0.1, 0.1)
+        >>> found = hdfda.threshold(fit, level=1.5)
+        >>> found.cautions()
+        []
+        """
         return caution_lines(self.copies, self.group_sizes, self.too_few_subjects)
 
     def _overview(self) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdfda import parallel
-from hdfda.arrays import check_pair_table, evenly_chosen
+from hdfda.arrays import check_pair_table, check_size, evenly_chosen
 from hdfda.data.status import OK
 from hdfda.dependence.thresholding.discoveries import NullTally
 from hdfda.dependence.thresholding.levels import FoldTally
@@ -25,6 +25,7 @@ from hdfda.smoothing.tiles import Tile, pair_tile, walk_pairs
 from hdfda.smoothing.variance import TermSums, quotient, sandwich, term_sums
 
 _FOLDS = 10
+_TILE_VARIABLES = 32
 _TYPICAL = 6  # variables, at most, of which the median is taken
 
 # Neighbouring grid points share most of their data, so every fourth serves for an integral.
@@ -145,6 +146,11 @@ def survey(source: SurfaceSource, norms: np.ndarray | None, n_draws: int) -> Sur
     shared = np.full_like(source.units, source.units[np.argmax(source.scales * source.varying)])
     source = source.at(points).in_units(source.units if norms is None else shared)
     p, n = source.weights.shape
+    # Each side of a tile has every subject's sums, at the bins and at the points.
+    each = min(p, _TILE_VARIABLES) * (
+        2 * len(() if source.nodes is None else source.nodes) + 12 * len(points)
+    )
+    check_size("The subjects' sums", (n, each + 3 * n_draws), "Use fewer subjects or variables.")
     present = source.weights.sum(axis=0) > 0
     n_folds = min(_FOLDS, int(present.sum())) if n_draws else 0
     training = deal_folds(present, _FOLDS) != np.arange(n_folds)[:, None]

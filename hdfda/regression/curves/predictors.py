@@ -8,17 +8,15 @@ import numpy as np
 
 from hdfda.data.sample import Sample
 from hdfda.joint.neighbourhoods import Neighbourhood
-from hdfda.joint.result import JointModel
+from hdfda.joint.prediction import fitted_curves
 from hdfda.model.cohort import Cohort
 from hdfda.model.posterior import Posterior
-from hdfda.model.result import Model
 from hdfda.smoothing.binning import Binning
 
 _MOST_COMPONENTS, _EXPLAINED = 8, 0.995
 
 
 def conditional_curves(
-    model: Model,
     cohort: Cohort,
     positions: np.ndarray,
     neighbourhood: Neighbourhood | None,
@@ -30,7 +28,7 @@ def conditional_curves(
     """
     each = (cohort.posterior(j).on_grid(grid) for j in positions)
     if neighbourhood is not None:
-        joint = JointModel(model, (neighbourhood,)).on_grid(cohort, grid)
+        joint = fitted_curves([neighbourhood], cohort, grid)
         each = (fitted for _, fitted in islice(joint, len(positions)))
     return np.reshape([own[:2] for own in each], (len(positions), 2, len(cohort.terms), len(grid)))
 

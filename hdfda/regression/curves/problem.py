@@ -193,7 +193,7 @@ class Problem:
         """The times that these predictors are read at, and their terms."""
         model, cohort, ranges = self.model, self._cohort, self.model.time_ranges(positions)
         sources = np.unique([t for own in ranges for t in model.grid_between(*own)])
-        curves = conditional_curves(model, cohort, positions, neighbourhood, sources)
+        curves = conditional_curves(cohort, positions, neighbourhood, sources)
         each = zip(positions, ranges, curves, strict=True)
         predictors = [Predictor(cohort.posterior(j), ends, sources, *own) for j, ends, own in each]
         return sources, [self.form.term(own, grid) for own in predictors]

@@ -229,7 +229,7 @@ class OnCurves(Derived, Frozen, ABC):
         subject's predictors.
         """
         positions = locate(self.variables, self.predictors[self.kept], "variable")
-        each = conditional_curves(self.model, cohort, positions, self.neighbourhood, self.sources)
+        each = conditional_curves(cohort, positions, self.neighbourhood, self.sources)
         fitted = cohort.terms @ self.design.estimates + np.sum(each[:, 0] @ self.weights, axis=0)
         explained, left, usual, unseen, _ = self.variances
         doubt = doubt_of(each[:, 1], self.weights)

@@ -176,7 +176,7 @@ def test_a_subject_gets_the_same_scores_alone_in_a_batch_and_from_the_fit(relate
 
 def test_a_given_number_of_components_cuts_the_curves_and_widens_the_intervals(pca, joint):
     cut = multivariate_fpca(pca, 3)
-    assert_allclose(cut.scores, joint.scores[:, :3], atol=1e-8)
+    assert_allclose(cut.scores, joint.scores.to_numpy()[:, :3], atol=1e-8)
     expansion = cut.mean + np.tensordot(cut.scores, cut.eigenfunctions, 1)
     assert_allclose(cut.reconstruct(), expansion, atol=1e-10)
     short, full = (x.predict(everywhere(joint, 10)) for x in (cut, joint))
@@ -248,7 +248,7 @@ def test_one_variable_gives_its_own_components(method):
     pca = hdfda.fpca(hdfda.smooth(hdfda.simulate(80, 1, 10, seed=0).curves))
     result = method(pca, 1, weights="equal")
     assert result.scores.shape == (80, 1)
-    assert abs(np.corrcoef(result.scores[:, 0], pca[0].scores[:, 0])[0, 1]) > 0.99
+    assert abs(np.corrcoef(result.scores.to_numpy()[:, 0], pca[0].scores[:, 0])[0, 1]) > 0.99
     assert result.plot_scores().get_ylabel() == "subjects"
 
 
@@ -258,7 +258,7 @@ def test_tables_and_plots(joint):
     ax = pyplot.subplots()[1]
     assert joint.plot(2, ax=ax) is ax.figure
     assert ax.get_yticklabels()[0].get_text().split()[0] == str(joint.summary()["pc2"].idxmax())
-    assert_allclose(joint.plot_scores().lines[0].get_xydata(), joint.scores[:, :2])
+    assert_allclose(joint.plot_scores().lines[0].get_xydata(), joint.scores.to_numpy()[:, :2])
     with pytest.raises(hdfda.LabelError, match="no component 0"):
         joint.plot(0)
 
