@@ -170,8 +170,11 @@ def _step(
     sizes = np.outer(own := np.sqrt(revealed + strength), own)
     # T has no size of its own, so it grows with the matrix, as far as the data ask on the whole.
     growth = (np.trace(seen) + _STEADY) / (revealed.sum() + _STEADY)
-    seen = axes.T @ (seen + strength * growth * prior) @ axes
-    solution = matrix_power(seen * sizes, 0.5) / sizes
-    gain = 0.25 * np.vdot(seen - np.diag(sizes.diagonal()), solution @ solution - np.eye(len(root)))
+    seen, prior, identity = axes.T @ seen @ axes, axes.T @ prior @ axes, np.eye(len(root))
+    solution = matrix_power((seen + strength * growth * prior) * sizes, 0.5) / sizes
+    # The data gain from the whole step, and the prior only from the change of shape.
+    step = solution @ solution
+    gain = 0.25 * np.vdot(seen - np.diag(revealed), step - identity)
+    gain += 0.25 * strength * np.vdot(prior - identity, step / growth - identity)
     root = root @ axes @ solution
     return root @ root.T, float(growth), strength, float(gain), float(freedom)
