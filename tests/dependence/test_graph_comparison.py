@@ -5,6 +5,7 @@ from scipy import stats
 
 import hdfda
 from benchmarks.graph_designs import chains, fitted
+from hdfda.dependence.graph.compare import _permutation_tests
 from hdfda.errors import HdfdaError
 
 ARMS = pd.Series(np.where(np.arange(200) < 80, "placebo", "drug"))
@@ -51,3 +52,14 @@ def test_other_means_and_scales_are_no_difference():
 def test_bad_groups(model, groups, message):
     with pytest.raises(HdfdaError, match=message):
         hdfda.compare_graphs(model, groups)
+
+
+def test_a_pair_is_permuted_until_its_p_value_is_clear():
+    rng, codes = np.random.default_rng(0), np.arange(60) % 2
+    shares = rng.normal(size=(60, 600))
+    shares[:, 0] += 3 * codes
+    p_values, whole = _permutation_tests(shares, codes, 199, 9999, 0)
+    assert (p_values[0], whole) == (1 / 10_000, pytest.approx(1 / 200, abs=1 / 200))
+    welch = stats.ttest_ind(shares[codes == 0], shares[codes == 1], equal_var=False).pvalue
+    is_clear = welch > 0.01
+    assert abs(np.log(p_values / welch)[is_clear]).max() < 0.4

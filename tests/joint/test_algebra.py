@@ -10,9 +10,10 @@ from scipy.stats import multivariate_normal, truncnorm
 import hdfda
 from hdfda.joint import estimation, sites
 from hdfda.joint.conditioning import Conditioner
-from hdfda.joint.covariance import inverse_root
-from hdfda.joint.records import windows
+from hdfda.joint.covariance import covariance
+from hdfda.joint.records import Records, windows
 from hdfda.joint.scales import Points
+from hdfda.joint.whitening import inverse_root
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["plain", "replicates"])
@@ -49,9 +50,23 @@ def repeats(points):
     return pd.DataFrame(np.column_stack(points[:3])).duplicated(keep=False).to_numpy()
 
 
+def posteriors(cohort):
+    return [cohort.posterior(j) for j in range(3)]
+
+
+def test_the_covariance_of_any_two_sets_of_points(fitted):
+    own, cohort = fitted
+    points = Records.of(posteriors(cohort), own.scales, np.array([0])).points
+    naive = naive_covariance(own.scales, own.estimates, points, repeats(points))
+    left, right = np.arange(0, len(naive), 2), np.arange(1, len(naive))
+    ends = points.take(left), points.take(right)
+    found = covariance(own.scales.layout, own.scales.joined(own.estimates), *ends, False)
+    assert_allclose(found, naive[np.ix_(left, right)], atol=1e-12)
+
+
 def test_the_moments_are_the_gradient_of_the_dense_likelihood(fitted):
     own, cohort = fitted
-    parts = estimation.parts_of(own.records(cohort), np.ones(len(cohort.terms)), 3)[-3:]
+    parts = estimation.parts_of(posteriors(cohort), own.scales, np.ones(len(cohort.terms)))[-3:]
     assert any(repeats(part.points).any() for part in parts)
     matrices, rng = list(own.estimates), np.random.default_rng(1)
 
@@ -79,10 +94,12 @@ def test_a_message_turns_a_variables_own_prediction_into_the_joint_one(fitted):
     own, cohort = fitted
     conditioner = Conditioner(own, cohort)
     for subject in range(3):
-        seen, values = own.records(cohort).of_subject(subject)
+        records = Records.of(posteriors(cohort), own.scales, np.array([subject]))
+        seen, values = records.of_subject(subject)
         times = np.array([seen.times[0], seen.times[-1], seen.times[-1], 0.5])
-        asked = conditioner.points(np.array([0, 1, 2, 1]), times, np.zeros(4, int), True)
-        ((shift, share, added, of_noise),) = conditioner.messages({subject: asked})
+        where = np.array([0, 1, 2, 1]), times, np.zeros(4, int)
+        asked = conditioner._points(*where)
+        shift, share, added, of_noise = conditioner.at(np.full(4, subject), *where, True)
         for k in range(4):
             both = Points(*map(np.concatenate, zip(seen, asked.take([k]), strict=True)))
             is_repeat = np.append(repeats(seen), repeats(both)[-1])
@@ -133,7 +150,7 @@ def test_a_window_holds_its_stretch_and_each_variables_nearest():
     )
     asked = seen.take(slice(None, None, 7))
     found = list(windows(seen, asked, 100))
-    assert sorted(np.concatenate([group for group, _ in found])) == list(range(len(asked.times)))
+    assert np.array_equal(np.concatenate([asked.times[group] for group, _ in found]), asked.times)
     for group, rows in found:
         assert len(set(rows)) == len(rows) <= 100
         assert seen.variable[rows].sum() == 2

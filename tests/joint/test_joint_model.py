@@ -115,3 +115,34 @@ def test_a_copy_is_filled_in_exactly():
     curves, at = hidden(pd.concat([table, copy], ignore_index=True), 8)
     at = at[at["variable"] == "copy"].merge(curves.select(variables=["v0"]).to_long()[["time"]])
     assert squared_error(hdfda.impute(curves, at)) < 0.02
+
+
+def test_a_step_in_a_steady_variable_is_not_forecast_to_reverse():
+    table, rng = related(9, n=60, visits=25, curves=0.0, errors=0.0, p=2), np.random.default_rng(9)
+    is_steady = table["variable"] == "v0"
+    steady = rng.normal(size=60)[table["subject"]] + 0.02 * table["value"]
+    table["value"] = steady.where(is_steady, table["value"])
+    last = table[is_steady & (table["subject"] == 0)].index[-2:]
+    table.loc[last, "value"] -= 0.5
+    model = hdfda.fit(curves_of(table.drop(last[-1])), family="gaussian")
+    assert model.outliers().empty
+    at = table.loc[last[-1:]]
+    joint, alone = (own.predict(at, outside="clip") for own in (hdfda.joint_model(model), model))
+    assert_allclose(
+        joint["fitted"], alone["fitted"], atol=0.1 * (alone["upper"] - alone["lower"]).item()
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_converges_where_the_priors_outweigh_the_data(seed):
+    joint = hdfda.joint_model(hdfda.fit(hdfda.simulate(40, 2, 6, rho=0.9, seed=seed).curves))
+    assert joint.converged
+    assert joint.neighbourhoods[0].iterations < 10
+
+
+def test_a_subjects_prediction_does_not_depend_on_who_else_is_asked_for():
+    table = related(10, n=260, visits=4)
+    joint = hdfda.joint_model(hdfda.fit(curves_of(table), family="gaussian"))
+    at = table.assign(time=table["time"].where(table.index % 2 == 0, 0.5))
+    some = at[at["subject"].isin([3, 200])][::-1]
+    pd.testing.assert_frame_equal(joint.predict(some), joint.predict(at).loc[some.index])

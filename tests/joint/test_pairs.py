@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from benchmarks.graph_designs import chains, fitted
 from hdfda.joint.links import strongest_links
 from hdfda.joint.pairs import Pairs, same_time_correlations
+from hdfda.joint.projections import Projections
 from hdfda.model.covariance import curve_covariance
 
 
@@ -58,7 +59,7 @@ def test_the_estimate_is_a_step_of_fisher_scoring_from_independence():
 def test_curves_and_errors_are_told_apart_and_not_weakened():
     table = with_shared_errors(chains(800, [-0.7, 0], T=3, noise=0.6)[0], 0.6)
     cohort = fitted(table).cohort()
-    (curves, _), (errors, _) = same_time_correlations(cohort, [0, 1, 2])
+    (curves, _), (errors, _) = same_time_correlations(Projections(cohort, [0, 1, 2]), [0, 1, 2])
     assert_allclose(curves.diagonal(1), [-0.7, 0], atol=0.12)
     # Three visits cannot tell noise from fast variation, so compare on the scale of the whole.
     signals = [cohort.posterior(j).at_observations().signal for j in range(3)]
@@ -68,12 +69,13 @@ def test_curves_and_errors_are_told_apart_and_not_weakened():
 
 
 def test_one_shared_visit_says_nothing_of_the_curves():
-    found = same_time_correlations(fitted(chains(200, [0.8], T=1)[0]).cohort(), [0, 1])
+    cohort = fitted(chains(200, [0.8], T=1)[0]).cohort()
+    found = same_time_correlations(Projections(cohort, [0, 1]), [0, 1])
     assert found[0, :, 0, 1].tolist() == [0, np.inf]
 
 
 def test_the_screen_finds_each_variables_partner():
     cohort = fitted(chains(60, [0, 0.9, 0, -0.9])[0]).cohort()
-    partners, strengths = strongest_links(cohort, [1, 2, 3, 4], 2)
+    partners, strengths = strongest_links(Projections(cohort, range(5)), [1, 2, 3, 4], 2)
     assert partners[:, 0].tolist() == [2, 1, 4, 3]
     assert strengths[:, 0].min() > 4 > strengths[:, 1].max()
