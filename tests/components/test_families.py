@@ -56,8 +56,8 @@ def everywhere(subjects, variables, times):
 def test_scores_are_centred(pca):
     assert all(own.n_components for own in pca)
     assert_allclose(pca.scores.mean() / pca.scores.std(), 0, atol=1e-9)
-    joint = hdfda.multivariate_fpca(pca).scores
-    assert abs(joint[:, 0].mean()) < 0.1 * joint[:, 0].std()
+    joint = hdfda.multivariate_fpca(pca).scores["pc1"]
+    assert abs(joint.mean()) < 0.1 * joint.std()
 
 
 @pytest.mark.parametrize("n_components", [None, 1])

@@ -90,10 +90,11 @@ def test_dense_noise_free_curves_approach_pca_of_the_stacked_curves():
         left, sizes, right = np.linalg.svd((values - values.mean(0)).reshape(40, -1) * roots, False)
         overlaps = np.sum(result.eigenfunctions.reshape(3, -1) * roots * right[:3], axis=1)
         scores = left[:, :3] * sizes[:3] * np.sign(overlaps)
+        found = result.scores.to_numpy()
         return [
             abs(result.eigenvalues * 40 / sizes[:3] ** 2 - 1).max(),
             (1 - abs(overlaps)).max(),
-            abs(result.scores - result.scores.mean(axis=0) - scores).max() / sizes[0] * np.sqrt(40),
+            abs(found - found.mean(axis=0) - scores).max() / sizes[0] * np.sqrt(40),
         ]
 
     fits = [hdfda.smooth(curves, h, h, grid=grid) for h in (0.08, 0.03, 0.01)]
