@@ -73,6 +73,6 @@ def _messages(
         variable = pd.Index(own.members[: own.n_served]).get_indexer(query.variable)
         if len(rows := order[variable[order] >= 0]):
             where = request.subject[rows], variable[rows], request.times[rows]
-            settings = picked(request.replicate, rows), request.with_noise, draws, seed
-            told[:, rows] = Conditioner(own, cohort).at(*where, *settings)
+            replicate, conditioner = picked(request.replicate, rows), Conditioner(own, cohort)
+            told[:, rows] = conditioner.at(*where, replicate, request.with_noise, draws, seed)
     return told

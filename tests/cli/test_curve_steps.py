@@ -21,6 +21,7 @@ def data(tmp_path):
     return str(tmp_path / "d.csv")
 
 
+@pytest.mark.slow
 def test_every_step_writes_its_tables_and_keeps_subjects_apart(data, tmp_path, capsys):
     out, new = tmp_path / "out", tmp_path / "new"
     assert main(["analyze", data, "--out", str(out), *ASKED.split()]) == 0

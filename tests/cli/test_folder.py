@@ -82,6 +82,7 @@ def test_a_label_in_a_file_name_stays_inside_the_folder(tmp_path):
     assert list(tmp_path.iterdir()) == [tmp_path / "out"]
 
 
+@pytest.mark.slow
 def test_awkward_labels_pass_through_every_step_of_an_analysis(tmp_path):
     table = ragged_table(variables=["=1+1", "<script>", "$x_$", "../a"], shared_times=True)
     table["subject"] = "=" + table["subject"].astype(str)

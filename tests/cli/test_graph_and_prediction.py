@@ -69,6 +69,7 @@ def check(study, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_reading_options_apply_to_the_outcomes(study, check, capsys):
     table = study[1].copy()
     table.loc[0, "level"] = -999
@@ -80,6 +81,7 @@ def test_reading_options_apply_to_the_outcomes(study, check, capsys):
     assert "the covariate возраст" in summary
 
 
+@pytest.mark.slow
 def test_an_outcome_in_another_sheet(study, check, capsys):
     table = study[1]
     for name, others in [("one", []), ("two", ["doubled"])]:
@@ -94,6 +96,7 @@ def test_an_outcome_in_another_sheet(study, check, capsys):
     check("two.xlsx --outcomes-sheet doubled", 2 * table["level"])
 
 
+@pytest.mark.slow
 def test_an_outcome_in_the_data_file(study, check, capsys):
     merged = pd.read_csv("data.csv").merge(study[1])
     merged.loc[0, ["level", "kind"]] = -999, None
@@ -103,6 +106,7 @@ def test_an_outcome_in_the_data_file(study, check, capsys):
     assert "line 3 of merged.csv: subject 0 has both -999 and" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_survival_from_analysis_to_new_patients(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     command = "analyze pbcseq --variables bili --grid 11 --survival futime status --cause 2"

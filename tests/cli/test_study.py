@@ -9,6 +9,7 @@ from hdfda.simulation.study import draws
 SMALL = ["--n", "20", "40", "--p", "2", "3", "--T", "4", "9", "--replications", "2"]
 
 
+@pytest.mark.slow
 def test_worker_processes_write_what_the_library_gives(tmp_path, capsys):
     assert main(["study", *SMALL, "--workers", "2", "--out", str(tmp_path)]) == 0
     assert "Slopes of log root MISE" in capsys.readouterr().out

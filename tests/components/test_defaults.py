@@ -26,6 +26,7 @@ def test_brownian_motion_has_its_known_eigenvalues():
 @pytest.mark.parametrize("noise", [0.0, 0.001, 0.05])
 @pytest.mark.parametrize("noise_spread", [0.0, 0.7])
 @pytest.mark.parametrize("n", [25, 200])
+@pytest.mark.slow
 def test_dense_precise_curves_get_the_eigenvalues_of_their_sample(n, noise, noise_spread):
     rng = np.random.default_rng(1)
     times = np.linspace(0, 1, 41)
@@ -135,6 +136,7 @@ def test_curves_do_not_swing_between_uneven_visits():
 
 
 @pytest.mark.parametrize("T", [5, 20])
+@pytest.mark.slow
 def test_intervals_and_bands_cover_the_truth(T):
     truth = hdfda.simulate(100, 16, T, rho=0, seed=T)
     pca = hdfda.fpca(hdfda.smooth(truth.curves))

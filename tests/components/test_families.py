@@ -16,6 +16,7 @@ from hdfda.interop.transformer import FPCATransformer
 pytestmark = pytest.mark.filterwarnings("ignore:Left out:hdfda.HdfdaWarning")
 
 RANGES = {"yes/no": (0, 1), "grade": (1, 4), "replicated": (-np.inf, np.inf)}
+KINDS = [pytest.param(own, marks=[pytest.mark.slow] * (own != "count")) for own in KINDS_OF_VALUE]
 METHODS = [hdfda.fpca, hdfda.multivariate_fpca, hdfda.sparse_fpca]
 
 
@@ -25,7 +26,7 @@ def fitted(kind, formula):
     return hdfda.fit(curves, formula, formula and ages(curves.subjects))
 
 
-@pytest.fixture(scope="module", params=KINDS_OF_VALUE)
+@pytest.fixture(scope="module", params=KINDS)
 def kind(request):
     return request.param
 
@@ -93,6 +94,7 @@ def test_new_subjects_get_what_the_fitted_ones_do(model, pca, analyse):
     assert np.isfinite(result.reconstruct(lacking, covariates=table)).all()
 
 
+@pytest.mark.slow
 def test_outcomes_are_predicted_for_new_subjects_as_for_fitted_ones(model, pca):
     new, table = as_new(model)
     number, label = hdfda.regress(pca, outcome(pca)), hdfda.discriminant(pca, classes(pca))
@@ -162,6 +164,7 @@ def test_a_shared_depth_makes_no_edge():
         assert hdfda.threshold(model, level="fdr").support[0, 1] == is_linked
 
 
+@pytest.mark.slow
 def test_a_skewed_curve_that_others_foretell_has_the_right_mean():
     rng = np.random.default_rng(0)
     latent = rng.normal(size=(800, 1, 1)) + rng.normal(0, 0.3, (800, 3, 5))

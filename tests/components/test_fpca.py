@@ -277,6 +277,7 @@ def test_score_covariances_average_over_the_subjects_with_both_curves():
 
 
 @pytest.mark.parametrize("name", ["pbcseq", "tcell", "covid_wuhan", "eeg", "icu2012"])
+@pytest.mark.slow
 def test_real_data_give_finite_curves_that_follow_the_observations(name):
     curves = hdfda.read(shared_file(f"{name}.csv.gz"))
     curves = curves.select(subjects=curves.subjects[:400])

@@ -57,6 +57,7 @@ def test_permuted_statistics_are_those_of_permuted_sums():
 
 
 @pytest.mark.parametrize("kind", ["rare", "lasting", "rare panel", "skewed, uneven"])
+@pytest.mark.slow
 def test_independent_rare_or_skewed_values_seldom_give_a_pair(kind):
     runs_with_a_pair = 0
     for rng in map(np.random.default_rng, range(12)):

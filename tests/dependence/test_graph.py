@@ -76,6 +76,7 @@ def test_the_result_solves_the_problem_that_it_records(pca, penalty):
     assert other.solver == "cvxpy"
 
 
+@pytest.mark.slow
 def test_the_surfaces_give_the_associations_of_the_true_scores():
     errors, pairs = [], np.triu_indices(8, 1)
     for seed in range(4):
@@ -157,6 +158,7 @@ def test_errors_shared_at_a_visit_are_not_edges():
     assert graphical_lasso(components(table)).n_edges == 0
 
 
+@pytest.mark.slow
 def test_absent_curves_do_not_weaken_edges():
     table = simulate_graph(600, 3, 12, seed=0).curves.to_long()
     thinned = table[(table["variable"] != 1) | (table["subject"] % 5 < 2)]

@@ -18,6 +18,7 @@ def signed():
 
 
 @pytest.mark.parametrize(("values", "slope"), [("gaussian", 2), ("yes/no", 0), ("rare", 0)])
+@pytest.mark.slow
 def test_noise_in_a_mediator_makes_no_edge_however_many_subjects(values, slope):
     table, truth = chains(2000, [0.8, 0.8], values, T=5, slope=slope)
     graph = hdfda.graphical_lasso(fitted(table), q=0.01)

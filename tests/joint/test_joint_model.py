@@ -11,6 +11,7 @@ from hdfda.joint import fit as joint_fit
 
 
 @pytest.mark.parametrize(("curves", "errors"), [(0.0, 0.7), (0.7, 0.0), (-0.5, 0.5)])
+@pytest.mark.slow
 def test_correlation_of_curves_is_told_from_that_of_errors(curves, errors):
     model = hdfda.fit(curves_of(related(0, 800, curves=curves, errors=errors, p=2)))
     found = hdfda.joint_model(model).correlations().iloc[0]
@@ -86,6 +87,7 @@ def test_many_variables_borrow_from_their_neighbours_wherever_those_are_served(m
     assert len(joint.correlations().drop_duplicates(["variable_1", "variable_2"])) > 200
 
 
+@pytest.mark.slow
 def test_a_long_record_is_predicted_as_well_as_least_squares_and_its_own_course_together():
     rng = np.random.default_rng(6)
     common = np.cumsum(rng.normal(size=(4, 1, 700)), axis=2) % 7 + rng.normal(size=(4, 1, 700))

@@ -194,17 +194,17 @@ class Thresholded(OnGrid):
         ranked = self.statistic[pairs][order]
         if levels is None:
             levels = np.unique([*np.linspace(0, ranked.max(initial=0), _PATH_LEVELS), self.level])
-        levels = pd.Index([parse_level(x) for x in np.ravel(levels).tolist()], name="level")
-        dropped = np.searchsorted(ranked, levels, side="right")
-        table = pd.DataFrame({"pairs": len(ranked) - dropped}, index=levels)
-        kept, is_own = np.triu(self.support, 1), levels == self.level
+        index = pd.Index([parse_level(x) for x in np.ravel(levels).tolist()], name="level")
+        dropped = np.searchsorted(ranked, index, side="right")
+        table = pd.DataFrame({"pairs": len(ranked) - dropped}, index=index)
+        kept, is_own = np.triu(self.support, 1), index == self.level
         table.loc[is_own, "pairs"] = kept.sum()
         if self.q_values is not None:
             largest = np.maximum.accumulate(np.append(0.0, self.q_values[pairs][order[::-1]]))
             table["q_value"] = largest[::-1][dropped]
             table.loc[is_own, "q_value"] = self.q_values[kept].max(initial=0.0)
         if self.cv_error is not None:
-            table["cv_error"] = np.interp(levels, self.cv_error.index, self.cv_error)
+            table["cv_error"] = np.interp(index, self.cv_error.index, self.cv_error)
         return table
 
     def edges(self) -> pd.DataFrame:

@@ -80,6 +80,7 @@ def test_smoothed_route_solves_the_eigenproblem_of_all_the_surfaces():
     assert_allclose(abs(overlaps.diagonal()), 1, atol=0.01)
 
 
+@pytest.mark.slow
 def test_dense_noise_free_curves_approach_pca_of_the_stacked_curves():
     grid = np.linspace(0, 1, 81)
     values = hdfda.simulate(40, 3, 2, rho=0.7, seed=2).trajectories(grid) * [[1], [10], [0.1]]
