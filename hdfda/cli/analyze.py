@@ -43,6 +43,7 @@ from hdfda.smoothing.weights import SCHEMES
 STEPS: tuple[Any, ...] = (design, joint, thresholding, graph, prediction)
 STEPS += (dynamics, clustering, curve_regression)
 
+_MOST_SMOOTHED = 1000  # variables, of which the smoother keeps a surface each
 _SMOOTHING = (
     "mean_bandwidth", "covariance_bandwidth", "kernel", "weights", "same_visit", "grid", "domain",
     "bins",
@@ -81,22 +82,21 @@ def add_parser(subparsers: Any) -> None:
     group = parser.add_argument_group(
         "smoothing",
         "It sets the output times, and gives thresholding its surfaces. Bandwidths are in the "
-        "data's time unit.",
+        f"data's time unit. Over {_MOST_SMOOTHED:,} variables are smoothed only if one of "
+        "these is given.",
     )
     for name in ("--mean-bandwidth", "--covariance-bandwidth"):
         group.add_argument(
             name,
             type=number_or_word,
-            default="cv",
             metavar="H",
             help="a number, theory, or cv (default)",
         )
-    group.add_argument("--kernel", choices=KERNELS, default="gaussian", help="default: gaussian")
-    group.add_argument("--weights", choices=SCHEMES, default="auto", help="default: auto")
+    group.add_argument("--kernel", choices=KERNELS, help="default: gaussian")
+    group.add_argument("--weights", choices=SCHEMES, help="default: auto")
     group.add_argument(
         "--same-visit",
         choices=SAME_VISIT,
-        default="auto",
         help="whether cross surfaces use two variables' products at one time (default: auto)",
     )
     group.add_argument("--grid", type=int, metavar="R", help="the number of output times")
@@ -145,7 +145,7 @@ def run(options: argparse.Namespace) -> None:
     figure = ["plot", options.out, "means", most_telling(pca), "--out", "figure1.pdf"]
     print(f"\nWrote {len(names)} files to {options.out}; start with {options.out / 'report.html'}")
     print(f"For a paper's figure: hdfda {shlex.join(map(str, figure))}")
-    counts = pca.fit.screening.totals["subjects"]
+    counts = pca._screening.totals["subjects"]
     print(sharing_advice(names, sections, counts, options.show_subjects))
 
 
@@ -172,10 +172,13 @@ def _estimate(
     for_model = model_settings(curves.variables, options)
     for_model |= groups.formula_settings(curves, options, script)
     settings = given(**{name: getattr(options, name) for name in _SMOOTHING})
+    for_pca = given(n_components=options.components, scores=options.scores)
+    if len(curves.variables) > _MOST_SMOOTHED and not settings and not options.textbook:
+        model = script.call("model", fit, curves, **for_model)
+        return script.call("pca", fpca, model, **for_pca), script.call("bands", model.mean_bands)
     smoothed = script.call("fit", smooth, curves, **settings)
     refine = script.call("model", fit, curves, **for_model) if for_model else not options.textbook
-    settings = given(n_components=options.components, scores=options.scores)
-    pca = script.call("pca", fpca, smoothed, **settings, refine=refine)
+    pca = script.call("pca", fpca, smoothed, **for_pca, refine=refine)
     if pca.model is None:
         return pca, script.call("bands", smoothed.mean_bands)
     model = pca.model if for_model else script.assign("model", "pca.model", pca.model)

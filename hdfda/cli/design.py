@@ -2,6 +2,7 @@
 
 import argparse
 
+from hdfda.cli.inputs import given
 from hdfda.cli.script import Script
 from hdfda.components.result import FPCA
 from hdfda.report.regime import plan_section, regime_section
@@ -21,7 +22,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]:
     """Every variable's regime, and a plan if the options ask for one."""
-    sections = [regime_section(script.call("regimes", regime, pca.curves, kernel=pca.fit.kernel))]
+    regimes = script.call("regimes", regime, pca.curves, **given(kernel=options.kernel))
+    sections = [regime_section(regimes)]
     if options.plan:
         sections.append(plan_section(script.call("plan", plan, pca)))
     return sections

@@ -138,7 +138,7 @@ def _draw_group_means(pca: FPCA, name: Hashable, ax: "Axes", term: str) -> None:
 
 
 def _draw_observations(pca: FPCA, name: Hashable, ax: "Axes", subjects: Any = None) -> None:
-    pca.fit.curves.plot(name, subjects, ax=ax)
+    pca.curves.plot(name, subjects, ax=ax)
 
 
 def _draw_fitted(

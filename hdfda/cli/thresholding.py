@@ -73,7 +73,7 @@ def run(pca: FPCA, options: argparse.Namespace, script: Script) -> list[Section]
     def step() -> Section:
         if not pairs and not is_asked:
             raise DataError("There is only one variable, so there is no pair.")
-        source = pca.model if pca.has_formula else pca.fit
+        source = pca.model if pca.has_formula or pca.smoothed is None else pca.smoothed
         return thresholding_section(script.call("thresholded", threshold, source, **settings))
 
     return [default_step("threshold", TITLE, options.threshold, is_asked, too_large, step)]

@@ -3,6 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,6 @@ from hdfda.results.labels import for_each_variable, listing
 from hdfda.smoothing.grid import parse_grid
 from hdfda.smoothing.result import Smoothed
 from hdfda.smoothing.smooth import check_design, smooth
-
-# So many points of a variable's fitted curves take as long as the steps in Python around them.
-_POINTS_A_THREAD = 10_000
 
 
 def fpca(
@@ -101,12 +99,17 @@ def fpca(
     cohort, grid = model.cohort(scale=scale) if model else None, (smoothed or fit).grid
     kept = (cohort or (smoothed or fit).screening).curves
     scored = Scored(kept, fit.variables, (float(grid[0]), float(grid[-1])), cohort)
-    components = parallel.run(
-        lambda j: components_of(smoothed, grid, scored, j, wanted[j], method),
-        range(len(wanted)),
-        "Components",
-        1 + len(kept) * len(grid) // _POINTS_A_THREAD,
-    )
+
+    def of_variable(j: int) -> Components:
+        return components_of(smoothed, grid, scored, j, wanted[j], method)
+
+    if cohort is None:
+        components = parallel.run(of_variable, range(len(wanted)), "Components", 1)
+    else:
+        # A variable without a fit has the smoother's mean, which may be its own.
+        kinds = [(id(own) if own else ~j, wanted[j]) for j, own in enumerate(cohort.parameters)]
+        each = cohort.for_each(of_variable, range(len(wanted)), "Components", kinds.__getitem__)
+        components = [replace(own, variable=x) for own, x in zip(each, fit.variables, strict=True)]
     _warn_if_fewer(components, wanted)
     return FPCA(smoothed, tuple(components), model is not None, model, scale)
 

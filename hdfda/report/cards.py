@@ -17,6 +17,7 @@ from hdfda.report.estimates import (
     covariance_of,
     depths_of,
     family_of,
+    observed_range,
     used_curves,
 )
 from hdfda.report.wording import TimeWords, shape_in_words
@@ -40,13 +41,16 @@ class Cards:
     pca : FPCA
     bands : DataFrame
         Of ``mean_bands``, on the grid.
-    fitted : ndarray of shape (n, p, R)
     hide_subjects : bool
         Whether to leave single observations out of the charts of means.
     """
 
-    def __init__(self, pca: FPCA, bands: pd.DataFrame, fitted: np.ndarray, hide_subjects: bool):
-        self._pca, self._fitted, self._hide_subjects = pca, fitted, hide_subjects
+    def __init__(self, pca: FPCA, bands: pd.DataFrame, hide_subjects: bool):
+        self._pca, self._fitted, self._hide_subjects = (
+            pca,
+            pca._on_grid(pca.scored()),
+            hide_subjects,
+        )
         self._depths, self._times = depths_of(pca), TimeWords.of(pca)
         self._dots = min(max(_DOTS_A_PAGE // len(pca), _FEWEST_DOTS), _MOST_DOTS)
         numbers = bands[["mean", "lower", "upper"]].to_numpy().reshape(-1, len(pca.grid), 3).mT
@@ -61,8 +65,8 @@ class Cards:
 
     def shape(self, j: int, function: np.ndarray) -> str:
         """In words, what a component's (R,) `function` does over the times of a variable."""
-        grid, (first, last) = self._pca.grid, self._pca.fit.observed_range[j]
-        seen = is_inside(grid, first, last)
+        grid = self._pca.grid
+        seen = is_inside(grid, *observed_range(self._pca, j))
         seen |= seen.sum() < 2 or not function[seen].any()
         return shape_in_words(grid[seen], function[seen], self._times)
 
@@ -86,7 +90,7 @@ class Cards:
         for k in range(min(own.n_components, _MOST_MODES)):
             card[f"mode{k + 1}"] = self.mode(j, np.sqrt(own.eigenvalues[k]) * own.eigenfunctions[k])
         if own.n_components:
-            card["fitted"] = _trajectories(own, self._fitted[:, j], sample, self._dots)
+            card["fitted"] = _trajectories(own, self._fitted(j), sample, self._dots)
             card["eigenfunctions"] = _eigenfunctions(own)
         if (covariance := covariance_of(pca, j)) is not None:
             card["covariances"] = surface(pca.grid, covariance)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _KINDS = ("means", "eigenfunctions", "fitted", "covariances")
 _PANELS_A_SHEET, _MOST_PLOTTED = 20, 100
 _MOST_COVARIANCES = 5_000_000  # numbers in one table, which then takes 100 MB
+_MOST_FITTED, _MOST_FITTED_VARIABLES = 20_000_000, 1000
 _PRINTED_ROWS = 12
 _PRINTED_COLUMNS = {
     "observations": "observations",
@@ -43,14 +44,14 @@ def components_section(
     pca: FPCA, bands: pd.DataFrame, n_components: float | None, hide_subjects: bool
 ) -> Section:
     """Every variable's mean with its `bands`, and its components, `n_components` if asked for."""
-    fitted, left_out, groups = pca.reconstruct(), pca.spikes(), findings.subgroups(pca)
+    left_out, groups = pca.spikes(), findings.subgroups(pca)
     n_surfaces = min(max(_MOST_COVARIANCES // len(pca.grid) ** 2, 1), len(pca))
-    tables, members = _tables(pca, bands, fitted, n_surfaces), groups.members if groups else None
+    tables, members = _tables(pca, bands, n_surfaces), groups.members if groups else None
     if len(left_out):
         tables["spikes"] = left_out
     if members is not None:
         tables["subject_groups"] = members.to_frame()
-    cards = Cards(pca, bands, fitted, hide_subjects)
+    cards = Cards(pca, bands, hide_subjects)
     variables, outliers = tables["variables"], tables["outliers"]
     values: dict[str, Any] = _findings(pca, bands, cards) | {
         "cards": cards,
@@ -59,8 +60,11 @@ def components_section(
         "outliers": outliers,
         "n_components": n_components,
     }
+    summary = f"{_fits(pca, outliers)}\n\n{_printed(variables, n_surfaces)}"
+    if "fitted" not in tables:
+        summary += "\nfitted.csv would be very large; hdfda predict writes it on request."
     return Section(
-        f"{_fits(pca, outliers)}\n\n{_printed(variables, n_surfaces)}",
+        summary,
         tables,
         _sheets(pca, cards, values["ranking"]),
         {"model": pca},
@@ -69,28 +73,30 @@ def components_section(
     )
 
 
-def _tables(
-    pca: FPCA, bands: pd.DataFrame, fitted: np.ndarray, n_surfaces: int
-) -> dict[str, pd.DataFrame]:
-    """Those that every run writes. Only the first `n_surfaces` variables have covariances."""
+def _tables(pca: FPCA, bands: pd.DataFrame, n_surfaces: int) -> dict[str, pd.DataFrame]:
+    """Those that a run writes, if they are not too large. Only the first `n_surfaces` variables have covariances."""
     means = bands.pivot(index="time", columns="variable", values="mean")
     means = means.reindex(index=pca.grid, columns=pca.variables).rename_axis("time")
-    source, outliers = pca.fit.covariance.source, pca.outliers()
-    smoothed = [source.marginals[j] if source.status[j] == OK else None for j in range(n_surfaces)]
-    return {
+    outliers = pca.outliers()
+    tables = {
         "scores": pca.scores,
         "means": means,
         "mean_bands": bands,
         "model_means": means,
-        "means_of_remaining": pca.fit.mean_table(),
         "eigenfunctions": pca.eigenfunction_table(),
         "eigenvalues": pca.eigenvalue_table(),
         "covariances": _surfaces(pca, [covariance_of(pca, j) for j in range(n_surfaces)]),
-        "smoothed_covariances": _surfaces(pca, smoothed),
-        "fitted": _by_time(fitted, [pca.subjects, pca.variables], pca.grid),
         "variables": _variables(pca, outliers),
         "outliers": outliers,
     }
+    if pca.smoothed is not None:
+        source = pca.smoothed.covariance.source
+        each = [source.marginals[j] if source.status[j] == OK else None for j in range(n_surfaces)]
+        tables["means_of_remaining"] = pca.smoothed.mean_table()
+        tables["smoothed_covariances"] = _surfaces(pca, each)
+    if len(pca) <= _MOST_FITTED_VARIABLES and pca.n_subjects * means.size <= _MOST_FITTED:
+        tables["fitted"] = _by_time(pca.reconstruct(), [pca.subjects, pca.variables], pca.grid)
+    return tables
 
 
 def _findings(pca: FPCA, bands: pd.DataFrame, cards: Cards) -> dict[str, Any]:
@@ -107,7 +113,7 @@ def _findings(pca: FPCA, bands: pd.DataFrame, cards: Cards) -> dict[str, Any]:
         else:
             by_period.append(own.variable)
     is_repeated = any(curves.sample(j).visit_counts.max() > 1 for j in range(len(pca)))
-    late = float(np.interp(0.75, (0, 1), pca.fit.domain))
+    late = float(np.interp(0.75, (0, 1), pca.domain))
     return {
         "ranking": ranking,
         "mean_name": mean_name(pca),
@@ -123,7 +129,7 @@ def _findings(pca: FPCA, bands: pd.DataFrame, cards: Cards) -> dict[str, Any]:
 
 def _variables(pca: FPCA, outliers: pd.DataFrame) -> pd.DataFrame:
     """One row a variable: its data and bandwidths, its components, and its model."""
-    table = pca.fit.summary().drop(columns="status").join(pca.summary())
+    table = pca._source.summary().drop(columns="status").join(pca.summary())
     table["left_out"] = outliers["variable"].value_counts().reindex(table.index, fill_value=0)
     if pca.model is None:
         return table
@@ -133,11 +139,11 @@ def _variables(pca: FPCA, outliers: pd.DataFrame) -> pd.DataFrame:
 
 def _fits(pca: FPCA, outliers: pd.DataFrame) -> str:
     """The summaries of the smoother, the model and the components, with no line said twice."""
-    smoother, model = repr(pca.fit).splitlines(), []
+    smoother, model = repr(pca.smoothed).splitlines() if pca.smoothed else [], []
     if pca.model is not None:
-        smoother.append(f"  {REMAINING_MEAN}: means_of_remaining.csv")
+        smoother += [f"  {REMAINING_MEAN}: means_of_remaining.csv"] * bool(smoother)
         model = repr(pca.model).splitlines()
-        if pca.fit.curves.replicates is not None:
+        if pca.curves.replicates is not None:
             model.append("  replicates vary around their subject's curve, which is the one fitted")
     (model or smoother).append(f"  {mean_name(pca)}, with bands: means.csv, mean_bands.csv")
     said, parts = set(), []

@@ -19,6 +19,12 @@ def mean_name(pca: FPCA) -> str:
     return REMAINING_MEAN if pca.model is None else "population mean"
 
 
+def observed_range(pca: FPCA, j: int) -> np.ndarray:
+    """The first and the last time of the variable at position `j`."""
+    times = used_curves(pca).sample(j).times
+    return np.array([times.min(initial=np.inf), times.max(initial=-np.inf)])
+
+
 def used_curves(pca: FPCA) -> Curves:
     """The observations that were not left out."""
     return (pca.model or pca.fit).screening.curves

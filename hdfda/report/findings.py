@@ -13,7 +13,7 @@ from hdfda.data.status import OK
 from hdfda.dependence.copies import copied_variables
 from hdfda.dependence.subgroups import subject_groups
 from hdfda.plotting import MOST_PANELS, count_telling, majority_followed_until
-from hdfda.report.estimates import used_curves
+from hdfda.report.estimates import observed_range, used_curves
 
 FEW_SUBJECTS = 10
 
@@ -152,9 +152,9 @@ def copies(pca: FPCA, links: list[Any]) -> tuple[tuple[Hashable, Hashable], ...]
 
 def partly_measured(pca: FPCA) -> pd.Index:
     """The variables that are not set aside, and whose times leave much of the domain uncovered."""
-    fit, is_ok = pca.fit, [own.status == OK for own in pca]
-    covered = np.ptp(fit.observed_range.clip(*fit.domain), axis=1) / np.ptp(fit.domain)
-    return fit.variables[(covered < _LEAST_COVERED) & is_ok]
+    spans = {j: observed_range(pca, j) for j, own in enumerate(pca) if own.status == OK}
+    least = _LEAST_COVERED * np.ptp(pca.domain)
+    return pca.variables[[j for j, own in spans.items() if np.ptp(own.clip(*pca.domain)) < least]]
 
 
 def followed_share(curves: Curves, time: float) -> float:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hdfda.components.result import FPCA
 from hdfda.report import findings
-from hdfda.report.estimates import used_curves
+from hdfda.report.estimates import observed_range, used_curves
 from hdfda.report.markup import address, environment
 from hdfda.report.section import Section
 from hdfda.report.wording import TimeWords
@@ -63,8 +63,9 @@ def render_page(
     engine.filters.update(times=times.bare, named_time=times.named)
     engine.globals.update(
         pca=pca,
-        fit=pca.fit,
-        curves=pca.fit.curves,
+        fit=pca.smoothed,
+        observed_range=lambda j: observed_range(pca, j),
+        curves=pca.curves,
         used=used_curves(pca),
         title_of=pca._title,
         contents=contents,

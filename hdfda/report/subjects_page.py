@@ -48,7 +48,7 @@ def render_subjects_page(
     }
     page = environment().get_template("subjects.html")
     values = {"data": data, "listed": listed, "flagged": flagged, "mean_name": mean_name(pca)}
-    return page.render(pca=pca, curves=pca.fit.curves, **values)
+    return page.render(pca=pca, curves=pca.curves, **values)
 
 
 def _past_limits(curves: Curves) -> pd.DataFrame | None:

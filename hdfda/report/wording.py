@@ -68,9 +68,9 @@ class TimeWords:
     @classmethod
     def of(cls, pca: FPCA) -> "TimeWords":
         """Those of an analysis: by the column's name, or by the unit if that name is "time"."""
-        clock, name = pca.fit.curves.history.clock, pca.time_label.partition(" (")[0]
+        clock, name = pca.curves.history.clock, pca.time_label.partition(" (")[0]
         if clock.origin or name.lower() == "time":
-            is_counted = clock.unit in _ORDINAL_UNITS and not pca.fit.curves.history.time_ranges
+            is_counted = clock.unit in _ORDINAL_UNITS and not pca.curves.history.time_ranges
             name = str(clock.unit)[:-1] if is_counted else "time"
         return cls(name, float(np.ptp(pca.grid)))
 
@@ -92,7 +92,7 @@ def number_in_full(value: float, digits: int = 15) -> str:
 
 def course_in_words(pca: FPCA, name: Hashable, course: Course, times: TimeWords) -> str:
     """What follows a variable's name: "rises by 3.2, from 3.1 at day 0 to 6.3 at day 90"."""
-    scale, steps = pca.fit.curves.history.scale(name), np.diff(course.means)
+    scale, steps = pca.curves.history.scale(name), np.diff(course.means)
     family = family_of(pca, position(pca.variables, name))
     is_share = isinstance(family, Binary) and (family.least, family.most) == (0, 1)
     *texts, size = [*map(percent, course.means), ""] if is_share else _aligned(course.means)

@@ -134,3 +134,20 @@ def test_letters_that_the_font_lacks_give_one_warning(data, capsys):
     assert analyze(data, data.parent / "out") == 0
     (line,) = capsys.readouterr().err.splitlines()
     assert "font.family" in line
+
+
+def test_many_variables_get_the_smoother_and_its_tables_only_on_request(tmp_path, monkeypatch):
+    monkeypatch.setattr("hdfda.cli.analyze._MOST_SMOOTHED", 1)
+    monkeypatch.setattr("hdfda.report.components._MOST_FITTED_VARIABLES", 1)
+    file, out = tmp_path / "data.csv", tmp_path / "out"
+    ragged_table(variables=["a", "b"]).to_csv(file, index=False)
+    assert analyze(file, out) == 0
+    assert not {"fitted.csv", "means_of_remaining.csv"} & set(contents(out))
+    assert "hdfda predict writes it" in (out / "summary.txt").read_text()
+    pca = hdfda.fpca(hdfda.fit(hdfda.read(file)))
+    assert_allclose(pd.read_csv(out / "scores.csv", index_col="subject"), pca.scores)
+    assert main(["predict", str(out), str(file), "--out", str(tmp_path / "new")]) == 0
+    fitted = pd.read_csv(tmp_path / "new" / "fitted.csv", index_col=[0, 1])
+    assert_allclose(fitted, pca.reconstruct().reshape(fitted.shape))
+    assert analyze(file, out, "--grid", "11", "--no-graph", "--no-threshold") == 0
+    assert len(pd.read_csv(out / "means_of_remaining.csv")) == 11
