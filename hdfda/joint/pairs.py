@@ -20,7 +20,14 @@ import numpy as np
 
 from hdfda import parallel
 from hdfda.arrays import chunks
-from hdfda.joint.projections import USUAL_COMPONENTS, Projection, Projections, Terms, terms_of
+from hdfda.joint.projections import (
+    USUAL_COMPONENTS,
+    Projection,
+    Projections,
+    Terms,
+    check_room,
+    terms_of,
+)
 from hdfda.joint.visits import Visits
 from hdfda.model.cohort import Cohort
 
@@ -78,13 +85,15 @@ class Pairs:
 
         `groups` is as for `Projection.of`. Without shared errors, every rho is taken to be zero.
         """
-        visits, sizes = Visits.of(cohort, positions), np.broadcast_to(most, len(positions))
+        sizes = np.broadcast_to(most, len(positions))
+        check_room(cohort, positions, int(sizes.max()))
+        visits = Visits.of(cohort, positions)
         visits = replace(visits, is_shared=visits.is_shared & with_shared_errors)
         projections = parallel.run(
             lambda a: Projection.of(cohort, positions[a], visits, sizes.max(), sizes[a], groups),
             range(len(positions)),
             "Scores",
-            1,
+            cohort.threads,
         )
         return cls(visits, tuple(projections), np.ones(len(visits.series), bool))
 

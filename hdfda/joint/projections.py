@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from hdfda import parallel
-from hdfda.arrays import chunks
+from hdfda.arrays import check_size, chunks
 from hdfda.compiling import compiled
 from hdfda.data.sample import Sample
 from hdfda.joint.visits import N_PROBES, Visits
@@ -158,10 +158,9 @@ class Projections:
     """The usual projections of some variables, by position. They are kept if they are small."""
 
     def __init__(self, cohort: Cohort, positions: Sequence[int]) -> None:
-        self.cohort, self.visits, d = cohort, Visits.of(cohort, positions), USUAL_COMPONENTS
+        self.cohort, self.visits = cohort, Visits.of(cohort, positions)
         self._kept: dict[int, Projection] = {}
-        at_visits = len(cohort.curves.times) * (1 + d + N_PROBES)
-        if at_visits + len(positions) * len(self.visits.series) * 2 * d**2 < _KEPT_ENTRIES:
+        if _entries(cohort, positions, USUAL_COMPONENTS) < _KEPT_ENTRIES:
             self._kept = dict(zip(positions, self.of(positions), strict=True))
 
     def __getitem__(self, j: int) -> Projection:
@@ -171,7 +170,20 @@ class Projections:
         """Those of several variables."""
         if self._kept:
             return tuple(self._kept[j] for j in positions)
-        return tuple(parallel.run(self.__getitem__, positions, "Scores"))
+        check_room(self.cohort, positions, USUAL_COMPONENTS)
+        return tuple(parallel.run(self.__getitem__, positions, "Scores", self.cohort.threads))
+
+
+def check_room(cohort: Cohort, positions: Sequence[int], d: int) -> None:
+    """Refuse variables whose projections, of d components each, are too large to hold together."""
+    shape = (_entries(cohort, positions, d),)
+    check_size("The subjects' components", shape, "Use fewer subjects or variables.")
+
+
+def _entries(cohort: Cohort, positions: Sequence[int], d: int) -> int:
+    """About how many numbers their projections hold, with a working copy of the reliabilities."""
+    at_visits = int(cohort.curves.counts.sum(axis=0)[list(positions)].sum()) * (1 + d + N_PROBES)
+    return at_visits + 3 * d**2 * len(positions) * len(cohort.terms)
 
 
 def terms_of(series: np.ndarray, n: int, d: int, left: np.ndarray, right: np.ndarray) -> Terms:

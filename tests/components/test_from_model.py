@@ -80,3 +80,20 @@ def test_curves_at_one_time_are_refused(model):
     curves = replace(model.curves, times=0 * model.curves.times)
     with pytest.raises(hdfda.DataError, match="Every observation is at the time 0"):
         hdfda.fpca(hdfda.fit(curves))
+
+
+@pytest.mark.parametrize(
+    ("analyse", "limit", "what"),
+    [
+        (hdfda.multivariate_fpca, 5e4, "copies of the scores"),
+        (hdfda.multivariate_fpca, 9e4, "joint curves"),
+        (hdfda.graphical_lasso, 5e4, "subjects' components"),
+        (hdfda.threshold, 1e5, "subjects' sums"),
+    ],
+)
+def test_work_space_that_grows_with_the_subjects_is_checked(
+    model, analyse, limit, what, monkeypatch
+):
+    monkeypatch.setattr("hdfda.arrays.MAX_ARRAY_BYTES", limit)
+    with pytest.raises(hdfda.TooLargeError, match=what):
+        analyse(model)

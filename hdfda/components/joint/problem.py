@@ -26,6 +26,7 @@ from hdfda.smoothing.result import Smoothed
 
 COVARIANCES = ("auto", "model", "smoothed")
 
+_USUAL_SCORES = 20  # of one variable
 _USUAL_SHARE = 0.9
 _FEWEST_USUAL_COMPONENTS = 4
 _MOST_USUAL_COMPONENTS = 50
@@ -67,6 +68,8 @@ class Problem:
             )
         weights = parse_weights(weights, fit.variables)
         check_choice("covariance", covariance, COVARIANCES)
+        shape = 4, n, len(fit.variables), _USUAL_SCORES
+        check_size("The working copies of the scores", shape, "Use fewer subjects or variables.")
         source = fit._source if isinstance(fit, FPCA) else fit
         if covariance == "auto":
             is_exact = isinstance(source, Smoothed) and source.covariance_rule == FIXED

@@ -29,6 +29,7 @@ from hdfda.dependence.graph.variables import (
 )
 from hdfda.dependence.subgroups import group_sizes
 from hdfda.errors import HdfdaError, check_choice, check_type, whole
+from hdfda.joint.projections import check_room
 from hdfda.model.result import Model
 from hdfda.solvers import blocks
 from hdfda.solvers.graphical import MAX_ITERATIONS, SOLVERS, TOLERANCE
@@ -227,18 +228,27 @@ def _search(
             sizes if n_components is None else sizes.clip(0, whole("n_components", n_components))
         )
         check_sizes(pca.variables, statuses, sizes)
+        findings = _findings(curves, residuals)
         search = Search(surface_source(pca, sizes), None, *settings)
     else:
         model = model_of(given)
         curves, residuals, statuses = model.curves, residual_curves(model), curve_statuses(model)
         sizes = most_components(given, statuses, n_components)
+        check_room(model.cohort(), np.flatnonzero(sizes).tolist(), int(sizes.max()))
+        findings = _findings(curves, residuals)  # before the tests, which hold much memory
         smoothed = given.smoothed if isinstance(given, FPCA) else None
         keeps_errors = smoothed is not None and smoothed.covariance.source.same_visit == "keep"
         tests = independence_of(model, sizes, with_shared_errors=not keeps_errors)
         search = Search(score_source(tests, with_noise), tests, *settings)
     check_estimable(search.tracker.pairs)
-    findings = copied_variables(curves), group_sizes(residuals)
     return _Variables(curves, statuses, np.flatnonzero(sizes), *findings), search
+
+
+def _findings(
+    curves: Curves, residuals: Curves
+) -> tuple[tuple[tuple[Hashable, Hashable], ...], tuple[int, ...]]:
+    """What may make edges mislead: copies among the variables, and groups among the subjects."""
+    return copied_variables(curves), group_sizes(residuals)
 
 
 def _graph(
