@@ -74,7 +74,7 @@ def components_section(
 
 
 def _tables(pca: FPCA, bands: pd.DataFrame, n_surfaces: int) -> dict[str, pd.DataFrame]:
-    """Those that a run writes, if they are not too large. Only the first `n_surfaces` variables have covariances."""
+    """Those of a run, but for very large ones. Only `n_surfaces` variables have covariances."""
     means = bands.pivot(index="time", columns="variable", values="mean")
     means = means.reindex(index=pca.grid, columns=pca.variables).rename_axis("time")
     outliers = pca.outliers()

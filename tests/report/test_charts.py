@@ -16,7 +16,7 @@ GRID = np.linspace(0, 1, 11)
 
 def cards_of(pca, hide_subjects=False):
     bands = pca.model.mean_bands(times=pca.grid) if pca.model else pca.fit.mean_bands()
-    made = cards.Cards(pca, bands, pca.reconstruct(), hide_subjects)
+    made = cards.Cards(pca, bands, hide_subjects)
     return [made[j] for j in range(len(pca))]
 
 
