@@ -80,22 +80,11 @@ def fpca(
     check_choice("scale", scale, SCALES if refine else ["data"])
     if not isinstance(fit, Model):
         check_type("fit", fit, Smoothed, "hdfda.smooth(curves), or give hdfda.fit(curves)")
-    smoothed: Smoothed | None
-    if isinstance(fit, Model):
-        smoothed, model = (None, fit) if refine else (smooth(fit.screening), None)
-    else:
-        smoothed, model = fit, refine if isinstance(refine, Model) else None
     wanted = for_each_variable(n_components, fit.variables, "n_components")
     for setting in wanted:
         check_n_components(setting)
     method = "pace" if scores == "auto" else scores
-    if smoothed is None:
-        check_design(fit.screening.curves)
-        parse_grid("auto", None, fit.screening.curves)  # which refuses variables on two clocks
-    elif refine and model is None:
-        model = default_model(smoothed)
-    elif model is not None and not np.array_equal(model.curves.values, fit.curves.values):
-        raise HdfdaError("refine is a model of other curves than fit's. Fit both to the same ones.")
+    smoothed, model = _sources(fit, refine)
     cohort, grid = model.cohort(scale=scale) if model else None, (smoothed or fit).grid
     kept = (cohort or (smoothed or fit).screening).curves
     scored = Scored(kept, fit.variables, (float(grid[0]), float(grid[-1])), cohort)
@@ -114,12 +103,27 @@ def fpca(
     return FPCA(smoothed, tuple(components), model is not None, model, scale)
 
 
+def _sources(fit: Smoothed | Model, refine: bool | Model) -> tuple[Smoothed | None, Model | None]:
+    """The smoothing and the model that the components come from; at least one of them."""
+    if isinstance(fit, Model):
+        if not refine:
+            return smooth(fit.screening), None
+        check_design(fit.screening.curves)
+        parse_grid("auto", None, fit.screening.curves)  # which refuses variables on two clocks
+        return None, fit
+    if not isinstance(refine, Model):
+        return fit, default_model(fit) if refine else None
+    if not np.array_equal(refine.curves.values, fit.curves.values):
+        raise HdfdaError("refine is a model of other curves than fit's. Fit both to the same ones.")
+    return fit, refine
+
+
 def default_model(fit: Smoothed) -> Model:
     """`hdfda.fit` of the smoother's curves, with its screening and any table of weights."""
     screening = fit.screening
     if not screening.limits:  # a numeric bandwidth screens nothing
         screening = screen(fit.curves, domain=fit.domain)
-        screening.warn(stacklevel=4)
+        screening.warn(stacklevel=5)
     # The other schemes make up for correlation within a curve, as a likelihood does by itself.
     return fit_screened(screening, fit.covariance.source.weights if fit.weights == "user" else None)
 

@@ -47,20 +47,13 @@ def _add_processes(
     An oscillator's correlation at lag u is the real part of ``(1 - i d / w) exp((i w - d) u)``. So
     a pair costs one product for each process, and no exponential.
     """
-    table, size = kernel_table(scales), len(nodes)
-    rate, slow, fast = (
-        table[0, 2],
-        complex(-table[1, 2], table[1, 3]),
-        complex(-table[2, 2], table[2, 3]),
-    )
+    table, rate, size = kernel_table(scales), scales[0], len(nodes)
+    slow, fast = complex(-table[1, 2], table[1, 3]), complex(-table[2, 2], table[2, 3])
     fading, turns = np.empty(size + 1), np.empty((2, size + 1), np.complex128)
     for k in range(size + 1):  # from node k - 1 to node k
         gap = nodes[k] - nodes[k - 1] if 0 < k < size else 0.0
-        fading[k], turns[0, k], turns[1, k] = (
-            math.exp(-rate * gap),
-            cmath.exp(slow * gap),
-            cmath.exp(fast * gap),
-        )
+        fading[k] = math.exp(-rate * gap)
+        turns[0, k], turns[1, k] = cmath.exp(slow * gap), cmath.exp(fast * gap)
     for i in range(len(times)):
         after = 0
         while after < size and nodes[after] < times[i]:
@@ -75,11 +68,8 @@ def _add_processes(
                 covariance[i, columns[k]] += (
                     rough * right[k, 0] + one.real * right[k, 1] + two.real * right[k, 2]
                 )
-                rough, one, two = (
-                    rough * fading[k + side],
-                    one * turns[0, k + side],
-                    two * turns[1, k + side],
-                )
+                rough *= fading[k + side]
+                one, two = one * turns[0, k + side], two * turns[1, k + side]
                 k += 2 * side - 1
 
 
