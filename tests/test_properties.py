@@ -53,7 +53,7 @@ def assert_finite(name, value):
     """Arrays are finite. In a table, only an empty cell may mark what cannot be estimated."""
     if isinstance(value, pd.DataFrame | pd.Series):
         table = pd.DataFrame(value).select_dtypes("floating")
-        numbers = table.loc[:, [column != "freedom" for column in table]].to_numpy()
+        numbers = table.loc[:, [column != "tail_df" for column in table]].to_numpy()
         assert not np.isinf(numbers).any(), name
     elif isinstance(value, np.ndarray | float) and np.asarray(value).dtype.kind == "f":
         assert np.isfinite(value).all(), name

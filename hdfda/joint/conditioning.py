@@ -54,7 +54,7 @@ class Conditioner:
     ) -> np.ndarray:
         """What is said of some members' curves, or measurements `with_noise`; (4 + draws, n_rows).
 
-        That is the message for `Posterior.told`, and then standard normal draws with the rows'
+        That is the message for `Posterior.updated`, and then standard normal draws with the rows'
         conditional correlations.
         """
         replicate = self._replicates(replicate, len(times))
@@ -65,39 +65,41 @@ class Conditioner:
             rows = order[starts[run[0]] : starts[run[-1] + 1]]
             asked = self._points(variable[rows], times[rows], replicate[rows])
             asked = records.at_visits(subject[rows], asked) if with_noise else self._curves(asked)
-            told = np.empty((4 + draws, len(rows)))
+            message = np.empty((4 + draws, len(rows)))
             # An error that no visit shares stays as its own model has it: the curve decides alone.
-            told[3] = is_shared = asked.visit >= 0
+            message[3] = is_shared = asked.visit >= 0
             priors = np.where(is_shared, *map(self._variances, [asked, self._curves(asked)]))
             for i in run.tolist():
                 own = slice(*starts[i : i + 2] - starts[run[0]])
                 entropy = seed, self.neighbourhood.members[0], i
                 rng = np.random.default_rng(entropy) if draws else None
-                self._tell(told[:, own], *records.of_subject(i), asked.take(own), priors[own], rng)
-            return told
+                self._fill_message(
+                    message[:, own], *records.of_subject(i), asked.take(own), priors[own], rng
+                )
+            return message
 
-        told = np.empty((4 + draws, len(times)))
+        message = np.empty((4 + draws, len(times)))
         for run, own in self._in_runs(np.flatnonzero(np.diff(starts)), of_run):
-            told[:, order[starts[run[0]] : starts[run[-1] + 1]]] = own
-        return told
+            message[:, order[starts[run[0]] : starts[run[-1] + 1]]] = own
+        return message
 
     def on_grid(self, grid: np.ndarray) -> np.ndarray:
         """The messages for the curves of the served variables, of shape (4, n, R, n_served)."""
         shape = len(self.cohort.terms), len(grid), self.neighbourhood.n_served
         check_size("The joint curves", (4, *shape), "Give fewer subjects at a time.")
         order = np.argsort(grid, kind="stable")
-        asked, told = self._grid_points(grid[order]), np.zeros((4, *shape))
+        asked, message = self._grid_points(grid[order]), np.zeros((4, *shape))
         priors = self._variances(asked)
 
         def of_run(run: np.ndarray, records: Records) -> np.ndarray:
-            told = np.empty((3, len(run), len(priors)))
+            message = np.empty((3, len(run), len(priors)))
             for place, i in enumerate(run.tolist()):
-                self._tell(told[:, place], *records.of_subject(i), asked, priors, None)
-            return told
+                self._fill_message(message[:, place], *records.of_subject(i), asked, priors, None)
+            return message
 
         for run, own in self._in_runs(np.arange(shape[0]), of_run):
-            told[:3, run[0] : run[-1] + 1, order] = own.reshape(3, -1, *shape[1:])
-        return told
+            message[:3, run[0] : run[-1] + 1, order] = own.reshape(3, -1, *shape[1:])
+        return message
 
     def conditional_correlation(
         self, grid: np.ndarray, owner: np.ndarray, weights: np.ndarray
@@ -197,9 +199,9 @@ class Conditioner:
             self.neighbourhood.scales.layout, self._matrix, left, right, left is right
         )
 
-    def _tell(
+    def _fill_message(
         self,
-        told: np.ndarray,
+        message: np.ndarray,
         seen: Points,
         table: np.ndarray,
         asked: Points,
@@ -225,12 +227,14 @@ class Conditioner:
                 left = np.maximum(prior - np.vecdot(explained, explained), floor)
                 share = np.minimum(left / np.maximum(prior - fall, floor), 1.0)
                 added = (1 - share) * left * spreads[points.variable]
-                told[:3, part] = cross @ solved - share * mean, share, added
+                message[:3, part] = cross @ solved - share * mean, share, added
                 if rng is not None:
                     joint = self._covariance(points, points) - explained @ explained.T
                     joint.flat[:: len(joint) + 1] += 1e3 * floor
                     factor = np.linalg.cholesky(joint) / np.sqrt(joint.diagonal())[:, None]
-                    told[4:, part] = rng.standard_normal((len(told) - 4, len(joint))) @ factor.T
+                    message[4:, part] = (
+                        rng.standard_normal((len(message) - 4, len(joint))) @ factor.T
+                    )
 
 
 def _propagated(total: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:

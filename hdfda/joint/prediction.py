@@ -31,15 +31,18 @@ def predictor(
     def predict(j: int, request: Request) -> np.ndarray:
         if model.parameters[j] is None:
             return np.full((4 + draws, 1), model.constants[j])
-        posterior, told = cohort.posterior(j), messages[:, query.by_variable[j]]
-        signal = posterior.told(posterior.signal(*request[:3]), request.subject, told[:4])
-        belief = posterior.belief(signal, *request[:2])
-        belief = belief._replace(
-            curve_doubt=(1 + excess) * belief.curve_doubt + excess * belief.variance,
-            observation_doubt=(1 + excess) * belief.observation_doubt + excess * belief.variance,
+        posterior, message = cohort.posterior(j), messages[:, query.by_variable[j]]
+        signal = posterior.updated(posterior.signal(*request[:3]), request.subject, message[:4])
+        predictive = posterior.predictive(signal, *request[:2])
+        predictive = predictive._replace(
+            curve_excess=(1 + excess) * predictive.curve_excess + excess * predictive.variance,
+            observation_excess=(1 + excess) * predictive.observation_excess
+            + excess * predictive.variance,
         )
-        values = drawn(posterior, request, belief, told[4:], np.random.default_rng([seed, j]))
-        return np.vstack([predicted(posterior, request, belief), values])
+        values = drawn(
+            posterior, request, predictive, message[4:], np.random.default_rng([seed, j])
+        )
+        return np.vstack([predicted(posterior, request, predictive), values])
 
     return predict
 
@@ -53,10 +56,10 @@ def fitted_curves(
     """Each fitted variable's position, and its curves; those that are served come first."""
     rest = {j: None for j, own in enumerate(cohort.parameters) if own}
     for own in neighbourhoods:
-        told = Conditioner(own, cohort).on_grid(grid)
+        message = Conditioner(own, cohort).on_grid(grid)
         for k, j in enumerate(own.members[: own.n_served].tolist()):
             del rest[j]
-            yield j, cohort.posterior(j).on_grid(grid, told[..., k], with_covariance)
+            yield j, cohort.posterior(j).on_grid(grid, message[..., k], with_covariance)
     for j in rest:
         yield j, cohort.posterior(j).on_grid(grid, None, with_covariance)
 
@@ -65,14 +68,14 @@ def _messages(
     neighbourhoods: Sequence[Neighbourhood], cohort: Cohort, query: Query, draws: int, seed: int
 ) -> np.ndarray:
     """What `Conditioner.at` says of the rows of a `query`. Of other variables it says nothing."""
-    request, told = query.request, np.zeros((4 + draws, len(query.variable)))
-    order, told[1] = np.concatenate([np.empty(0, int), *query.by_variable.values()]), 1.0
+    request, message = query.request, np.zeros((4 + draws, len(query.variable)))
+    order, message[1] = np.concatenate([np.empty(0, int), *query.by_variable.values()]), 1.0
     if draws:
-        told[4:, order] = np.random.default_rng(seed).standard_normal(told[4:].shape)
+        message[4:, order] = np.random.default_rng(seed).standard_normal(message[4:].shape)
     for own in neighbourhoods:
         variable = pd.Index(own.members[: own.n_served]).get_indexer(query.variable)
         if len(rows := order[variable[order] >= 0]):
             where = request.subject[rows], variable[rows], request.times[rows]
             replicate, conditioner = picked(request.replicate, rows), Conditioner(own, cohort)
-            told[:, rows] = conditioner.at(*where, replicate, request.with_noise, draws, seed)
-    return told
+            message[:, rows] = conditioner.at(*where, replicate, request.with_noise, draws, seed)
+    return message

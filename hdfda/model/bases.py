@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdfda.arrays import Frozen, remembered
+from hdfda.compiling import compiled
 from hdfda.data.sample import Sample
 from hdfda.model.schedule import continues
 
@@ -140,12 +141,13 @@ class Basis(Frozen):
     @cached_property
     def _rough(self) -> np.ndarray:
         """Splines whose roughness matrix is the identity, of shape (K - n_free - 1, K)."""
-        index = np.pad(np.arange(len(self.knots), dtype=float), _DEGREE, mode="edge")
-        steps = np.diff(np.convolve(index[1:-1], np.ones(_DEGREE) / _DEGREE, mode="valid"))
+        index = np.arange(1 - _DEGREE, len(self.knots) + _DEGREE - 1).clip(0, len(self.knots) - 1)
+        steps = (index[_DEGREE:] - index[:-_DEGREE]) / _DEGREE  # between Greville's abscissae
         bends = np.diff(np.diag(1 / steps), axis=0)  # of the coefficients' increments
         roughness = bends.T @ bends + np.diag(self.tension / steps)
-        increments = np.linalg.inv(np.linalg.cholesky(roughness))
-        return np.pad(np.cumsum(increments, axis=1), [(0, 0), (self.n_free + 1, 0)])
+        splines = np.zeros((len(steps), self.size))
+        splines[:, self.n_free + 1 :] = np.linalg.inv(np.linalg.cholesky(roughness)).cumsum(axis=1)
+        return splines
 
 
 @remembered
@@ -166,18 +168,40 @@ def _basis(times: np.ndarray, is_continued: np.ndarray, breaks: np.ndarray) -> B
 
 @remembered
 def _design(knots: np.ndarray, breaks: np.ndarray, times: np.ndarray) -> Any:
-    from scipy.interpolate import BSpline
-
-    inside, after, n_free = np.clip(times, 0, 1), times[:, None] > breaks, 2 + 2 * len(breaks)
-    splines = BSpline.design_matrix(inside, knots, _DEGREE, extrapolate=True)
-    free = [np.ones(len(times)), inside, after, after * (inside[:, None] - breaks)]
-    values = np.column_stack([*free, splines.data.reshape(-1, _DEGREE + 1)])
-    columns = np.empty(values.shape, np.int32)
-    columns[:, :n_free] = np.arange(n_free)
-    columns[:, n_free:] = splines.indices.reshape(-1, _DEGREE + 1) + n_free
+    values, columns = _entries(np.array(knots), np.array(breaks), np.array(times, float))
     starts = np.arange(len(times) + 1, dtype=np.int32) * values.shape[1]
-    shape = len(times), n_free + splines.shape[1]
+    shape = len(times), values.shape[1] + len(knots) - 2 * (_DEGREE + 1)
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
+
+
+@compiled(is_brief=True)
+def _entries(
+    knots: np.ndarray, breaks: np.ndarray, times: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Basis.entries`, by de Boor's recursion. SciPy's takes longer to import than a fit takes."""
+    n_free = 2 + 2 * len(breaks)
+    values = np.zeros((len(times), n_free + _DEGREE + 1))
+    columns = np.empty(values.shape, np.int32)
+    for row in range(len(times)):
+        time, own = min(max(times[row], 0.0), 1.0), values[row]
+        own[0], own[1], own[n_free] = 1.0, time, 1.0
+        for k in range(len(breaks)):
+            if times[row] > breaks[k]:
+                own[2 + k], own[2 + len(breaks) + k] = 1.0, time - breaks[k]
+        piece, beyond = _DEGREE, len(knots) - _DEGREE - 1
+        while beyond - piece > 1:
+            middle = (piece + beyond) // 2
+            piece, beyond = (middle, beyond) if knots[middle] <= time else (piece, middle)
+        for degree in range(1, _DEGREE + 1):
+            carried = 0.0
+            for k in range(degree):
+                left, right = knots[piece + k + 1 - degree], knots[piece + k + 1]
+                share = own[n_free + k] / (right - left)
+                own[n_free + k], carried = carried + share * (right - time), share * (time - left)
+            own[n_free + degree] = carried
+        for k in range(len(own)):
+            columns[row, k] = k if k < n_free else k + piece - _DEGREE
+    return values, columns
 
 
 def _visit_clock(observed: np.ndarray, is_continued: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

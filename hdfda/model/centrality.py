@@ -41,8 +41,8 @@ class Box(NamedTuple):
 
         subjects = np.flatnonzero(posterior.sample.counts)
         rows, count = (subjects.repeat(len(grid)), np.tile(grid, len(subjects))), len(subjects)
-        belief = posterior.at(*rows)
-        latent, variance, noise = (x.reshape(count, -1) for x in belief[:3])
+        predictive = posterior.at(*rows)
+        latent, variance, noise = (x.reshape(count, -1) for x in predictive[:3])
         ranks = rankdata(latent, axis=0)
         enclosing = np.mean((ranks - 1) * (count - ranks), axis=1) + count - 1
         depths = enclosing / max(count * (count - 1) / 2, 1)

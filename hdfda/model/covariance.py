@@ -1,15 +1,12 @@
 """Covariances of the latent curves on a grid."""
 
-import cmath
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from hdfda.compiling import compiled
 from hdfda.model import kalman
 from hdfda.model.filtering import System
-from hdfda.model.kernels import kernel_table
+from hdfda.model.kernels import add_process_covariance
 from hdfda.model.observations import Observations
 from hdfda.model.parameters import Latent, Parameters
 from hdfda.model.schedule import Rows
@@ -28,49 +25,8 @@ def curve_covariance(
         order = np.argsort(times[1])
         ends = (own.take(latent.process_states, axis=1) for own in (left, right[order]))
         moments = np.array(times[0], float), np.array(times[1], float)[order]
-        _add_processes(covariance, *ends, *moments, order, latent.estimates.bounded)
+        add_process_covariance(covariance, *ends, *moments, order, latent.estimates.bounded)
     return covariance
-
-
-@compiled
-def _add_processes(
-    covariance: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    times: np.ndarray,
-    nodes: np.ndarray,
-    columns: np.ndarray,
-    scales: np.ndarray,
-) -> None:
-    """Carry the processes from each of the left `times` to the sorted right ones, the `nodes`.
-
-    An oscillator's correlation at lag u is the real part of ``(1 - i d / w) exp((i w - d) u)``. So
-    a pair costs one product for each process, and no exponential.
-    """
-    table, rate, size = kernel_table(scales), scales[0], len(nodes)
-    slow, fast = complex(-table[1, 2], table[1, 3]), complex(-table[2, 2], table[2, 3])
-    fading, turns = np.empty(size + 1), np.empty((2, size + 1), np.complex128)
-    for k in range(size + 1):  # from node k - 1 to node k
-        gap = nodes[k] - nodes[k - 1] if 0 < k < size else 0.0
-        fading[k] = math.exp(-rate * gap)
-        turns[0, k], turns[1, k] = cmath.exp(slow * gap), cmath.exp(fast * gap)
-    for i in range(len(times)):
-        after = 0
-        while after < size and nodes[after] < times[i]:
-            after += 1
-        for side in range(2):
-            k = after - 1 + side
-            lag = abs(nodes[k] - times[i]) if 0 <= k < size else 0.0
-            rough = left[i, 0] * math.exp(-rate * lag)
-            one = left[i, 1] * complex(1, slow.real / slow.imag) * cmath.exp(slow * lag)
-            two = left[i, 2] * complex(1, fast.real / fast.imag) * cmath.exp(fast * lag)
-            while 0 <= k < size:
-                covariance[i, columns[k]] += (
-                    rough * right[k, 0] + one.real * right[k, 1] + two.real * right[k, 2]
-                )
-                rough *= fading[k + side]
-                one, two = one * turns[0, k + side], two * turns[1, k + side]
-                k += 2 * side - 1
 
 
 def prior_covariance(own: Parameters, grid: np.ndarray) -> np.ndarray:

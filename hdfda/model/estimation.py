@@ -21,7 +21,7 @@ MAX_ITERATIONS = 1000
 _TOLERANCE, _ROUGH_TOLERANCE, _USUAL_SIZE = 2e-4, 0.3, 2000
 _ROUGH_ITERATIONS = 100
 _ENOUGH_ROWS, _ENOUGH_SUBJECTS = 8000, 200
-# Each search for factors has a doubt, as for `start.with_factors`, and a share of the processes
+# Each search for factors has a margin, as for `start.with_factors`, and a share of the processes
 # that stays meanwhile. The first leaves room for factors that do the processes' work better.
 _SEARCHES = ((0.5, 0.7), (1.0, 1.0))
 _FACTOR_COST = 4.0  # in log likelihood, for having picked its prior among many
@@ -39,11 +39,11 @@ def estimate(versions: list[tuple[Observations, Family]], max_iterations: int) -
     chosen = _likeliest(rounds)
     whole, problem, state = wholes[chosen][0], parts[chosen][0], rounds[chosen].state()
 
-    for doubt, share in _SEARCHES:
+    for margin, share in _SEARCHES:
         known = state.estimates
         deviations = known.deviations.copy()
         deviations[-1 - PAIRS :] *= share
-        grown = problem.plan(state.with_deviations(deviations), doubt)
+        grown = problem.plan(state.with_deviations(deviations), margin)
         ranks = _ranks_of_new(grown.state.estimates, known)
         plain = grown.keeping(ranks < 0)
         plans = [plain._replace(state=plain.state.with_deviations(known.deviations))]

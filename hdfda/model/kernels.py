@@ -6,6 +6,7 @@ cos(angle)`` and the frequency ``w = speed sin(angle)``. At the angle 0 that is 
 correlation of order 3/2, and near a right angle it is a lasting rhythm.
 """
 
+import cmath
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from hdfda.compiling import compiled, inner
-from hdfda.compiling.lanes import WIDTH, Lanes, cos_and_sin, expm1, lanes
+from hdfda.compiling.lanes import Lanes, cos_and_sin, expm1
 
 PAIRS = 2  # the oscillators, each with a position and a velocity
 N_STATES = 1 + 2 * PAIRS
@@ -37,7 +38,11 @@ class Kernel:
 
     def correlations(self, lags: np.ndarray) -> np.ndarray:
         """Of each process, of shape (3, n_lags), for `lags` of 0 or more."""
-        return _correlations(np.array(lags, float), np.array(self.scales))
+        _, _, decay, frequency = kernel_table(np.array(self.scales)).T[..., None]
+        phases = frequency * lags
+        return np.exp(-decay * lags) * (
+            np.cos(phases) + (frequency > 0) * decay * lags * np.sinc(phases / np.pi)
+        )
 
     def drift(self) -> np.ndarray:
         """The matrix A of the states' equation ``ds = A s dt + noise``."""
@@ -129,18 +134,42 @@ def _by_entry(states: Any, adjoint: Any, a: int, b: int) -> Lanes:
     return 2 * half
 
 
-@compiled(is_brief=True)
-def _correlations(lags: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    table, correlations = kernel_table(scales), np.empty((1 + PAIRS, len(lags)))
-    move = np.zeros((MOVE_SIZE, WIDTH))
-    for start in range(0, len(lags), WIDTH):
-        count = min(WIDTH, len(lags) - start)
-        for i in range(count):
-            move[GAP, i], move[LASTS, i] = lags[start + i], 1.0
-        complete_move(lanes(move), table)
-        for k in range(1 + PAIRS):
-            for i in range(count):
-                correlations[k, start + i] = move[
-                    _OSCILLATORS + _EACH * (k - 1) if k else _ROUGH, i
-                ]
-    return correlations
+@compiled
+def add_process_covariance(
+    covariance: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    times: np.ndarray,
+    nodes: np.ndarray,
+    columns: np.ndarray,
+    scales: np.ndarray,
+) -> None:
+    """Carry the processes from each of the left `times` to the sorted right ones, the `nodes`.
+
+    An oscillator's correlation at lag u is the real part of ``(1 - i d / w) exp((i w - d) u)``. So
+    a pair costs one product for each process, and no exponential.
+    """
+    table, rate, size = kernel_table(scales), scales[0], len(nodes)
+    slow, fast = complex(-table[1, 2], table[1, 3]), complex(-table[2, 2], table[2, 3])
+    fading, turns = np.empty(size + 1), np.empty((2, size + 1), np.complex128)
+    for k in range(size + 1):  # from node k - 1 to node k
+        gap = nodes[k] - nodes[k - 1] if 0 < k < size else 0.0
+        fading[k] = math.exp(-rate * gap)
+        turns[0, k], turns[1, k] = cmath.exp(slow * gap), cmath.exp(fast * gap)
+    for i in range(len(times)):
+        after = 0
+        while after < size and nodes[after] < times[i]:
+            after += 1
+        for side in range(2):
+            k = after - 1 + side
+            lag = abs(nodes[k] - times[i]) if 0 <= k < size else 0.0
+            rough = left[i, 0] * math.exp(-rate * lag)
+            one = left[i, 1] * complex(1, slow.real / slow.imag) * cmath.exp(slow * lag)
+            two = left[i, 2] * complex(1, fast.real / fast.imag) * cmath.exp(fast * lag)
+            while 0 <= k < size:
+                covariance[i, columns[k]] += (
+                    rough * right[k, 0] + one.real * right[k, 1] + two.real * right[k, 2]
+                )
+                rough *= fading[k + side]
+                one, two = one * turns[0, k + side], two * turns[1, k + side]
+                k += 2 * side - 1

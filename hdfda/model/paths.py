@@ -45,13 +45,13 @@ def paths(posterior: Posterior, times: np.ndarray) -> Iterator[Paths]:
     for subjects, starts, run in in_runs(posterior.seen, _ENTRIES_AT_ONCE // width):
         rows = subjects.repeat(size), np.tile(times, len(subjects))
         signal = posterior.signal(*rows)
-        belief = posterior.belief(signal, *rows)
-        mean, variance, noise, doubt, _, freedom = (x.reshape(-1, size) for x in belief)
+        predictive = posterior.predictive(signal, *rows)
+        mean, variance, noise, excess, _, freedom = (x.reshape(-1, size) for x in predictive)
 
         explained = np.split(whitened_covariance(own, run, times), starts[1:])
         left = np.array([prior - x.T @ x for x in explained]) + 1e-9 * prior.max() * np.eye(size)
         roots = np.linalg.cholesky(left)
-        total = variance + np.where(np.isfinite(doubt), doubt, 0.0)
+        total = variance + np.where(np.isfinite(excess), excess, 0.0)
         roots *= np.sqrt(total / left.diagonal(0, 1, 2))[..., None]
         output, radii = posterior.output, _radii(freedom[:, 0], ranks)
         errors = (roots.reshape(-1, size) @ normals.T).reshape(len(roots), size, _PAIRS)

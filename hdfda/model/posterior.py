@@ -112,7 +112,7 @@ class Conditioned(NamedTuple):
     errors: np.ndarray
 
 
-class Belief(NamedTuple):
+class Predictive(NamedTuple):
     """Student distributions of the latent curve at some rows.
 
     Attributes
@@ -120,7 +120,7 @@ class Belief(NamedTuple):
     mean, variance : ndarray
     noise : ndarray
         The variance that a new observation adds.
-    curve_doubt, observation_doubt : ndarray
+    curve_excess, observation_excess : ndarray
         What the two kinds of interval add to `variance`.
     freedom : ndarray
     """
@@ -128,8 +128,8 @@ class Belief(NamedTuple):
     mean: np.ndarray
     variance: np.ndarray
     noise: np.ndarray
-    curve_doubt: np.ndarray
-    observation_doubt: np.ndarray
+    curve_excess: np.ndarray
+    observation_excess: np.ndarray
     freedom: np.ndarray
 
     def limits(self, level: float, variance: np.ndarray) -> np.ndarray:
@@ -274,7 +274,7 @@ class Posterior:
         scales = (1 + tails * distances) / (1 + tails * (self.sample.counts - 2))
         return np.minimum(scales, widest) * self.parameters.inflation
 
-    def told(self, signal: Signal, subject: np.ndarray, message: np.ndarray) -> Signal:
+    def updated(self, signal: Signal, subject: np.ndarray, message: np.ndarray) -> Signal:
         """A `signal` given other variables too, whose `message` has the shape (4, n_rows).
 
         It holds a shift; the share of the deviation, and of its error, that stands; a variance to
@@ -289,7 +289,7 @@ class Posterior:
             noise=np.where(of_noise, left * noise, noise),
         )
 
-    def belief(self, signal: Signal, subject: np.ndarray, times: np.ndarray) -> Belief:
+    def predictive(self, signal: Signal, subject: np.ndarray, times: np.ndarray) -> Predictive:
         """Give a `signal` each subject's scale, and the error of the parameters."""
         own, counts, tails = self.parameters, self.sample.counts, self.parameters.latent.tails
         tame, scales = (self.scales(signal.distances, x)[subject] for x in (_WIDEST_SCALE, np.inf))
@@ -299,25 +299,25 @@ class Posterior:
 
         share = (own.mean_shares.sum() + own.factor_freedom / 2) / own.n_observations
         growth = 1 + _SHORTFALL / own.n_subjects
-        doubt = growth * variance + share * (variance + noise)
+        excess = growth * variance + share * (variance + noise)
         # Further from a subject's visits than anyone was followed, the correlation is a guess. If
         # it is zero, the variance that it explains is not taken off but added.
         first, last = self.seen.sample.extents[:, subject] - own.scaled(times)
         guessed = np.nan_to_num(np.maximum(first, -last)) / max(own.follow_up, 1e-9) - 0.75
-        doubt += 2 * np.clip(guessed, 0, 1) * (signal.prior - variance)
-        doubt = scales * doubt - tame * variance + own.trend_variance(times)
+        excess += 2 * np.clip(guessed, 0, 1) * (signal.prior - variance)
+        excess = scales * excess - tame * variance + own.trend_variance(times)
         # An error of the functions is absorbed by a subject's own data as far as it is smooth.
-        doubt += (variance / signal.prior) ** 2 * self._function_variance(subject, times)
+        excess += (variance / signal.prior) ** 2 * self._function_variance(subject, times)
         if own.n_subjects < 2:  # which says nothing of how subjects differ
-            doubt += np.inf
-        of_curve = doubt + scales * noise * (not own.is_separable)
+            excess += np.inf
+        of_curve = excess + scales * noise * (not own.is_separable)
         if not own.transformation.family.has_scale:
             # Without one, how far a curve is from the threshold rests on the estimated variances.
             of_curve += (
                 _SCALE_ERROR / own.n_subjects * (mean - own.transformation.latent.mean()) ** 2
             )
-        doubts = of_curve, doubt + growth * scales * noise
-        return Belief(mean, tame * variance, tame * noise, *doubts, freedom[subject])
+        excesses = of_curve, excess + growth * scales * noise
+        return Predictive(mean, tame * variance, tame * noise, *excesses, freedom[subject])
 
     def _function_variance(self, subject: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The posterior variance of each row's latent mean, plus those of the factors."""
@@ -331,9 +331,9 @@ class Posterior:
 
     def at(
         self, subject: np.ndarray, times: np.ndarray, replicate: np.ndarray | None = None
-    ) -> Belief:
+    ) -> Predictive:
         """The latent curves at each `subject` position and time."""
-        return self.belief(self.signal(subject, times, replicate), subject, times)
+        return self.predictive(self.signal(subject, times, replicate), subject, times)
 
     def covariate_effects(self, grid: np.ndarray) -> np.ndarray | float:
         """Each subject's (n, R) curve given only its covariates, less that at their average."""
@@ -348,7 +348,7 @@ class Posterior:
     def on_grid(
         self, grid: np.ndarray, messages: np.ndarray | None = None, with_covariance: bool = False
     ) -> Fitted:
-        """Every subject's curve at the same times; (4, n, R) `messages` are for `told`."""
+        """Every subject's curve at the same times; (4, n, R) `messages` are for `updated`."""
         own, latent, sample = self.parameters, self.parameters.latent, self.sample
         longest = sample.counts.max(), len(grid)
         check_size("The longest curve's covariance with the grid", longest, "Use fewer times.")
@@ -401,7 +401,7 @@ class Posterior:
         """The first four fields of `Fitted`, from a `signal` with a row a subject."""
         subject = np.arange(self.sample.n_subjects)[:, None]
         if messages is not None:
-            signal = self.told(signal, subject, messages)
+            signal = self.updated(signal, subject, messages)
         scales, deviation = self.scales(signal.distances)[subject], signal.deviation
         variance, noise = scales * signal.variance, scales * signal.noise
         values, slopes, bends = self.output.expected(signal.mean + deviation, variance + noise)

@@ -2,27 +2,33 @@
 
 import numpy as np
 
+from hdfda.arrays import chunks
+from hdfda.data.ordering import picked
 from hdfda.model.parameters import LOG_NOISE, LOG_SCALE, MEAN
-from hdfda.model.posterior import Belief, Posterior
+from hdfda.model.posterior import Posterior, Predictive
 from hdfda.model.queries import Request
 
+_ROWS_AT_ONCE = 2**15  # each has several matrices of the states
 
-def predicted(posterior: Posterior, request: Request, belief: Belief | None = None) -> np.ndarray:
+
+def predicted(
+    posterior: Posterior, request: Request, predictive: Predictive | None = None
+) -> np.ndarray:
     """Means, medians, and lower and upper limits, of shape (4, n_rows).
 
     A subject's curve is the expected value of an observation, given the latent curve: for a yes or
     no, its probability.
     """
     rows, output = request[:3], posterior.output
-    belief, depth = belief or posterior.at(*rows), posterior.depth(*rows)
-    mean = depth * output.expected(belief.mean, belief.variance + belief.noise)[0]
-    doubt = belief.observation_doubt if request.with_noise else belief.curve_doubt
-    limits = belief.limits(request.level, belief.variance + doubt)
-    quantiles = np.vstack([belief.mean, limits])
+    predictive, depth = predictive or posterior.at(*rows), posterior.depth(*rows)
+    mean = depth * output.expected(predictive.mean, predictive.variance + predictive.noise)[0]
+    excess = predictive.observation_excess if request.with_noise else predictive.curve_excess
+    limits = predictive.limits(request.level, predictive.variance + excess)
+    quantiles = np.vstack([predictive.mean, limits])
     if request.with_noise:
         return np.vstack([mean, output.observed(quantiles, request.level, depth)])
     is_finite = np.isfinite(quantiles)
-    expected = output.expected(np.where(is_finite, quantiles, 0.0), belief.noise)[0]
+    expected = output.expected(np.where(is_finite, quantiles, 0.0), predictive.noise)[0]
     values = np.where(is_finite, depth * expected, output.to_value(quantiles))
     values[1:].sort(axis=0)  # on a bound they are equal but for rounding
     return np.vstack([mean, values])
@@ -31,16 +37,16 @@ def predicted(posterior: Posterior, request: Request, belief: Belief | None = No
 def drawn(
     posterior: Posterior,
     request: Request,
-    belief: Belief,
+    predictive: Predictive,
     normals: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Measurements at the quantiles of standard `normals`; both of shape (n_draws, n_rows)."""
     from scipy.special import ndtr, stdtrit
 
-    students = np.copysign(stdtrit(belief.freedom, ndtr(-abs(normals))), normals)
-    variance = (belief.variance + belief.observation_doubt) * (1 - 2 / belief.freedom)
-    latent = belief.mean + students * np.sqrt(variance)
+    students = np.copysign(stdtrit(predictive.freedom, ndtr(-abs(normals))), normals)
+    variance = (predictive.variance + predictive.observation_excess) * (1 - 2 / predictive.freedom)
+    latent = predictive.mean + students * np.sqrt(variance)
     return posterior.output.drawn(latent, posterior.depth(*request[:3]), rng)
 
 
@@ -50,10 +56,19 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     The rough process has no derivative, although its conditional mean has. The limits are those of
     the smooth part's, to first order in the transformation.
     """
+    order, slopes = np.argsort(request.subject, kind="stable"), np.empty((4, len(request.times)))
+    for part in chunks(len(order), _ROWS_AT_ONCE):
+        rows = order[part]
+        own = request.subject[rows], request.times[rows], picked(request.replicate, rows)
+        slopes[:, rows] = _slopes(posterior, Request(*own, request.level, False))
+    return slopes
+
+
+def _slopes(posterior: Posterior, request: Request) -> np.ndarray:
     own, subject = posterior.parameters, request.subject
     latent, times = own.latent, own.scaled(request.times)
     signal = posterior.signal(*request[:3], with_states=True)
-    belief = posterior.belief(signal, subject, request.times)
+    predictive = posterior.predictive(signal, subject, request.times)
     scales = posterior.scales(signal.distances)
     values = own.basis.design(times) @ latent.functions.T
     slopes = own.basis.slopes(times, latent.functions)
@@ -85,10 +100,10 @@ def predicted_slopes(posterior: Posterior, request: Request) -> np.ndarray:
     change[:, latent.n_lasting] = 0.0
     error = scales[subject] * np.maximum(np.vecdot(change, _times(covariance, change)), 0.0)
     error += np.sum(own.basis.slopes(times, own.mean_root[: own.basis.size].T) ** 2, axis=1)
-    reach = belief.limits(request.level, error) - belief.mean
+    reach = predictive.limits(request.level, error) - predictive.mean
     # By Price's theorem, an expectation's derivative in the variance is half its second one.
-    variances = [belief.variance + belief.noise, belief.noise]
-    _, first, second = posterior.output.expected(belief.mean, np.array(variances))
+    variances = [predictive.variance + predictive.noise, predictive.noise]
+    _, first, second = posterior.output.expected(predictive.mean, np.array(variances))
     growth = scales[subject] * np.array([variance_slope + noise_slope, noise_slope])
     mean, median = first * mean_slope + 0.5 * second * growth
     depth = posterior.depth(*request[:3])

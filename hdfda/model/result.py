@@ -54,7 +54,7 @@ class Model(Questions, Dynamics, CurvePlots):
     def summary(self) -> pd.DataFrame:
         """One row a variable: its family and transformation, and how its fit ended.
 
-        ``factors`` counts the functions beside the stationary processes. ``freedom`` is the
+        ``factors`` counts the functions beside the stationary processes. ``tail_df`` is the
         degrees of freedom of the subjects' scales: small if some vary far more than others.
 
         Examples
@@ -68,7 +68,7 @@ class Model(Questions, Dynamics, CurvePlots):
             "family",
             "transformation",
             "factors",
-            "freedom",
+            "tail_df",
             "objective",
             "iterations",
             "converged",

@@ -124,8 +124,8 @@ class Problem:
         """The observations, for compiled code."""
         return self.seen.likelihood(self.nodes)
 
-    def plan(self, state: State, doubt: float | None, may_vary: bool = True) -> Plan:
-        """The priors that suit `state`. With a `doubt`, as for `start.with_factors`, add factors.
+    def plan(self, state: State, margin: float | None, may_vary: bool = True) -> Plan:
+        """The priors that suit `state`. With a `margin`, as for `start.with_factors`, add factors.
 
         Unless they `may_vary`, the variances stay the same over time.
         """
@@ -146,8 +146,8 @@ class Problem:
             estimates = _turned(estimates, bare)
             information, modes = informed(estimates)
         slopes = score(self._by_row, estimates, at_nodes).values
-        if doubt is not None:
-            estimates = start.with_factors(estimates, seen, modes, slopes[:, MEAN], doubt)
+        if margin is not None:
+            estimates = start.with_factors(estimates, seen, modes, slopes[:, MEAN], margin)
         if len(estimates.functions) > count:
             information, modes = informed(estimates)
             slopes = score(self._by_row, estimates, at_nodes).values

@@ -51,13 +51,13 @@ def poisson(count: float, mean: float, variance: float) -> tuple[float, float, f
         mode += step
         if not abs(step) > 1e-4:
             break
-    rate, pull = math.exp(mode), count - (mode - mean) / variance
+    rate, score = math.exp(mode), count - (mode - mean) / variance
     width = 0.8 / math.sqrt(rate + 1 / variance + 3.0)
     mass = first = second = third = fourth = spread(0.0)
     for step in (width, -width):
         x = lanes(_NODES)[0] * step
         for _ in range(int(25 / width)):
-            term = 1 + expm1(x * (pull - 0.5 / variance * x) - rate * expm1(x))
+            term = 1 + expm1(x * (score - 0.5 / variance * x) - rate * expm1(x))
             square = x * x
             mass, first, second = mass + term, first + term * x, second + term * square
             third, fourth = third + term * square * x, fourth + term * square * square

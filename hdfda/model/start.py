@@ -73,12 +73,12 @@ def with_rhythm(bounded: Bounded, sample: Sample, residuals: np.ndarray) -> Boun
 
 
 def with_factors(
-    estimates: Estimates, seen: Observations, modes: Modes, slopes: np.ndarray, doubt: float
+    estimates: Estimates, seen: Observations, modes: Modes, slopes: np.ndarray, margin: float
 ) -> Estimates:
     """Add a factor for each direction in which the curves vary more than the `estimates` expect.
 
     `slopes`, of shape (N,), are the log likelihood's derivatives in each row's mean. Summed by
-    subject in the `modes`, their scatter matrix is expected to be the identity. With a `doubt` of
+    subject in the `modes`, their scatter matrix is expected to be the identity. With a `margin` of
     1, an eigenvalue must pass the largest that chance gives: the edge of Marchenko and Pastur.
     """
     series = series_of(seen.sample)
@@ -90,7 +90,7 @@ def with_factors(
     for known, owner, most in kinds:
         scores = (seen.sums(slopes, owner) @ directions.T)[np.bincount(owner).nonzero()]
         values, vectors = np.linalg.eigh((scores - scores.mean(axis=0)).T @ scores)
-        edge = (1 + doubt * np.sqrt(len(directions) / len(scores))) ** 2
+        edge = (1 + margin * np.sqrt(len(directions) / len(scores))) ** 2
         # As many factors as there are visit times would leave nothing to tell the error by.
         room = min(most, len(scores) // 3, len(modes.directions) - 1) - len(known)
         new = np.flatnonzero(values > edge)[::-1][: max(room, 0)]

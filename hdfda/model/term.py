@@ -10,13 +10,13 @@ import pandas as pd
 from hdfda import parallel
 from hdfda.data.status import OK
 from hdfda.errors import HdfdaError
-from hdfda.model import scores
 from hdfda.model.cohort import Cohort
 from hdfda.model.contrasts import Setting, contrasts_of, directions_of, groups_of
 from hdfda.model.design import Design
 from hdfda.model.effects import SHAPES, Effects
 from hdfda.model.estimation import MAX_ITERATIONS, estimate
 from hdfda.model.linear import Linear, usual_modes
+from hdfda.model.score_tests import Scores, scores_of, tested
 from hdfda.results.labels import listing
 
 UNTESTED = "not tested: its observations cannot show this effect"
@@ -75,7 +75,7 @@ class Term:
         table = pd.DataFrame({"statistic": 0.0, "p_value": 1.0, "q_value": 1.0}, status.index)
         if usable:
             rows = list(usable)
-            table.iloc[rows, :2] = scores.tested(list(usable.values()))
+            table.iloc[rows, :2] = tested(list(usable.values()))
             table.iloc[rows, 2] = multipletests(table.iloc[rows, 1], method="fdr_bh")[1]
         table["status"] = status
         table.iloc[[j for j in fitted if j not in usable], 3] = UNTESTED
@@ -149,7 +149,7 @@ class Term:
         columns = ["mean", "lower", "upper", "standard_error"]
         return table.assign(**dict(zip(columns, bands, strict=True)))
 
-    def _scores(self, j: int, directions: np.ndarray, change: bool) -> scores.Scores | None:
+    def _scores(self, j: int, directions: np.ndarray, change: bool) -> Scores | None:
         """Fit variable `j` again under the null hypothesis, so that no choice sees the effect."""
         posterior = self.cohort.posterior(j)
         seen = posterior.seen
@@ -162,4 +162,4 @@ class Term:
         last = estimate([(seen, family)], MAX_ITERATIONS)
         model = last.estimates.latent(), last.warping.transformation(last.bends), usual_modes(seen)
         null = Linear(seen, *model, self.design.units, dict.fromkeys(seen.constant, 1))
-        return scores.scores_of(null, directions[rows], self.is_constant)
+        return scores_of(null, directions[rows], self.is_constant)
