@@ -18,7 +18,7 @@ MANUAL = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 VIGNETTES = sorted(ROOT.glob("vignettes/*.md"))  # test_vignettes.py runs these
 # Pages whose examples take over a second.
 SLOW = re.compile(
-    "README|clustering|command-line|dask|fpca|graphs|imputation|report|scikit-learn|study|survival"
+    "plots|curve-regression|README|clustering|command-line|dask|fpca|graphs|imputation|report|scikit-learn|study|survival"
     "|thresholding"
 )
 

@@ -9,8 +9,9 @@ if (arguments[1] == "lme4") {
   library(lme4)
   invisible(lmer(Reaction ~ Days + (1 | Subject), sleepstudy)) # its first call loads methods
   model <- value ~ ns(time, 4) + (ns(time, 2) | subject)
+  lenient <- lmerControl(check.nobs.vs.nRE = "ignore") # or it refuses curves of two visits
   times <- lapply(split(rows, rows$variable), function(own) {
-    tryCatch(seconds(lmer(model, own)), error = function(error) NULL)
+    tryCatch(seconds(lmer(model, own, control = lenient)), error = function(error) NULL)
   })
   out <- data.frame(seconds = unlist(times))
 } else {

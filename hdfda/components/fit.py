@@ -97,7 +97,9 @@ def fpca(
     else:
         # A variable without a fit has the smoother's mean, which may be its own.
         kinds = [(id(own) if own else ~j, wanted[j]) for j, own in enumerate(cohort.parameters)]
-        each = cohort.for_each(of_variable, range(len(wanted)), "Components", kinds.__getitem__)
+        each = cohort.for_each(
+            of_variable, range(len(wanted)), "Components", kinds.__getitem__, fits=False
+        )
         components = [replace(own, variable=x) for own, x in zip(each, fit.variables, strict=True)]
     _warn_if_fewer(components, wanted)
     return FPCA(smoothed, tuple(components), model is not None, model, scale)

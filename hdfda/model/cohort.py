@@ -88,16 +88,18 @@ class Cohort:
         positions: Sequence[int],
         label: str,
         kind: Callable[[int], Hashable],
+        fits: bool = True,
     ) -> list[Answer]:
         """Run a `task` of a variable's position, in parallel, and only once for twins.
 
         Twins are of one `kind`, with the same observations and weights, as most rare taxa are.
+        A task that `fits` spends enough in compiled loops to keep one more thread busy.
         """
         firsts: dict[Hashable, int] = {}
         twins = [firsts.setdefault((kind(j), self._digest(j)), j) for j in positions]
         distinct = list(firsts.values())
         answers = dict(
-            zip(distinct, parallel.run(task, distinct, label, self.threads + 1), strict=True)
+            zip(distinct, parallel.run(task, distinct, label, self.threads + fits), strict=True)
         )
         return [answers[j] for j in twins]
 

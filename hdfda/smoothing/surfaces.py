@@ -31,6 +31,13 @@ class Surfaces(Result):
         Returns
         -------
         Self
+
+        Examples
+        --------
+        >>> import hdfda
+        >>> smoothed = hdfda.smooth(hdfda.simulate(30, 2, 5, seed=0).curves).covariance
+        >>> smoothed.marked_like(smoothed) is smoothed
+        True
         """
         vars(self)["_marked_by"] = covariance
         return self.labelled_like(covariance)

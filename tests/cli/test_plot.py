@@ -41,6 +41,7 @@ def draw(folder, out, words):
     return main(["plot", str(folder), *words.split(), "--out", str(out)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in plot.KINDS if "sparse" not in kind])
 def test_every_kind_is_drawn(folder, tmp_path, kind):
     names = {"cross": "a $b^$", "fitted": "c", "covariances": "c"}.get(kind, "")

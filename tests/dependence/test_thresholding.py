@@ -182,7 +182,10 @@ def test_constant_and_unseen_pairs_stay_marked(awkward, options):
     assert not sparse.variance("even", "odd").any()
     assert np.isfinite(sparse.covariance.positive_semidefinite().to_array()).all()
     assert "not estimable" in repr(sparse)
-    assert_array_equal(sparse.plot().images[0].get_array().mask, ~sparse.estimable)
+    ax = sparse.plot()
+    order = sparse.variables.get_indexer([own.get_text() for own in ax.get_yticklabels()])
+    assert sorted(order) == list(range(len(sparse.variables)))
+    assert_array_equal(ax.images[0].get_array().mask, ~sparse.estimable[np.ix_(order, order)])
     assert sparse.covariance.plot("even", "odd").texts[0].get_text() == "not estimable"
 
 
