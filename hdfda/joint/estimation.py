@@ -26,7 +26,7 @@ _MOST_WORK = 1e8  # in squared rows of a part, summed; beyond it, an even choice
 _QUICK_WORK, _TASK_WORK = 4e7, 2e6
 _PART_COST = 150**2  # what a part costs however small it is
 _FIRST_STRENGTH, _STRENGTHS = 30.0, (1.0, 1e5)
-_STEADY = 10.0  # values' worth of predictive in the present size of a matrix
+_STEADY = 10.0  # values' worth of weight on the present size of a matrix
 _MOST_ITERATIONS = 50
 # A gain in log likelihood that is not worth a step: in all, for each observation, and for each
 # parameter, of which chance alone gives 0.5

@@ -112,12 +112,8 @@ def _evidence(fitted: Round) -> float:
 
 def parameters_of(last: Round, origin: float, span: float) -> Parameters:
     """The estimates of the `last` round, and what is known of their errors."""
-    seen, estimates, maximum, priors = (
-        last.seen,
-        last.estimates,
-        last.maximum,
-        last.objective.priors,
-    )
+    seen, objective, _, maximum, estimates = last
+    priors = objective.priors
     transformation, at_nodes = last.warping.transformation(last.bends), last.warping.at(last.bends)
     terms = priors.where((priors.owners >= MEAN) & (priors.owners < estimates.first_factor))
     factors = priors.where((priors.owners == LINE) | (priors.owners >= estimates.first_factor))
@@ -155,13 +151,11 @@ def parameters_of(last: Round, origin: float, span: float) -> Parameters:
 def _dependence(last: Round, at_nodes: np.ndarray) -> float:
     """The log likelihood, less what it would be if each row had a subject of its own."""
     data, size = last.objective.likelihood, len(last.seen.sample)
-    rows = Rows(
-        np.arange(size + 1), np.arange(size), data.rows.time, np.full(size, -1.0), data.rows.counts
-    )
-    apart = data._replace(rows=rows, weights=data.weights[last.seen.sample.subject])
-    return (
-        score(data, last.estimates, at_nodes).value - score(apart, last.estimates, at_nodes).value
-    )
+    rows = Rows.of(np.ones(size, np.intp), data.rows.time, np.full(size, -1.0))
+    weights = data.weights[last.seen.sample.subject]
+    apart = data._replace(rows=rows._replace(counts=data.rows.counts), weights=weights)
+    together, alone = (score(own, last.estimates, at_nodes).value for own in (data, apart))
+    return together - alone
 
 
 def _problem(seen: Observations, family: Family) -> tuple[Problem, State]:
@@ -201,8 +195,5 @@ def _rounding_variance(latent: np.ndarray) -> float:
     values, counts = np.unique(latent, return_counts=True)
     if len(values) == len(latent) or len(values) < 3:
         return 0.0
-    return float(
-        quantiles(np.sort(np.repeat(np.gradient(values), counts)), 0.5) ** 2
-        / 12
-        * np.mean(counts > 1)
-    )
+    step = quantiles(np.sort(np.repeat(np.gradient(values), counts)), 0.5)
+    return float(step**2 / 12 * np.mean(counts > 1))

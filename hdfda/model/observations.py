@@ -158,20 +158,16 @@ class Observations:
 
     def likelihood(self, nodes: np.ndarray) -> Likelihood:
         """The same for compiled code, and for transformations with these `nodes`."""
-        if self._likelihood.get("nodes") is not nodes:
+        if (key := nodes.tobytes()) not in self._likelihoods:
             ends = self.ends[: 2 - self.is_exact]
             cells = np.searchsorted(nodes[1:-1], ends)
-            shares = (ends - nodes[cells]) / (nodes[1:] - nodes[:-1])[cells]
-            arrays = (
-                np.array(own, order="C") for own in (self.row_terms, self.weights, cells, shares)
-            )
-            self._likelihood.update(
-                nodes=nodes, data=Likelihood(self.schedule.rows, *self._entries, *arrays)
-            )
-        return self._likelihood["data"]
+            shares = (ends - nodes[cells]) / np.diff(nodes)[cells]
+            copies = (own.copy() for own in (self.row_terms, self.weights, cells, shares))
+            self._likelihoods[key] = Likelihood(self.schedule.rows, *self._entries, *copies)
+        return self._likelihoods[key]
 
     @cached_property
-    def _likelihood(self) -> dict[str, Any]:
+    def _likelihoods(self) -> dict[bytes, Likelihood]:
         return {}
 
     def filter_input(
@@ -186,9 +182,8 @@ class Observations:
         self, latent: Latent, transformation: Transformation, columns: np.ndarray
     ) -> np.ndarray:
         """The (N, q) `columns`, changed in place so that ``W'W`` is their weighted information."""
-        return self._whitened(
-            transformation.nodes, np.array(transformation.latent), latent.estimates, columns
-        )
+        at_nodes = transformation.latent.copy()
+        return self._whitened(transformation.nodes, at_nodes, latent.estimates, columns)
 
     def _whitened(
         self, nodes: np.ndarray, at_nodes: np.ndarray, estimates: Estimates, columns: np.ndarray

@@ -87,7 +87,8 @@ class Plan(NamedTuple):
     def solve(self, problem: "Problem", tolerance: float, iterations: int) -> Round:
         """Maximise the objective that has these priors."""
         (estimates, logits, warping, bends, of_scalars), priors = self.state, self.priors
-        objective = Objective(problem.likelihood, warping.warp, problem.bounded, estimates, priors)
+        data = problem.seen.likelihood(problem.nodes)
+        objective = Objective(data, warping.warp, problem.bounded, estimates, priors)
         a, b = len(of_scalars), len(of_scalars) + len(bends)
         size = b + len(priors.shares)
         starts, covariance, reach = np.empty((2, size)), np.zeros((size, size)), np.empty(size)
@@ -119,11 +120,6 @@ class Problem:
     bounded: Bounded
     has_course: bool
 
-    @cached_property
-    def likelihood(self) -> Likelihood:
-        """The observations, for compiled code."""
-        return self.seen.likelihood(self.nodes)
-
     def plan(self, state: State, margin: float | None, may_vary: bool = True) -> Plan:
         """The priors that suit `state`. With a `margin`, as for `start.with_factors`, add factors.
 
@@ -138,9 +134,8 @@ class Problem:
         # A factor is judged in the modes of the model without factors. In those of the full model,
         # even a factor that explains nearly all the variance is worth under one unit a subject.
         first = estimates.first_factor
-        information, bare = informed(
-            estimates._replace(functions=estimates.functions[:first], n_between=0)
-        )
+        plain = estimates._replace(functions=estimates.functions[:first], n_between=0)
+        information, bare = informed(plain)
         modes, count = bare, len(estimates.functions)
         if count > first:
             estimates = _turned(estimates, bare)
@@ -152,11 +147,24 @@ class Problem:
             information, modes = informed(estimates)
             slopes = score(self._by_row, estimates, at_nodes).values
 
-        n_courses, each, weights = (
-            min(_MOST_MODES, seen.n_varied // _ROWS_A_MODE) * may_vary,
-            [],
-            [],
-        )
+        priors, weights = self._priors(estimates, slopes, modes, bare, may_vary)
+        covariance, is_needed = np.eye(len(priors.shares)), np.empty(len(weights), bool)
+        for k, weight in enumerate(weights):
+            place = slice(*np.searchsorted(priors.owners, [first + k, first + k + 1]))
+            directions, shares = priors.directions[place], priors.shares[place]
+            precision = weight * directions @ information @ directions.T
+            covariance[place, place] = np.linalg.inv(precision + np.diag(1 + 1e-12 - shares))
+            is_needed[k] = shares.sum() > _LEAST_FACTOR
+        return Plan(state._replace(estimates=estimates), priors, covariance).keeping(is_needed)
+
+    def _priors(
+        self, estimates: Estimates, slopes: np.ndarray, modes: Modes, bare: Modes, may_vary: bool
+    ) -> tuple[Priors, list[float]]:
+        """Each function's, from its column of `slopes`; and each factor's information in a mode."""
+        seen, each, weights = self.seen, [], []
+        n_courses = min(_MOST_MODES, seen.n_varied // _ROWS_A_MODE) * may_vary
+        # A mean that could pass through most observations would leave no error.
+        n_mean_modes = max(len(seen.sample) // 3, modes.n_free)
         for row, function in enumerate(estimates.functions):
             if row < LINE and not (n_courses and (row != LOG_NOISE or self.has_course)):
                 continue
@@ -169,11 +177,8 @@ class Problem:
                 squares = _squares(scores, own, n_courses)
                 # These modes have like information, so one that seems to have less does by chance.
                 known = np.maximum(squares, squares.sum() / max(len(squares), 1)) + 1e-9
-            elif row < first:
-                # A mean that could pass through most observations would leave no error.
-                most = (
-                    1 if row - MEAN in seen.constant else max(len(seen.sample) // 3, modes.n_free)
-                )
+            elif row < estimates.first_factor:
+                most = 1 if row - MEAN in seen.constant else n_mean_modes
                 own, rule = modes, Rule(min(modes.n_free, most), _WIDEST_TERM, -np.inf)
                 known = np.ones(min(most, len(modes.directions)))
             else:
@@ -181,20 +186,12 @@ class Problem:
                 weights.append(max(_squares(scores, modes, _TELLING_MODES).mean(), _LEAST_WEIGHT))
                 known = np.full(min(_MOST_MODES, len(bare.directions)), weights[-1])
             each.append(fitted_prior(row, rule, own, function, scores.sum(axis=0), known))
-
-        priors = Priors(*map(np.concatenate, zip(*each, strict=True)))
-        covariance, factors = np.eye(len(priors.shares)), each[len(each) - len(weights) :]
-        for row, (prior, weight) in enumerate(zip(factors, weights, strict=True), first):
-            precision = weight * prior.directions @ information @ prior.directions.T
-            place = slice(*np.searchsorted(priors.owners, [row, row + 1]))
-            covariance[place, place] = np.linalg.inv(precision + np.diag(1 + 1e-12 - prior.shares))
-        is_needed = np.array([own.shares.sum() > _LEAST_FACTOR for own in factors], bool)
-        return Plan(state._replace(estimates=estimates), priors, covariance).keeping(is_needed)
+        return Priors(*map(np.concatenate, zip(*each, strict=True))), weights
 
     @cached_property
     def _by_row(self) -> Likelihood:
-        """The same, with a time of its own for each row, so that derivatives are by row."""
-        data, time = self.likelihood, self.likelihood.rows.time
+        """The observations, with a time of its own for each row, so that derivatives are by row."""
+        data, time = self.seen.likelihood(self.nodes), self.seen.schedule.rows.time
         rows = data.rows._replace(time=np.arange(len(time)))
         return data._replace(rows=rows, entries=data.entries[time], columns=data.columns[time])
 
