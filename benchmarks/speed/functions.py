@@ -93,7 +93,7 @@ COMMANDS = [
     "analyze FILE --out OUT",
     "predict OUT FILE --out NEW",
     "analyze FILE --joint --threshold --graph --out NEW",
-    "impute FILE --out FILLED",
+    "impute PANEL --out FILLED",
     "study --n N 50 --p P --T T --reference-n 50 --replications 2 --out NEW",
 ]
 
@@ -125,6 +125,9 @@ def every_command(bench: Bench) -> Iterator[Row]:
             words = {"FILE": Path(folder, "data.csv"), "OUT": Path(folder, "out")}
             words["FILLED"] = Path(folder, "filled.csv")
             hdfda.simulate(n, p, T, seed=0).curves.to_long().to_csv(words["FILE"], index=False)
+            panel = hdfda.simulate(n, p, T, seed=0, shared_times=True).curves.to_long()
+            words["PANEL"] = Path(folder, "panel.csv")
+            panel.sample(frac=0.9, random_state=0).to_csv(words["PANEL"], index=False)
             for k, line in enumerate(bench.size(COMMANDS, COMMANDS[:2])):
                 filled = words | {"NEW": Path(folder, str(k)), "N": n, "P": p, "T": T}
                 arguments = [filled.get(word, word) for word in line.split()]

@@ -83,12 +83,12 @@ class Conditioner:
             message[:, order[starts[run[0]] : starts[run[-1] + 1]]] = own
         return message
 
-    def on_grid(self, grid: np.ndarray) -> np.ndarray:
-        """The messages for the curves of the served variables, of shape (4, n, R, n_served)."""
-        shape = len(self.cohort.terms), len(grid), self.neighbourhood.n_served
+    def on_grid(self, grid: np.ndarray, served: np.ndarray) -> np.ndarray:
+        """The messages, (4, n, R, k), for the curves of the members at k `served` places."""
+        shape = len(self.cohort.terms), len(grid), len(served)
         check_size("The joint curves", (4, *shape), "Give fewer subjects at a time.")
         order = np.argsort(grid, kind="stable")
-        asked, message = self._grid_points(grid[order]), np.zeros((4, *shape))
+        asked, message = self._grid_points(grid[order], served), np.zeros((4, *shape))
         priors = self._variances(asked)
 
         def of_run(run: np.ndarray, records: Records) -> np.ndarray:
@@ -110,7 +110,8 @@ class Conditioner:
         """
         from scipy import sparse
 
-        asked, own = self._grid_points(grid), self.neighbourhood
+        own = self.neighbourhood
+        asked = self._grid_points(grid, np.arange(own.n_served))
         columns = (owner[:, None] + own.n_served * np.arange(len(grid))).ravel()
         starts, shape = np.arange(len(owner) + 1) * len(grid), (len(owner), len(asked.times))
         sums = sparse.csr_array((weights.ravel(), columns, starts), shape)
@@ -176,9 +177,8 @@ class Conditioner:
         visit = -1 - pd.factorize(replicate + 1j * times)[0]
         return Points(variable.astype(int), replicate, times, visit, loadings)
 
-    def _grid_points(self, grid: np.ndarray) -> Points:
-        """The curves of all the served variables at the first time, then at the next, and so on."""
-        served = np.arange(self.neighbourhood.n_served)
+    def _grid_points(self, grid: np.ndarray, served: np.ndarray) -> Points:
+        """The curves of the `served` members at the first time, then at the next, and so on."""
         times = grid.repeat(len(served))
         asked = self._points(np.tile(served, len(grid)), times, self._replicates(None, len(times)))
         return self._curves(asked)

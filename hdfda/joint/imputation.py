@@ -20,6 +20,8 @@ from hdfda.model.queries import is_inside
 from hdfda.model.result import Model
 from hdfda.results.labels import natural_order
 
+_NUMBERS_A_GAP = 32  # in the answer, and on the way to it
+
 
 def impute(
     curves: Curves | Model | JointModel | Source,
@@ -152,7 +154,12 @@ def _gaps(seen: pd.DataFrame, visits: pd.DataFrame, variables: pd.Index) -> pd.D
     keys = [name for name in ("subject", "replicate", "time") if name in visits]
     wanted = pd.MultiIndex.from_frame(visits[keys]).unique()
     wanted = wanted[np.lexsort([_ranks(wanted, name) for name in keys[::-1]])]
-    check_size("The table of gaps", (len(wanted), len(variables), 8), "Name some, with at=.")
+    check_size(
+        "The table of gaps",
+        (len(wanted), len(variables), _NUMBERS_A_GAP),
+        "Each variable is filled in at the times of all the others. Round the times so that they "
+        "share visits, or fill in fewer subjects at a time.",
+    )
     is_missing = np.ones((len(wanted) + 1, len(variables) + 1), bool)  # the last are for others
     visit = wanted.get_indexer(pd.MultiIndex.from_frame(seen[keys]))
     is_missing[visit, variables.get_indexer(seen["variable"])] = False

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from hdfda.arrays import chunks
 from hdfda.data.ordering import picked
 from hdfda.joint.conditioning import Conditioner
 from hdfda.joint.neighbourhoods import Neighbourhood
@@ -13,6 +14,8 @@ from hdfda.model.posterior import Fitted
 from hdfda.model.prediction import drawn, predicted
 from hdfda.model.queries import Query, Request
 from hdfda.model.result import Model
+
+_VALUES_AT_ONCE = 2**24  # of curves on a grid; beyond that, subjects are conditioned several times
 
 
 def predictor(
@@ -56,10 +59,13 @@ def fitted_curves(
     """Each fitted variable's position, and its curves; those that are served come first."""
     rest = {j: None for j, own in enumerate(cohort.parameters) if own}
     for own in neighbourhoods:
-        message = Conditioner(own, cohort).on_grid(grid)
-        for k, j in enumerate(own.members[: own.n_served].tolist()):
-            del rest[j]
-            yield j, cohort.posterior(j).on_grid(grid, message[..., k], with_covariance)
+        conditioner = Conditioner(own, cohort)
+        for part in chunks(own.n_served, _VALUES_AT_ONCE // (len(cohort.terms) * len(grid))):
+            message = conditioner.on_grid(grid, np.arange(own.n_served)[part])
+            for k, j in enumerate(own.members[part].tolist()):
+                del rest[j]
+                yield j, cohort.posterior(j).on_grid(grid, message[..., k], with_covariance)
+            del message  # before the next is made
     for j in rest:
         yield j, cohort.posterior(j).on_grid(grid, None, with_covariance)
 

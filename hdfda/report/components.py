@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hdfda.arrays import chunks
+from hdfda.components.fitted import FittedCurves
 from hdfda.components.result import FPCA
 from hdfda.data.status import CONSTANT, OK
 from hdfda.plotting.layout import shortened
@@ -94,9 +95,17 @@ def _tables(pca: FPCA, bands: pd.DataFrame, n_surfaces: int) -> dict[str, pd.Dat
         each = [source.marginals[j] if source.status[j] == OK else None for j in range(n_surfaces)]
         tables["means_of_remaining"] = pca.smoothed.mean_table()
         tables["smoothed_covariances"] = _surfaces(pca, each)
-    if len(pca) <= _MOST_FITTED_VARIABLES and pca.n_subjects * means.size <= _MOST_FITTED:
-        tables["fitted"] = _by_time(pca.reconstruct(), [pca.subjects, pca.variables], pca.grid)
-    return tables
+    return tables | fitted_table(pca)
+
+
+def fitted_table(result: FittedCurves) -> dict[str, pd.DataFrame]:
+    """The table of the subjects' curves under its name, unless it would be very large."""
+    n, p, size = result.n_subjects, len(result.variables), len(result.grid)
+    if p > _MOST_FITTED_VARIABLES or n * p * size > _MOST_FITTED:
+        return {}
+    return {
+        "fitted": _by_time(result.reconstruct(), [result.subjects, result.variables], result.grid)
+    }
 
 
 def _findings(pca: FPCA, bands: pd.DataFrame, cards: Cards) -> dict[str, Any]:

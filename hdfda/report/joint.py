@@ -2,23 +2,20 @@
 
 from typing import Any
 
-import pandas as pd
-
 from hdfda.components.joint.result import JointFPCA
+from hdfda.report.components import fitted_table
 from hdfda.report.section import Chapter, Section
 from hdfda.report.subject_files import SUBJECTS
 
 
 def joint_section(joint: JointFPCA, prefix: str) -> Section:
     """Tables and plots of the joint components, in files whose names start with `prefix`."""
-    curves = pd.MultiIndex.from_product([joint.subjects, joint.variables])
-    fitted = joint.reconstruct().reshape(len(curves), -1)
     tables = {
         "scores": joint.transform(),
         "eigenvalues": joint.eigenvalue_table(),
         "eigenfunctions": joint.eigenfunction_table(),
         "variables": joint.summary(),
-        "fitted": pd.DataFrame(fitted, curves, joint.grid),
+        **fitted_table(joint),
     }
     figures: dict[str, Any] = {
         f"{prefix}_eigenfunctions": joint.plot,

@@ -97,3 +97,11 @@ def test_work_space_that_grows_with_the_subjects_is_checked(
     monkeypatch.setattr("hdfda.arrays.MAX_ARRAY_BYTES", limit)
     with pytest.raises(hdfda.TooLargeError, match=what):
         analyse(model)
+
+
+def test_joint_curves_are_the_same_when_found_a_variable_at_a_time(monkeypatch):
+    curves = hdfda.simulate(40, 3, 5, rho=0.8, seed=0).curves
+    joint = hdfda.multivariate_fpca(hdfda.fit(curves))
+    at_once = joint.reconstruct(curves)
+    monkeypatch.setattr("hdfda.joint.prediction._VALUES_AT_ONCE", 1)
+    np.testing.assert_allclose(joint.reconstruct(curves), at_once, atol=1e-10)

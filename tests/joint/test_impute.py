@@ -81,3 +81,10 @@ def test_a_saved_model_fills_new_subjects_as_it_did_its_own(study, tmp_path):
 def test_what_the_model_has_not_seen_is_refused(study, change, message):
     with pytest.raises(hdfda.HdfdaError, match=message):
         hdfda.impute(study[0], study[1].assign(**change))
+
+
+def test_variables_that_share_no_visit_are_refused_before_their_gaps_fill_the_memory(monkeypatch):
+    model = hdfda.fit(hdfda.simulate(30, 4, 5, seed=0).curves)
+    monkeypatch.setattr("hdfda.arrays.MAX_ARRAY_BYTES", 5e5)
+    with pytest.raises(hdfda.TooLargeError, match="Round the times"):
+        hdfda.impute(model)
