@@ -23,7 +23,7 @@ _SAME_TIME_SHARE = 0.8
 # then be off by this share, which no number of subjects may turn into an edge.
 _APPROXIMATION = 0.05
 _PAIRS_AT_ONCE = 2**12
-_CACHED_ENTRIES = 2**24
+_CACHED_ENTRIES = 2**26  # of subjects' shares, in single precision, which is ample for a variance
 _LEAST_SUBJECTS = 10
 _LEAST_NOISE = 1e-6
 _LARGEST_SQUARE = 0.99
@@ -235,7 +235,8 @@ class Independence:
         shares = self.pairs.influence(j, k).reshape(len(self.subject), -1)
         shares = shares @ np.kron(self.pairs.roots[j], self.pairs.roots[k])
         is_one_each = self.n_subjects == len(self.subject)
-        return shares if is_one_each else sums_by(self.subject, self.n_subjects, shares)
+        shares = shares if is_one_each else sums_by(self.subject, self.n_subjects, shares)
+        return shares.astype(np.float32)
 
     def _clustering(self) -> tuple[np.ndarray, np.ndarray]:
         """What replicates multiply each pair's variance by, and its number of series over that.
