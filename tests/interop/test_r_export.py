@@ -134,7 +134,7 @@ def test_the_manuals_reticulate_example(tmp_path):
     rscript(code, tmp_path, RETICULATE_PYTHON=sys.executable)
     score, phi, fitted = unserialize((tmp_path / "out.rds").read_bytes()).values
 
-    pca = hdfda.fpca(hdfda.smooth(hdfda.read(tmp_path / "chicks.rds")), n_components=2)
+    pca = hdfda.fpca(hdfda.fit(hdfda.read(tmp_path / "chicks.rds")), n_components=2)
     asked = pd.DataFrame({"subject": "chick 1", "variable": "weight", "time": [3, 7.5]})
     np.testing.assert_allclose(score.values, pca.scores.loc["chick 7"].iloc[0], rtol=1e-6)
     np.testing.assert_allclose(phi.array(), pca["weight"].eigenfunctions.T, atol=1e-6)
